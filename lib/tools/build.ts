@@ -1,0 +1,21 @@
+// Builds dist: the library file by file, and the command as a bundle, since loading few files starts it sooner.
+import { execFileSync } from "node:child_process";
+import { chmodSync, rmSync } from "node:fs";
+import { build } from "esbuild";
+
+rmSync("dist", { recursive: true, force: true });
+execFileSync("tsc", ["--noCheck"], { stdio: "inherit" });
+for (const folder of ["dist/lib/tools", "dist/lib/cli"]) rmSync(folder, { recursive: true, force: true });
+
+await build({
+  entryPoints: ["lib/cli/main.ts"],
+  outdir: "dist/cli",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  packages: "external",
+  logLevel: "warning",
+});
+chmodSync("dist/cli/main.js", 0o755);

@@ -1,0 +1,4 @@
+// Regenerates everything under schemas/generated. Run it with `npm run generate`.
+import { generateBindings } from "./generate-bindings.js";
+
+generateBindings();
