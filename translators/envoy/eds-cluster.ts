@@ -1,0 +1,51 @@
+import { create } from "@bufbuild/protobuf";
+import {
+  type Cluster,
+  Cluster_DiscoveryType,
+  ClusterSchema,
+} from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
+import type { Address } from "../../schemas/generated/proto/envoy/config/core/v3/address_pb.js";
+import {
+  type ClusterLoadAssignment,
+  ClusterLoadAssignmentSchema,
+} from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_pb.js";
+import type { ResolvedOptions } from "../options.js";
+import type { IpEndpoint } from "../upstream/address.js";
+import type { UpstreamTls } from "../upstream/host.js";
+import { adsSource, socketAddress } from "./address.js";
+import { CONNECT_TIMEOUT_SECONDS } from "./host-cluster.js";
+import { type HttpSettings, httpOptions } from "./http-options.js";
+import { seconds } from "./typed.js";
+import { upstreamTlsSocket } from "./upstream-tls.js";
+
+/** A cluster whose endpoints come over ADS, so that they change without draining it. */
+export function edsCluster(
+  { name, http, tls }: { name: string; http: HttpSettings; tls?: UpstreamTls },
+  options: ResolvedOptions,
+): Cluster {
+  return create(ClusterSchema, {
+    name,
+    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
+    clusterDiscoveryType: { case: "type", value: Cluster_DiscoveryType.EDS },
+    edsClusterConfig: { edsConfig: adsSource() },
+    typedExtensionProtocolOptions: httpOptions(http),
+    transportSocket: tls && upstreamTlsSocket(tls, http, options),
+  });
+}
+
+export function ipLoadAssignment(clusterName: string, endpoints: readonly IpEndpoint[]): ClusterLoadAssignment {
+  return loadAssignment(
+    clusterName,
+    endpoints.map(({ ip, port }) => socketAddress(ip, port)),
+  );
+}
+
+export function loadAssignment(clusterName: string, addresses: readonly Address[]): ClusterLoadAssignment {
+  const lbEndpoints = addresses.map(
+    (address) => ({ hostIdentifier: { case: "endpoint", value: { address } } }) as const,
+  );
+  return create(ClusterLoadAssignmentSchema, {
+    clusterName,
+    endpoints: lbEndpoints.length > 0 ? [{ lbEndpoints }] : [],
+  });
+}

@@ -1,0 +1,55 @@
+import { create } from "@bufbuild/protobuf";
+import {
+  type CircuitBreakers,
+  CircuitBreakersSchema,
+} from "../../schemas/generated/proto/envoy/config/cluster/v3/circuit_breaker_pb.js";
+import type { Cluster } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
+import {
+  type GrpcService,
+  GrpcServiceSchema,
+} from "../../schemas/generated/proto/envoy/config/core/v3/grpc_service_pb.js";
+import type { ResolvedOptions } from "../options.js";
+import type { RouteTarget } from "../plugin.js";
+import { grpcCluster } from "./grpc-cluster.js";
+import type { HttpSettings } from "./http-options.js";
+
+export const PROCESSOR_CLUSTER = "envoy_backends_processor";
+
+/**
+ * Envoy resets every ext_proc stream, and Node drops a connection after about 1,000 quick resets. Node 20 cannot
+ * raise that limit, so Envoy moves to a new connection first.
+ */
+export const PROCESSOR_HTTP: HttpSettings = {
+  http2: true,
+  more: { commonHttpProtocolOptions: { maxRequestsPerConnection: 900 } },
+};
+
+/** LLM requests stay open for minutes, so Envoy's defaults of 1,024 requests and 3 retries at once are soon spent. */
+export function roomyCircuitBreakers(): CircuitBreakers {
+  const limit = 100_000;
+  return create(CircuitBreakersSchema, {
+    thresholds: [{ maxConnections: limit, maxPendingRequests: limit, maxRequests: limit, maxRetries: limit }],
+  });
+}
+
+/** The route limits for LLM requests: a reply may stream for any time, and may think for long before it starts. */
+export function llmRouteLimits({ maxBodyBytes }: ResolvedOptions): Omit<RouteTarget, "cluster"> {
+  return { timeoutMs: 0, idleTimeoutMs: 60 * 60 * 1000, maxBodyBytes };
+}
+
+/** The cluster of the host's ext_proc service. */
+export function processorCluster(options: ResolvedOptions): Cluster {
+  return {
+    ...grpcCluster(PROCESSOR_CLUSTER, options.processorAddress, PROCESSOR_HTTP, options),
+    circuitBreakers: roomyCircuitBreakers(),
+  };
+}
+
+/** An ext_proc service at a cluster. The metadata arrives as headers of the gRPC call, which no client can set. */
+export function processorService(clusterName: string, metadata: Record<string, string> = {}): GrpcService {
+  return create(GrpcServiceSchema, {
+    // The default authority is the cluster's name, which need not be a legal host.
+    targetSpecifier: { case: "envoyGrpc", value: { clusterName, authority: "processor" } },
+    initialMetadata: Object.entries(metadata).map(([key, value]) => ({ key, value })),
+  });
+}

@@ -1,0 +1,33 @@
+import { create, type DescMessage, type MessageInitShape } from "@bufbuild/protobuf";
+import { type Any, anyPack, type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
+import { FilterConfigSchema } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import {
+  type HttpFilter,
+  HttpFilterSchema,
+} from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+
+export function pack<Schema extends DescMessage>(schema: Schema, init?: MessageInitShape<Schema>): Any {
+  return anyPack(schema, create(schema, init));
+}
+
+/** The `config_type` of a filter, transport socket or other extension. */
+export function typedConfig<Schema extends DescMessage>(schema: Schema, init?: MessageInitShape<Schema>) {
+  return { case: "typedConfig", value: pack(schema, init) } as const;
+}
+
+export function httpFilter<Schema extends DescMessage>(
+  name: string,
+  schema: Schema,
+  init?: MessageInitShape<Schema>,
+): HttpFilter {
+  return create(HttpFilterSchema, { name, configType: typedConfig(schema, init) });
+}
+
+/** Per-route config that switches a disabled filter on and changes nothing else. */
+export function enabled(): Any {
+  return pack(FilterConfigSchema, { config: {} });
+}
+
+export function seconds(count: number): Duration {
+  return durationFromMs(count * 1000);
+}

@@ -1,0 +1,101 @@
+import { canonicalIp, isPort } from "./upstream/address.js";
+import { parseCidr } from "./upstream/cidr.js";
+import { parseListenTarget } from "./upstream/listen-target.js";
+
+/** The choices that shape a translation. Each has a fixed default, so the output is the same on every machine. */
+export interface ResolvedOptions {
+  /** The namespace of objects that name none. The default is `default`. */
+  namespace: string;
+  /** Serve only these Gateways, each as `namespace/name`. By default, or if empty, all. */
+  gateways: readonly string[];
+  /** Our name in statuses and GatewayClasses. The default is `envoy-backends.dev/controller`. */
+  controllerName: string;
+  /** Serve only the Gateways whose GatewayClass names `controllerName`. By default the class does not matter. */
+  matchGatewayClass: boolean;
+  /** The IP address that listeners bind. The default is `0.0.0.0`. */
+  listenAddress: string;
+  /** Binds a Gateway's port at another, such as `{ 80: 8080 }`. */
+  ports: Readonly<Record<number, number>>;
+  /** Makes listeners write one line of JSON for each request to Envoy's stdout. Off by default. */
+  accessLog: boolean;
+  /** Where Envoy finds the ext_proc service: `unix:PATH` or `HOST:PORT`. The default is `unix:/run/envoy-backends/processor.sock`. */
+  processorAddress: string;
+  /** The CA bundle, as a path on Envoy's machine. The default is `/etc/ssl/certs/ca-certificates.crt`. */
+  caFile: string;
+  /** Which addresses a name resolves to. The default is `V4_PREFERRED`. */
+  dnsLookupFamily: "V4_PREFERRED" | "V4_ONLY" | "V6_ONLY" | "AUTO" | "ALL";
+  /** Loopback, link-local or unspecified ranges that Backends may reach all the same. */
+  allowCidrs: readonly string[];
+  /**
+   * Set this where a Backend's author is not the operator. Every Backend then refuses the addresses that the forward
+   * proxy does, and a Lambda without `auth` works only in `awsIdentityNamespaces`. Off by default.
+   */
+  untrustedBackends: boolean;
+  /** Under `untrustedBackends`, the namespaces that may use the gateway's own AWS identity. */
+  awsIdentityNamespaces: readonly string[];
+  /** The largest request body for an AI Backend or a pool. The default is 32 MiB. */
+  maxBodyBytes: number;
+  /** Sends replies from AI Backends and pools through the processor, which counts their tokens. Off by default. */
+  countTokens: boolean;
+  /** Treats absent Secrets as present: all of them, or those listed as `namespace/name`. For tests. */
+  stubSecrets: boolean | readonly string[];
+
+  /**
+   * Which pools use the picker in the host's own processor, at `processorAddress`.
+   * - `none` (the default): a pool that names no picker gets a Deployment of ours.
+   * - `unnamed`: pools that name no picker.
+   * - `unserved`: those, and pools whose picker Service has no EndpointSlice.
+   */
+  hostPickers: "none" | "unnamed" | "unserved";
+}
+
+export const DEFAULT_OPTIONS: ResolvedOptions = {
+  namespace: "default",
+  gateways: [],
+  controllerName: "envoy-backends.dev/controller",
+  matchGatewayClass: false,
+  listenAddress: "0.0.0.0",
+  ports: {},
+  accessLog: false,
+  processorAddress: "unix:/run/envoy-backends/processor.sock",
+  caFile: "/etc/ssl/certs/ca-certificates.crt",
+  dnsLookupFamily: "V4_PREFERRED",
+  allowCidrs: [],
+  untrustedBackends: false,
+  awsIdentityNamespaces: [],
+  maxBodyBytes: 32 * 1024 * 1024,
+  countTokens: false,
+  stubSecrets: false,
+
+  hostPickers: "none",
+};
+
+/** Fills in the defaults. Throws a RangeError for a value that would give config which Envoy rejects. */
+export function resolveOptions(given: Partial<ResolvedOptions> = {}): ResolvedOptions {
+  const defined = Object.entries(given).filter(([key, value]) => value !== undefined && key in DEFAULT_OPTIONS);
+  const options: ResolvedOptions = { ...DEFAULT_OPTIONS, ...Object.fromEntries(defined) };
+  for (const cidr of options.allowCidrs)
+    demand(parseCidr(cidr), `"${cidr}" is not a CIDR; write one such as 127.0.0.0/8`);
+  for (const gateway of options.gateways) {
+    demand(/^[^/]+\/[^/]+$/.test(gateway), `"${gateway}" does not name a Gateway; write NAMESPACE/NAME`);
+  }
+  for (const port of Object.values(options.ports)) demand(isPort(port), `${port} is not a port; use 1 to 65535`);
+  demand(
+    canonicalIp(options.listenAddress),
+    `the listen address "${options.listenAddress}" is not an IP address; write one such as 127.0.0.1`,
+  );
+  demand(
+    parseListenTarget(options.processorAddress),
+    `the processor address "${options.processorAddress}" is not valid; write unix:PATH (at most 103 bytes) or HOST:PORT`,
+  );
+  demand(options.caFile !== "", "the CA file is empty; give the path of a PEM bundle");
+  demand(
+    Number.isInteger(options.maxBodyBytes) && options.maxBodyBytes > 0 && options.maxBodyBytes < 2 ** 31,
+    `the body limit ${options.maxBodyBytes} is not valid; give a whole number of bytes below 2 GiB`,
+  );
+  return options;
+}
+
+function demand(condition: unknown, message: string): void {
+  if (!condition) throw new RangeError(message);
+}

@@ -1,0 +1,26 @@
+import type { Resource } from "../schemas/resource.js";
+
+/** Compares by code unit. `localeCompare` would make the output depend on the machine. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+/** Kubernetes' rule for conflicts: the older object first, then by namespace and name. One with no time is newest. */
+export function compareAge({ metadata: a }: Resource, { metadata: b }: Resource): number {
+  return (
+    compareText(a.creationTimestamp ?? "~", b.creationTimestamp ?? "~") ||
+    compareText(a.namespace, b.namespace) ||
+    compareText(a.name, b.name)
+  );
+}
+
+/** The items in order of their keys, keeping the first of each key. */
+export function sortedUnique<T>(items: Iterable<T>, keyOf: (item: T) => string): T[] {
+  const sorted = [...items].sort((a, b) => compareText(keyOf(a), keyOf(b)));
+  let last: string | undefined;
+  return sorted.filter((item) => {
+    const previous = last;
+    last = keyOf(item);
+    return last !== previous;
+  });
+}

@@ -1,0 +1,4 @@
+/** What the picker knows of one pool. */
+export interface PoolSettings {
+  id: string;
+}

@@ -1,0 +1,10 @@
+import type { ProviderSettings } from "./backend/ai/provider-settings.js";
+import type { PoolSettings } from "./pool/pool-settings.js";
+
+/** What the ext_proc service must know to serve a translation. Pass it to `update` before you publish xDS. */
+export interface ProcessorSettings {
+  /** The members of AI Backends, in order of id. */
+  providers: ProviderSettings[];
+  /** The pools that our picker serves, in order of id. */
+  pools: PoolSettings[];
+}
