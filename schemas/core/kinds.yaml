@@ -1,0 +1,106 @@
+# The fields that we read of Kubernetes' own kinds, in the shape of a CRD's spec. Other fields pass unchecked.
+# None has a status subresource here, so that a Pod in a file keeps its address.
+- group: ""
+  scope: Namespaced
+  names: { kind: Secret, plural: secrets }
+  versions:
+    - name: v1
+      served: true
+      schema:
+        openAPIV3Schema:
+          <<: &open { type: object, x-kubernetes-preserve-unknown-fields: true }
+          properties:
+            type: { type: string, default: Opaque }
+            data: { type: object, additionalProperties: { type: string, format: secret-data } }
+            stringData: &strings { type: object, additionalProperties: &string { type: string } }
+
+- group: ""
+  scope: Namespaced
+  names: { kind: ConfigMap, plural: configmaps }
+  versions:
+    - { name: v1, served: true, schema: { openAPIV3Schema: { <<: *open, properties: { data: *strings } } } }
+
+- group: ""
+  scope: Cluster
+  names: { kind: Namespace, plural: namespaces }
+  versions:
+    - { name: v1, served: true, schema: { openAPIV3Schema: *open } }
+
+- group: ""
+  scope: Namespaced
+  names: { kind: Service, plural: services }
+  versions:
+    - name: v1
+      served: true
+      schema:
+        openAPIV3Schema:
+          <<: *open
+          properties:
+            spec:
+              <<: *open
+              properties:
+                type: { type: string, enum: [ClusterIP, NodePort, LoadBalancer, ExternalName], default: ClusterIP }
+                externalName: *string
+                selector: *strings
+                ports:
+                  type: array
+                  items:
+                    <<: *open
+                    required: [port]
+                    properties:
+                      name: *string
+                      port: { type: integer, minimum: 1, maximum: 65535 }
+                      protocol: &protocol { type: string, enum: [TCP, UDP, SCTP], default: TCP }
+                      appProtocol: *string
+                      targetPort: { x-kubernetes-int-or-string: true }
+
+- group: ""
+  scope: Namespaced
+  names: { kind: Pod, plural: pods }
+  versions:
+    - name: v1
+      served: true
+      schema:
+        openAPIV3Schema:
+          <<: *open
+          properties:
+            status:
+              <<: *open
+              properties:
+                podIP: *string
+                phase: *string
+                conditions:
+                  type: array
+                  items: { <<: *open, required: [type, status], properties: { type: *string, status: *string } }
+
+- group: discovery.k8s.io
+  scope: Namespaced
+  names: { kind: EndpointSlice, plural: endpointslices }
+  versions:
+    - name: v1
+      served: true
+      schema:
+        openAPIV3Schema:
+          <<: *open
+          required: [addressType]
+          properties:
+            addressType: { type: string, enum: [IPv4, IPv6, FQDN] }
+            endpoints:
+              type: array
+              items:
+                <<: *open
+                required: [addresses]
+                properties:
+                  addresses: { type: array, minItems: 1, items: *string }
+                  conditions:
+                    <<: *open
+                    properties: { ready: &boolean { type: boolean }, serving: *boolean, terminating: *boolean }
+            ports:
+              type: array
+              items:
+                <<: *open
+                properties:
+                  name: { type: string, default: "" }
+                  port: { type: integer, format: int32 }
+                  protocol: *protocol
+                  appProtocol: *string

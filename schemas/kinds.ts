@@ -1,0 +1,59 @@
+import type * as types from "./generated/types.js";
+import type { GroupKind, Resource } from "./resource.js";
+
+export type {
+  Backend,
+  BackendTLSPolicy,
+  ConfigMap,
+  EndpointSlice,
+  Gateway,
+  GatewayClass,
+  HTTPRoute,
+  InferenceModelRewrite,
+  InferenceObjective,
+  InferencePoolV1,
+  InferencePoolV1Alpha1,
+  InferencePoolV1Alpha2,
+  LLMServerPool,
+  LLMService,
+  Namespace,
+  Pod,
+  ReferenceGrant,
+  Secret,
+  Service,
+} from "./generated/types.js";
+
+export type InferenceModel = types.InferenceModelV1Alpha1 | types.InferenceModelV1Alpha2;
+
+const GATEWAY = "gateway.networking.k8s.io";
+const ALPHA_INFERENCE = "inference.networking.x-k8s.io";
+
+/** The bundled kinds, each typed as its objects are after admission. */
+export const Kinds = {
+  Backend: token<types.Backend>("gateway.kgateway.dev", "Backend"),
+  LLMServerPool: token<types.LLMServerPool>(ALPHA_INFERENCE, "LLMServerPool"),
+  LLMService: token<types.LLMService>(ALPHA_INFERENCE, "LLMService"),
+  InferencePool: token<types.InferencePoolV1>("inference.networking.k8s.io", "InferencePool"),
+  AlphaInferencePool: token<types.InferencePoolV1Alpha1 | types.InferencePoolV1Alpha2>(
+    ALPHA_INFERENCE,
+    "InferencePool",
+  ),
+  InferenceModel: token<InferenceModel>(ALPHA_INFERENCE, "InferenceModel"),
+  InferenceObjective: token<types.InferenceObjective>(ALPHA_INFERENCE, "InferenceObjective"),
+  InferenceModelRewrite: token<types.InferenceModelRewrite>(ALPHA_INFERENCE, "InferenceModelRewrite"),
+  GatewayClass: token<types.GatewayClass>(GATEWAY, "GatewayClass"),
+  Gateway: token<types.Gateway>(GATEWAY, "Gateway"),
+  HTTPRoute: token<types.HTTPRoute>(GATEWAY, "HTTPRoute"),
+  ReferenceGrant: token<types.ReferenceGrant>(GATEWAY, "ReferenceGrant"),
+  BackendTLSPolicy: token<types.BackendTLSPolicy>(GATEWAY, "BackendTLSPolicy"),
+  Secret: token<types.Secret>("", "Secret"),
+  ConfigMap: token<types.ConfigMap>("", "ConfigMap"),
+  Namespace: token<types.Namespace>("", "Namespace"),
+  Service: token<types.Service>("", "Service"),
+  Pod: token<types.Pod>("", "Pod"),
+  EndpointSlice: token<types.EndpointSlice>("discovery.k8s.io", "EndpointSlice"),
+} as const;
+
+function token<T extends Resource>(group: string, kind: T["kind"]): GroupKind<T> {
+  return { group, kind };
+}
