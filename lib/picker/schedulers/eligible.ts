@@ -1,0 +1,22 @@
+import type { Endpoint, SchedulerOptions, SchedulingRequest } from "./scheduler.js";
+
+/**
+ * The shedding rule: the endpoints that a request may go to first, or none if it is to be shed. Endpoints of unknown
+ * load are used only when no endpoint's load is known, so they never look idle and a pool without metrics still serves.
+ */
+export function eligibleEndpoints<E extends Endpoint>(
+  request: SchedulingRequest,
+  endpoints: readonly E[],
+  { maxSheddableQueue = 5, maxSheddableKvCacheUsage = 0.8 }: SchedulerOptions,
+): readonly E[] {
+  const known = endpoints.filter(hasKnownLoad);
+  if (known.length === 0) return endpoints;
+  if (request.critical) return known;
+  return known.filter(
+    ({ load }) => (load?.waiting ?? 0) <= maxSheddableQueue && (load?.kvCacheUsage ?? 0) <= maxSheddableKvCacheUsage,
+  );
+}
+
+function hasKnownLoad({ load }: Endpoint): boolean {
+  return load !== undefined && (load.waiting ?? load.running ?? load.kvCacheUsage) !== undefined;
+}
