@@ -47,6 +47,14 @@ export interface ResolvedOptions {
    * - `unserved`: those, and pools whose picker Service has no EndpointSlice.
    */
   hostPickers: "none" | "unnamed" | "unserved";
+  /** The image of the pickers' Deployments, whose entry point is our command. The default is `envoy-backends:local`. */
+  pickerImage: string;
+  /** How many Pods each picker has. The default is 1, since each replica counts load and prefixes by itself. */
+  pickerReplicas: number;
+  /** The `resources` of a picker's container. The default requests 250m of CPU and 256Mi of memory. */
+  pickerResources: { requests?: Readonly<Record<string, string>>; limits?: Readonly<Record<string, string>> };
+  /** Further arguments for each picker, such as `["--scheduler", "filter-tree"]`. */
+  pickerArgs: readonly string[];
 }
 
 export const DEFAULT_OPTIONS: ResolvedOptions = {
@@ -68,6 +76,10 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   stubSecrets: false,
 
   hostPickers: "none",
+  pickerImage: "envoy-backends:local",
+  pickerReplicas: 1,
+  pickerResources: { requests: { cpu: "250m", memory: "256Mi" } },
+  pickerArgs: [],
 };
 
 /** Fills in the defaults. Throws a RangeError for a value that would give config which Envoy rejects. */
@@ -92,6 +104,11 @@ export function resolveOptions(given: Partial<ResolvedOptions> = {}): ResolvedOp
   demand(
     Number.isInteger(options.maxBodyBytes) && options.maxBodyBytes > 0 && options.maxBodyBytes < 2 ** 31,
     `the body limit ${options.maxBodyBytes} is not valid; give a whole number of bytes below 2 GiB`,
+  );
+  demand(/^\S+$/.test(options.pickerImage), `"${options.pickerImage}" is not an image; write NAME:TAG`);
+  demand(
+    Number.isInteger(options.pickerReplicas) && options.pickerReplicas > 0 && options.pickerReplicas < 2 ** 31,
+    `a picker cannot have ${options.pickerReplicas} replicas; give a whole number from 1`,
   );
   return options;
 }
