@@ -1,0 +1,9 @@
+export type { ProcessorSettings } from "../../translators/processor-settings.js";
+export type { Logger } from "../logger.js";
+export { createProcessor, type Processor, type ProcessorOptions } from "./processor.js";
+export {
+  PROCESSOR_HTTP2_OPTIONS,
+  type ProcessorServer,
+  type ProcessorServerOptions,
+  startProcessorServer,
+} from "./server.js";

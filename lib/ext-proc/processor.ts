@@ -1,0 +1,79 @@
+import { Code, ConnectError, type ConnectRouter } from "@connectrpc/connect";
+import type { Registry } from "prom-client";
+import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import type { ProcessorSettings } from "../../translators/processor-settings.js";
+import { type Logger, silentLogger } from "../logger.js";
+import type { Exchange, ExchangeService } from "./exchange.js";
+import { createStreams } from "./streams.js";
+
+export interface ProcessorOptions {
+  /** By default nothing is logged. */
+  logger?: Logger;
+  /** Receives the processor's Prometheus metrics. One registry serves one processor. */
+  registry?: Registry;
+  /**
+   * Serves AI Backends, which hands their tokens to whoever can reach the service. Set it only where that is Envoy
+   * alone, as on a Unix socket in a private folder. Off by default.
+   */
+  serveTokens?: boolean;
+}
+
+/** Envoy's ExternalProcessor service, for AI Backends and pools. */
+export interface Processor {
+  /** Adds the service to a Connect router. Its server needs `PROCESSOR_HTTP2_OPTIONS`. */
+  routes(router: ConnectRouter): void;
+  /** Takes the settings of a translation. Call it before you publish that translation's xDS. Load state is kept. */
+  update(settings: ProcessorSettings): void;
+  /** True from the first `update` until `drain` or `close`. */
+  readonly ready: boolean;
+  /**
+   * Goes on answering, but from now on ends each stream as soon as its request has been sent on its way. Call it before
+   * you stop the server: Envoy fails a request whose stream is cut, however far its reply has come.
+   */
+  drain(): void;
+  /** Drains, and stops all background work. */
+  close(): void;
+}
+
+/** Creates the ext_proc service. It does nothing until `update` gives it settings. */
+export function createProcessor(options: ProcessorOptions = {}): Processor {
+  const { logger = silentLogger } = options;
+  const services: ExchangeService[] = [];
+  const streams = createStreams(logger);
+  let state: "new" | "ready" | "draining" | "closed" = "new";
+
+  function drain() {
+    if (state !== "closed") state = "draining";
+    streams.drain();
+  }
+
+  return {
+    routes(router) {
+      router.service(ExternalProcessor, {
+        process: (requests, { requestHeader }) => streams.run(open(services, requestHeader), requests),
+      });
+    },
+    update(settings) {
+      if (state === "closed") return;
+      for (const service of services) service.update?.(settings);
+      if (state === "new") state = "ready";
+    },
+    get ready() {
+      return state === "ready";
+    },
+    drain,
+    close() {
+      drain();
+      state = "closed";
+      for (const service of services) service.close?.();
+    },
+  };
+}
+
+function open(services: readonly ExchangeService[], metadata: Headers): Exchange {
+  for (const service of services) {
+    const exchange = service.open(metadata);
+    if (exchange) return exchange;
+  }
+  throw new ConnectError("this processor has no service for the stream", Code.Unimplemented);
+}

@@ -1,0 +1,86 @@
+import { createSecureServer, createServer, type ServerHttp2Session, type ServerOptions } from "node:http2";
+import type { Socket } from "node:net";
+import { connectNodeAdapter } from "@connectrpc/connect-node";
+import { listenAt } from "../listen.js";
+import { addHealth } from "./health.js";
+import type { Processor } from "./processor.js";
+
+const MIB = 1024 * 1024;
+
+/**
+ * Options for `http2.createServer`, for any server that carries the processor. They lift Node's guard against rapid
+ * resets, as Envoy resets every ext_proc stream, so let only Envoy reach such a server.
+ */
+export const PROCESSOR_HTTP2_OPTIONS: Readonly<ServerOptions & { streamResetBurst: number; streamResetRate: number }> =
+  {
+    streamResetBurst: 1e9,
+    streamResetRate: 1e9,
+    // In megabytes. With more than the default of 10 waiting to be sent, Node refuses new streams.
+    maxSessionMemory: 4096,
+    settings: { initialWindowSize: 4 * MIB, maxFrameSize: MIB },
+  };
+
+export interface ProcessorServerOptions {
+  /** `unix:PATH` or `HOST:PORT`. */
+  address: string;
+  /** A certificate chain and its key, as PEM. By default the server speaks plaintext HTTP/2. */
+  tls?: { cert: string | Buffer; key: string | Buffer };
+  /** How long `close` waits for requests that still need the processor. The default is 20 seconds. */
+  drainTimeoutMs?: number;
+}
+
+export interface ProcessorServer {
+  /** Where it listens, with the port filled in if 0 was asked for. */
+  readonly address: string;
+  /** Drains the processor, takes no new streams, and waits for the open ones. It does not close the processor. */
+  close(): Promise<void>;
+}
+
+/** Serves a processor and gRPC health on connect-node. Rejects if it cannot listen. */
+export async function startProcessorServer(
+  processor: Processor,
+  { address, tls, drainTimeoutMs = 20_000 }: ProcessorServerOptions,
+): Promise<ProcessorServer> {
+  const closing = new AbortController();
+  const handler = connectNodeAdapter({
+    connect: false,
+    grpcWeb: false,
+    acceptCompression: [],
+    routes(router) {
+      processor.routes(router);
+      addHealth(router, () => processor.ready, closing.signal);
+    },
+  });
+  const server = tls
+    ? createSecureServer({ ...PROCESSOR_HTTP2_OPTIONS, ...tls }, handler)
+    : createServer({ ...PROCESSOR_HTTP2_OPTIONS }, handler);
+  const sockets = new Set<Socket>();
+  const sessions = new Set<ServerHttp2Session>();
+  server.on("connection", (socket: Socket) => keepWhileOpen(sockets, socket));
+  server.on("session", (session) => {
+    // The connection's own window stays at 64 KB otherwise, which makes a large body take many round trips.
+    session.setLocalWindowSize(16 * MIB);
+    keepWhileOpen(sessions, session);
+  });
+
+  return {
+    address: await listenAt(server, address),
+    async close() {
+      processor.drain();
+      closing.abort();
+      const closed = new Promise((resolve) => server.close(resolve));
+      for (const session of sessions) session.close();
+      const deadline = setTimeout(() => {
+        for (const session of sessions) session.destroy();
+        for (const socket of sockets) socket.destroy();
+      }, drainTimeoutMs);
+      await closed;
+      clearTimeout(deadline);
+    },
+  };
+}
+
+function keepWhileOpen<T extends Socket | ServerHttp2Session>(set: Set<T>, item: T): void {
+  set.add(item);
+  item.once("close", () => set.delete(item));
+}

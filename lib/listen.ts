@@ -1,0 +1,28 @@
+import { once } from "node:events";
+import type { Server } from "node:net";
+import { authority } from "../translators/upstream/address.js";
+import { parseListenTarget } from "../translators/upstream/listen-target.js";
+import { codeOf, messageOf, UserError } from "./errors.js";
+
+const CURES: Record<string, string> = {
+  EADDRINUSE: "it is in use; stop what holds it, or choose another",
+  EACCES: "permission is denied, or its folder does not exist; choose another",
+  EADDRNOTAVAIL: "this machine does not have that address; choose another",
+};
+
+/**
+ * Binds a server at `unix:PATH` or `HOST:PORT`, where port 0 is any free one, and returns the address that it got.
+ * Throws a UserError if it cannot.
+ */
+export async function listenAt(server: Server, address: string): Promise<string> {
+  const anyPort = !address.startsWith("unix:") && address.endsWith(":0");
+  const target = parseListenTarget(anyPort ? address.replace(/0$/, "1") : address);
+  if (!target) throw new UserError(`"${address}" is not an address; write unix:PATH or HOST:PORT`);
+  try {
+    await once(server.listen({ ...target, ...(anyPort && { port: 0 }) }), "listening");
+  } catch (error) {
+    throw new UserError(`cannot listen at ${address}: ${CURES[codeOf(error) ?? ""] ?? messageOf(error)}`);
+  }
+  const bound = server.address();
+  return typeof bound === "object" && bound ? authority(bound.address, bound.port) : address;
+}
