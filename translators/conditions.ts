@@ -18,15 +18,25 @@ export interface Objection {
 /** The API server refuses a longer message, and counts bytes: 8,000 characters are never more than its 32,768. */
 const MAX_MESSAGE_LENGTH = 8000;
 
-/** A condition that holds, with its type as its reason, unless there is an objection. */
-export function condition(type: string, generation: number | undefined, objection?: Objection): Condition {
+/** A condition that holds, with its type as its reason and any warnings as its message, unless there is an objection. */
+export function condition(
+  type: string,
+  generation: number | undefined,
+  objection?: Objection,
+  warnings: Objection["problems"] = [],
+): Condition {
   return {
     type,
     status: objection ? "False" : "True",
     reason: objection?.reason ?? type,
-    message: objection ? describe(objection.problems) : "",
+    message: describe([...(objection?.problems ?? []), ...warnings]),
     ...(generation !== undefined && { observedGeneration: generation }),
   };
+}
+
+/** A condition that holds when something is wrong, such as `Conflicted`. */
+export function faultCondition(type: string, generation: number | undefined, objection: Objection): Condition {
+  return { ...condition(type, generation, objection), status: "True" };
 }
 
 /** An objection for `reason`, if there are any problems. */

@@ -24,8 +24,11 @@ export interface Resolver<T extends Resource = Resource, Model = unknown> extend
    */
   resolve(object: T, context: ResolveContext): Model | undefined;
 
-  /** The object's `status`, without times. The default is one `Accepted` condition. */
-  status?(outcome: Outcome): object;
+  /** For a policy: the backends of its namespace that it applies to. Their Gateways are then those of its `Outcome`. */
+  targets?(object: T): readonly { group: string; kind: string; name: string }[];
+
+  /** The object's `status`, without times, or `undefined` to leave it alone. The default is one `Accepted` condition. */
+  status?(outcome: Outcome): object | undefined;
 }
 
 /** Teaches the translator one group and kind. Every hook is pure, and none may change what it is given. */

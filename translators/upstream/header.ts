@@ -1,11 +1,9 @@
 import { Code } from "../codes.js";
-import type { ResolveContext } from "../plugin.js";
+import type { Reporter } from "../reporter.js";
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that HTTP forbids.
 const FORBIDDEN_IN_VALUE = /[\x00-\x08\x0a-\x1f\x7f]|\p{Surrogate}/u;
-
-type Reporter = Pick<ResolveContext, "error">;
 
 export function checkHeaderName(name: string, field: string, context: Reporter): void {
   if (HEADER_NAME.test(name)) return;

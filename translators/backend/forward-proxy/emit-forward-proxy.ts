@@ -1,0 +1,61 @@
+import { create } from "@bufbuild/protobuf";
+import {
+  Cluster_DnsLookupFamily,
+  Cluster_LbPolicy,
+  ClusterSchema,
+} from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
+import { ClusterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/clusters/dynamic_forward_proxy/v3/cluster_pb.js";
+import { DnsCacheConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/common/dynamic_forward_proxy/v3/dns_cache_pb.js";
+import { FilterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/dynamic_forward_proxy/v3/dynamic_forward_proxy_pb.js";
+import { refusedCidrRanges } from "../../envoy/address-guard.js";
+import { CONNECT_TIMEOUT_SECONDS } from "../../envoy/host-cluster.js";
+import { httpOptions } from "../../envoy/http-options.js";
+import { enabled, httpFilter, pack, seconds } from "../../envoy/typed.js";
+import { upstreamTlsSocket } from "../../envoy/upstream-tls.js";
+import type { ResolvedOptions } from "../../options.js";
+import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
+
+const FILTER = "envoy.filters.http.dynamic_forward_proxy";
+
+const clusterConfigs = new WeakMap<ResolvedOptions, ReturnType<typeof pack>>();
+
+export function emitForwardProxy(name: string, tls: boolean, options: ResolvedOptions): Emitted {
+  const typedConfig =
+    clusterConfigs.get(options) ?? pack(ClusterConfigSchema, { clusterImplementationSpecifier: dnsCache(options) });
+  clusterConfigs.set(options, typedConfig);
+  const cluster = create(ClusterSchema, {
+    name,
+    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
+    lbPolicy: Cluster_LbPolicy.CLUSTER_PROVIDED,
+    clusterDiscoveryType: { case: "clusterType", value: { name: "envoy.clusters.dynamic_forward_proxy", typedConfig } },
+    // The name to verify is the request's host. Envoy demands both settings even of a plaintext cluster.
+    typedExtensionProtocolOptions: httpOptions({
+      more: { upstreamHttpProtocolOptions: { autoSni: true, autoSanValidation: true } },
+    }),
+    // Before 1.40, Envoy could offer one host's TLS session to another.
+    transportSocket: tls ? upstreamTlsSocket({ verify: { names: [] } }, { resumeSessions: false }, options) : undefined,
+  });
+  return { clusters: [cluster] };
+}
+
+export function forwardProxyRoute(cluster: string): RouteTarget {
+  return { cluster, filterConfig: { [FILTER]: enabled() } };
+}
+
+export function forwardProxyFilter(options: ResolvedOptions): StagedFilter {
+  return {
+    stage: "OutAuth",
+    filter: httpFilter(FILTER, FilterConfigSchema, { implementationSpecifier: dnsCache(options) }),
+  };
+}
+
+/** The filter and every cluster share one cache. It drops refused addresses from each answer, so no name hides one. */
+function dnsCache(options: ResolvedOptions) {
+  const ranges = refusedCidrRanges(options);
+  const value = create(DnsCacheConfigSchema, {
+    name: "forward_proxy",
+    dnsLookupFamily: Cluster_DnsLookupFamily[options.dnsLookupFamily],
+    resolvedAddressFilter: ranges.length > 0 ? { ranges } : undefined,
+  });
+  return { case: "dnsCacheConfig", value } as const;
+}

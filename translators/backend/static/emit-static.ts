@@ -1,0 +1,9 @@
+import { hostCluster } from "../../envoy/host-cluster.js";
+import type { ResolvedOptions } from "../../options.js";
+import type { Emitted } from "../../plugin.js";
+import { isHttp2 } from "../../upstream/app-protocol.js";
+import type { StaticModel } from "./resolve-static.js";
+
+export function emitStatic(name: string, { hosts, protocol }: StaticModel, options: ResolvedOptions): Emitted {
+  return { clusters: [hostCluster({ name, groups: [{ hosts }], http: { http2: isHttp2(protocol) } }, options)] };
+}

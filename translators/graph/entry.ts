@@ -1,0 +1,63 @@
+import type { Admission } from "../../schemas/admission/admit.js";
+import type { Diagnostic, Problem } from "../../schemas/diagnostic.js";
+import { diagnose, type Origin, originOf } from "../../schemas/origin.js";
+import { idOf, type Resource, type ResourceId } from "../../schemas/resource.js";
+import { Code } from "../codes.js";
+import { compareText } from "../order.js";
+import { isSameData } from "./stable.js";
+
+/** One object of the input, and what admission made of it. */
+export interface Entry<T extends Resource = Resource> {
+  id: ResourceId;
+  /** As it was given. Nothing about its shape is known unless there is an `object`. */
+  input: unknown;
+  /** With its defaults. Absent if it was refused. */
+  object?: T;
+  generation?: number;
+  origin?: Origin;
+  problems: readonly Problem[];
+}
+
+export function admitEntry(input: unknown, admission: Admission): Entry {
+  const verdict = admission.admit(input);
+  const origin = typeof input === "object" && input !== null ? originOf(input) : undefined;
+  const generation = dig(input, "metadata", "generation");
+  return {
+    ...(verdict.outcome === "refused" ? { id: verdict.id } : { id: idOf(verdict.object), object: verdict.object }),
+    input,
+    generation: typeof generation === "number" ? generation : undefined,
+    origin,
+    problems: verdict.problems,
+  };
+}
+
+/** The entry that stands for several of one name: any of them if they are identical, otherwise a refusal. */
+export function mergeEntries(entries: readonly Entry[]): Entry | undefined {
+  if (entries.length < 2) return entries[0];
+  const sorted = entries.toSorted(
+    (a, b) => compareText(a.id.apiVersion, b.id.apiVersion) || compareText(placeOf(a), placeOf(b)),
+  );
+  const [first, ...others] = sorted as [Entry, ...Entry[]];
+  if (others.every((other) => isSameData(first.object ?? first.input, other.object ?? other.input))) return first;
+  const message = "is defined more than once, in ways that differ; keep one definition";
+  const problem: Problem = { severity: "error", code: Code.DuplicateObject, field: "", message };
+  return { id: first.id, input: sorted, origin: first.origin, problems: [problem] };
+}
+
+export function diagnoseEntry({ id, origin, input }: Entry, problems: readonly Problem[]): Diagnostic[] {
+  return problems.map((problem) => {
+    // The files are named here and not in the problem, as a status holds no path.
+    const places = problem.code === Code.DuplicateObject ? (input as Entry[]).map(placeOf).filter(Boolean) : [];
+    const message = places.length > 0 ? `${problem.message} (${places.join(", ")})` : problem.message;
+    return diagnose({ ...problem, message }, id, origin);
+  });
+}
+
+/** The value at a path of an object whose shape is not known. */
+export function dig(value: unknown, ...path: string[]): unknown {
+  return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
+}
+
+function placeOf({ origin }: Entry): string {
+  return origin ? `${origin.file}:${origin.line}` : "";
+}

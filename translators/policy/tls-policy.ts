@@ -1,0 +1,75 @@
+import { isError } from "../../schemas/diagnostic.js";
+import { type BackendTLSPolicy, Kinds } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
+import { Code } from "../codes.js";
+import { indexBy } from "../group-by.js";
+import { compareAge } from "../order.js";
+import type { ResolveContext } from "../plugin.js";
+import { createProblemLog, type Reporter } from "../reporter.js";
+import { isKind, kindName } from "../scope.js";
+import { readCertificates } from "../upstream/certificate.js";
+import type { UpstreamTls } from "../upstream/host.js";
+
+type Validation = BackendTLSPolicy["spec"]["validation"];
+type Reader = Pick<ResolveContext, "get" | "list">;
+
+export interface PolicyTarget extends Pick<GroupKind, "group" | "kind"> {
+  name: string;
+  /** The name of a Service's port. */
+  sectionName?: string;
+}
+
+const policiesOf = indexBy<BackendTLSPolicy>(({ spec }) => spec.targetRefs.map(targetKey));
+
+function targetKey(target: PolicyTarget): string {
+  return `${kindName(target)}/${target.name}/${target.sectionName ?? ""}`;
+}
+
+/** Of the policies that name exactly this target, the oldest. */
+export function winningPolicy(target: PolicyTarget, reader: Reader): BackendTLSPolicy | undefined {
+  return policiesOf(reader.list(Kinds.BackendTLSPolicy), targetKey(target)).toSorted(compareAge)[0];
+}
+
+/** The TLS that a BackendTLSPolicy asks for. A broken policy is an error at `field`, never a fall back to plaintext. */
+export function tlsFromPolicy(target: PolicyTarget, field: string, context: ResolveContext): UpstreamTls | undefined {
+  const policy = winningPolicy(target, context) ?? winningPolicy({ ...target, sectionName: undefined }, context);
+  if (!policy) return undefined;
+  const log = createProblemLog();
+  const tls = resolveValidation(policy.spec.validation, context, log);
+  for (const { code, message } of log.problems.filter(isError)) {
+    context.error(code, field, `the BackendTLSPolicy "${policy.metadata.name}" cannot be applied: ${message}`);
+  }
+  return tls;
+}
+
+export function resolveValidation(validation: Validation, reader: Reader, reporter: Reporter): UpstreamTls {
+  const { hostname, caCertificateRefs = [], wellKnownCACertificates = "System", subjectAltNames = [] } = validation;
+  if (wellKnownCACertificates !== "System") {
+    const field = "spec.validation.wellKnownCACertificates";
+    reporter.error(Code.Unsupported, field, 'only "System" is supported; use it, or list caCertificateRefs');
+  }
+  const ca = caCertificateRefs
+    .map((reference, index) => readCa(reference, `spec.validation.caCertificateRefs[${index}]`, reader, reporter))
+    .join("");
+  const names = subjectAltNames.map(({ type, hostname = "", uri = "" }) =>
+    type === "URI" ? ({ type, value: uri } as const) : ({ type: "DNS", value: hostname } as const),
+  );
+  return {
+    sni: hostname,
+    verify: { ca: ca || undefined, names: names.length > 0 ? names : [{ type: "DNS", value: hostname }] },
+  };
+}
+
+function readCa(reference: PolicyTarget, field: string, reader: Reader, reporter: Reporter): string | undefined {
+  const { name } = reference;
+  if (!isKind(reference, Kinds.ConfigMap)) {
+    return reporter.error(Code.InvalidReference, field, 'name a ConfigMap, with the certificates under "ca.crt"');
+  }
+  const configMap = reader.get(Kinds.ConfigMap, name);
+  if (!configMap) {
+    return reporter.error(Code.ReferenceNotFound, field, `ConfigMap "${name}" does not exist; create it`);
+  }
+  const certificates = readCertificates(configMap.data?.["ca.crt"] ?? "");
+  if (certificates) return certificates.join("");
+  return reporter.error(Code.InvalidValue, field, `ConfigMap "${name}" needs PEM certificates under "ca.crt"`);
+}

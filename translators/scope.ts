@@ -1,0 +1,25 @@
+import type { GroupKind, Resource } from "../schemas/resource.js";
+import type { ResolvedOptions } from "./options.js";
+
+/** The objects that resolving may read, in every namespace. */
+export interface Scope {
+  readonly options: ResolvedOptions;
+  /** Set when the objects may be only some of a cluster's, so that an absent one proves nothing. */
+  readonly isPartial?: boolean;
+
+  /** An admitted object. */
+  get<T extends Resource>(kind: GroupKind<T>, namespace: string, name: string): T | undefined;
+  /** Whether the object is there, admitted or not. */
+  has(kind: GroupKind, namespace: string, name: string): boolean;
+  /** The admitted objects of one namespace or of all, in order. It is the same array until one of them changes. */
+  list<T extends Resource>(kind: GroupKind<T>, namespace?: string): readonly T[];
+}
+
+/** `Kind.group` as kubectl writes it, or the kind alone in the core group. */
+export function kindName({ group, kind }: { group: string; kind: string }): string {
+  return group === "" ? kind : `${kind}.${group}`;
+}
+
+export function isKind(reference: { group: string; kind: string }, { group, kind }: GroupKind): boolean {
+  return reference.group === group && reference.kind === kind;
+}

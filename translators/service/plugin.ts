@@ -1,0 +1,18 @@
+import type { Service } from "../../schemas/kinds.js";
+import { addressGuard } from "../envoy/address-guard.js";
+import { appProtocolTarget, grpcWebFilter } from "../envoy/app-protocol.js";
+import { edsCluster, ipLoadAssignment } from "../envoy/eds-cluster.js";
+import type { Plugin } from "../plugin.js";
+import { isHttp2 } from "../upstream/app-protocol.js";
+import { type ServiceModel, serviceResolver } from "./resolver.js";
+
+export const servicePlugin: Plugin<Service, ServiceModel> = {
+  ...serviceResolver,
+
+  emit: ({ name, protocol, tls, endpoints }, options) => ({
+    clusters: [edsCluster({ name, tls, http: { http2: isHttp2(protocol), filters: addressGuard(options) } }, options)],
+    endpoints: [ipLoadAssignment(name, endpoints)],
+  }),
+  route: ({ name, protocol }) => appProtocolTarget(name, protocol),
+  filters: () => [grpcWebFilter()],
+};

@@ -1,0 +1,22 @@
+import { Kinds, type Service } from "../../schemas/kinds.js";
+import { clusterName } from "../cluster-name.js";
+import type { Resolver } from "../plugin.js";
+import { type AppProtocol, readAppProtocol } from "../upstream/app-protocol.js";
+import { resolveServicePort, type ServicePort } from "./service-port.js";
+
+export interface ServiceModel extends Pick<ServicePort, "endpoints" | "tls"> {
+  name: string;
+  protocol: AppProtocol;
+}
+
+export const serviceResolver: Resolver<Service, ServiceModel> = {
+  ...Kinds.Service,
+  backendRef: "port",
+
+  resolve(service, context) {
+    const port = resolveServicePort({ name: service.metadata.name, port: context.port, field: "" }, context);
+    if (!port) return undefined;
+    const { endpoints, tls, appProtocol } = port;
+    return { name: clusterName("kube", service, context.port), protocol: readAppProtocol(appProtocol), endpoints, tls };
+  },
+};
