@@ -8,3 +8,6 @@ export interface ProcessorSettings {
   /** The pools that our picker serves, in order of id. */
   pools: PoolSettings[];
 }
+
+/** The gRPC metadata that marks a stream as a copy of a reply, to count its tokens. Its value is the cluster's name. */
+export const TOKENS_METADATA = "x-envoy-backends-tokens";
