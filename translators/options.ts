@@ -35,6 +35,8 @@ export interface ResolvedOptions {
   awsIdentityNamespaces: readonly string[];
   /** The largest request body for an AI Backend or a pool. The default is 32 MiB. */
   maxBodyBytes: number;
+  /** The most attempts that a multipool makes in one priority before it moves to the next. The default is 3. */
+  maxAttemptsPerPriority: number;
   /** Sends replies from AI Backends and pools through the processor, which counts their tokens. Off by default. */
   countTokens: boolean;
   /** Treats absent Secrets as present: all of them, or those listed as `namespace/name`. For tests. */
@@ -72,6 +74,7 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   untrustedBackends: false,
   awsIdentityNamespaces: [],
   maxBodyBytes: 32 * 1024 * 1024,
+  maxAttemptsPerPriority: 3,
   countTokens: false,
   stubSecrets: false,
 
@@ -109,6 +112,10 @@ export function resolveOptions(given: Partial<ResolvedOptions> = {}): ResolvedOp
   demand(
     Number.isInteger(options.pickerReplicas) && options.pickerReplicas > 0 && options.pickerReplicas < 2 ** 31,
     `a picker cannot have ${options.pickerReplicas} replicas; give a whole number from 1`,
+  );
+  demand(
+    Number.isInteger(options.maxAttemptsPerPriority) && options.maxAttemptsPerPriority > 0,
+    `${options.maxAttemptsPerPriority} attempts per priority is not valid; give a whole number above 0`,
   );
   return options;
 }

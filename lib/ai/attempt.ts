@@ -1,0 +1,122 @@
+import type { ProviderSettings } from "../../translators/backend/ai/provider-settings.js";
+import {
+  type Endpoint,
+  isGoogleMethod,
+  MODEL_LIST,
+  OPENAI_CHAT,
+  type ProviderApi,
+  providerOf,
+} from "../../translators/backend/ai/providers.js";
+import { ORIGINAL_NAMESPACE, RESTORED_HEADERS } from "../../translators/backend/ai/wire.js";
+import type { Mutation } from "../ext-proc/exchange.js";
+import type { ClientRequest } from "./client-request.js";
+import { credentialHeader, tokenFor } from "./credential.js";
+import { Rejection, tooLarge } from "./rejection.js";
+import { type RequestBody, readBody, withModelInEach } from "./request-body.js";
+import { type Call, selectCall } from "./select-call.js";
+
+/** Later versions refuse sampling parameters that many clients send, so this is the safe one to assume. */
+const DEFAULT_ANTHROPIC_VERSION = "2023-06-01";
+
+/** One try at sending a request to one member. */
+export interface Attempt {
+  /** Whether `address` must be given the body. */
+  needsBody: boolean;
+  /** All that the member's request must differ in, from the client's and from any earlier attempt's. */
+  address(body?: Uint8Array): Promise<Mutation>;
+}
+
+/** Plans an attempt. This, and `address`, throw a Rejection for a request that must not be sent. */
+export function planAttempt(member: ProviderSettings, request: ClientRequest): Attempt {
+  const call = selectCall(member, request);
+  const token = tokenFor(member, request);
+  const length = request.original["content-length"];
+  if (Number(length) > member.maxBodyBytes) throw tooLarge(member.maxBodyBytes);
+
+  const lacksModel = member.api.model === undefined && member.path === undefined && isGoogleMethod(call.name);
+  const pathModel = lacksModel ? modelInPath(request.pathname) : undefined;
+  const endpointFor = (model?: string) => endpointOf(member.api, call, model);
+  const rewritesBody = request.method === "POST" && endpointFor(pathModel).bodyModel !== undefined;
+  const readsBody = rewritesBody || (lacksModel && pathModel === undefined);
+
+  return {
+    // Without a length, Envoy would send the body in chunks, which some providers refuse, and would not limit it.
+    needsBody: request.hasBody && (readsBody || length === undefined),
+    async address(sent) {
+      const encoding = request.original["content-encoding"];
+      const body = readsBody ? await readBody(sent ?? new Uint8Array(), encoding, member.maxBodyBytes) : undefined;
+      const endpoint = endpointFor(lacksModel ? (pathModel ?? modelInBody(body)) : undefined);
+      const rewritten = body && rewrite(body, endpoint);
+      const headers = {
+        ...ownHeaders(member, call, request),
+        "content-length": (rewritten ?? sent)?.length.toString() ?? length,
+        "content-encoding": rewritten ? undefined : encoding,
+        ":authority": member.authority,
+        ":path": member.path ?? withQuery(endpoint.path, call.query),
+        ...(token !== undefined && credentialHeader(member, endpoint, token)),
+      };
+      return { ...setOrRemove(headers), body: rewritten, metadata: { [ORIGINAL_NAMESPACE]: request.original } };
+    },
+  };
+}
+
+function endpointOf(api: ProviderApi, { name }: Call, clientModel: string | undefined): Endpoint {
+  const endpoint = providerOf(api).endpoint(clientModel === undefined ? api : { ...api, model: clientModel }, name);
+  // Only a configured model replaces the one in the body.
+  return api.model === undefined || name.endsWith(MODEL_LIST) ? { ...endpoint, bodyModel: undefined } : endpoint;
+}
+
+/** The model in a path such as `/v1beta/models/NAME:generateContent`. */
+function modelInPath(pathname: string): string | undefined {
+  const start = pathname.indexOf("/models/");
+  const end = pathname.lastIndexOf(":");
+  if (start < 0 || end <= start + "/models/".length) return undefined;
+  try {
+    return decodeURIComponent(pathname.slice(start + "/models/".length, end));
+  } catch {
+    throw new Rejection("missing_model", "The model's name in the path is not valid percent-encoding.");
+  }
+}
+
+function modelInBody(body: RequestBody | undefined): string {
+  const model = body?.json.model?.replace(/^models\//, "");
+  if (model && !/\p{Surrogate}/u.test(model)) return model;
+  throw new Rejection("missing_model", "The request names no model. Use a path such as /models/NAME:generateContent.");
+}
+
+/** The new body, unless the one that was sent will do. */
+function rewrite(body: RequestBody, { bodyModel, modelList }: Endpoint): Uint8Array | undefined {
+  if (bodyModel === undefined) return undefined;
+  return modelList ? withModelInEach(body, modelList, bodyModel) : body.json.withModel(bodyModel);
+}
+
+/** The headers that only one provider understands. Those that choose an account go only with the client's own token. */
+function ownHeaders({ api, token }: ProviderSettings, call: Call, { original }: ClientRequest) {
+  const account: ClientRequest["original"] = token.source === "client" ? original : {};
+  switch (api.provider) {
+    case "anthropic": {
+      const fallback = call.name === OPENAI_CHAT ? undefined : DEFAULT_ANTHROPIC_VERSION;
+      return { "anthropic-version": api.apiVersion ?? original["anthropic-version"] ?? fallback };
+    }
+    case "openai":
+    case "azureopenai":
+      return { "openai-organization": account["openai-organization"], "openai-project": account["openai-project"] };
+    case "gemini":
+    case "vertexai":
+      return { "x-goog-user-project": account["x-goog-user-project"] };
+  }
+}
+
+function withQuery(path: string, query: URLSearchParams): string {
+  const own = new URLSearchParams(/\?.*/.exec(path)?.[0]);
+  const added = new URLSearchParams([...query].filter(([name]) => !own.has(name))).toString();
+  return added === "" ? path : `${path}${path.includes("?") ? "&" : "?"}${added}`;
+}
+
+function setOrRemove(headers: Record<string, string | undefined>): Mutation {
+  const set = Object.entries(headers).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return {
+    setHeaders: Object.fromEntries(set),
+    removeHeaders: RESTORED_HEADERS.filter((name) => headers[name] === undefined),
+  };
+}

@@ -1,0 +1,62 @@
+import { ExternalProcessorSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
+import { ProcessingMode_HeaderSendMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
+import { HeaderMutationSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
+import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
+import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+import { PROCESSOR_CLUSTER, processorService } from "../../envoy/processor.js";
+import { httpFilter, seconds } from "../../envoy/typed.js";
+import { sortedUnique } from "../../order.js";
+import { CREDENTIAL_HEADERS } from "./providers.js";
+import { AI_STREAM_HEADER, CREDENTIAL_PARAMETERS, CREDENTIALS_NAMESPACE, ORIGINAL_NAMESPACE, PROVIDER_ATTRIBUTE } from "./wire.js";
+
+export const SAVE_CREDENTIALS_FILTER = "envoy_backends.ai.save_credentials";
+
+const WITHHELD_HEADERS = [
+  ...CREDENTIAL_HEADERS,
+  "cookie",
+  "proxy-authorization",
+  // Google obeys this, and another method on an allowed path is another call.
+  "x-http-method-override",
+  // It describes the client's connection, and a provider may take it for its own and refuse plaintext.
+  "x-forwarded-proto",
+];
+
+/** The listener filter that copies the client's credential for `Passthrough`, once, before any attempt removes it. */
+export function saveCredentialsFilter(): HttpFilter {
+  return httpFilter(SAVE_CREDENTIALS_FILTER, HeaderToMetadataSchema, {
+    requestRules: [...CREDENTIAL_HEADERS, ":path"].map((header) => ({
+      header,
+      onHeaderPresent: { metadataNamespace: CREDENTIALS_NAMESPACE, key: header },
+    })),
+  });
+}
+
+/**
+ * The upstream filter that removes the client's credentials and those of the attempt before. The processor cannot be
+ * left to do it: if it ends its stream without an answer, Envoy sends the request on as it is.
+ */
+export function removeCredentialsFilter(furtherHeaders: readonly string[]): HttpFilter {
+  const headers = sortedUnique([...WITHHELD_HEADERS, ...furtherHeaders], (name) => name);
+  return httpFilter("envoy_backends.ai.remove_credentials", HeaderMutationSchema, {
+    mutations: {
+      requestMutations: headers.map((value) => ({ action: { case: "remove", value } }) as const),
+      queryParameterMutations: CREDENTIAL_PARAMETERS.map((remove) => ({ remove })),
+    },
+  });
+}
+
+/** The upstream filter that has the processor address each attempt. It sends the body only if the processor asks. */
+export function addressAttemptFilter(): HttpFilter {
+  return httpFilter("envoy_backends.ai.processor", ExternalProcessorSchema, {
+    grpcService: processorService(PROCESSOR_CLUSTER, { [AI_STREAM_HEADER]: "true" }),
+    processingMode: { responseHeaderMode: ProcessingMode_HeaderSendMode.SKIP },
+    allowModeOverride: true,
+    messageTimeout: seconds(30),
+    requestAttributes: [PROVIDER_ATTRIBUTE],
+    mutationRules: { allowAllRouting: true, disallowIsError: true },
+    metadataOptions: {
+      forwardingNamespaces: { untyped: [CREDENTIALS_NAMESPACE, ORIGINAL_NAMESPACE] },
+      receivingNamespaces: { untyped: [ORIGINAL_NAMESPACE] },
+    },
+  });
+}

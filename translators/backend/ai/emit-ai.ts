@@ -1,0 +1,95 @@
+import { createHash } from "node:crypto";
+import { create } from "@bufbuild/protobuf";
+import {
+  type Cluster,
+  UpstreamConnectionOptionsSchema,
+} from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
+import { hostCluster } from "../../envoy/host-cluster.js";
+import { llmRouteLimits, processorCluster, roomyCircuitBreakers } from "../../envoy/processor.js";
+import { enabled, seconds } from "../../envoy/typed.js";
+import type { ResolvedOptions } from "../../options.js";
+import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
+import {
+  addressAttemptFilter,
+  removeCredentialsFilter,
+  SAVE_CREDENTIALS_FILTER,
+  saveCredentialsFilter,
+} from "./ai-filters.js";
+import { failoverHttp, withFailover } from "./failover.js";
+import type { ProviderSettings } from "./provider-settings.js";
+import type { AiModel } from "./resolve-ai.js";
+import type { Member } from "./resolve-member.js";
+import { ENDPOINT_NAMESPACE } from "./wire.js";
+
+type NamedMember = Member & { id: string };
+
+/** The Backend's cluster, which is called `name`, and what the processor needs to address its members. */
+export function emitAi(name: string, model: AiModel, options: ResolvedOptions): Emitted {
+  const pools = withIds(model);
+  const members = pools.flat();
+  const mixed = new Set(members.map(({ api }) => api.provider)).size > 1;
+  const providers = members.map(
+    ({ id, upstream, secretName, ...settings }): ProviderSettings => ({
+      id,
+      backend: model.backend,
+      ...settings,
+      mixed,
+      maxBodyBytes: options.maxBodyBytes,
+    }),
+  );
+  return { clusters: [aiCluster(name, pools, options), processorCluster(options)], processor: { providers } };
+}
+
+export function aiRoute(name: string, { pools }: AiModel, options: ResolvedOptions): RouteTarget {
+  const passthrough = pools.flat().some(({ token }) => token.source === "client");
+  return {
+    cluster: name,
+    filterConfig: passthrough ? { [SAVE_CREDENTIALS_FILTER]: enabled() } : {},
+    ...llmRouteLimits(options),
+  };
+}
+
+export function aiFilters(_options: ResolvedOptions): StagedFilter[] {
+  return [{ stage: "Route", filter: saveCredentialsFilter() }];
+}
+
+/** Members that differ only in an inline token are told apart by a count. They share a host, so a swap is harmless. */
+function withIds({ backend, pools }: AiModel): NamedMember[][] {
+  const counts = new Map<string, number>();
+  const identify = (member: Member) => {
+    const text = JSON.stringify({ ...member, token: member.token.source });
+    const digest = createHash("sha256").update(text).digest("hex").slice(0, 24);
+    const count = (counts.get(digest) ?? 0) + 1;
+    counts.set(digest, count);
+    return { id: `${backend}/${digest}${count > 1 ? `-${count}` : ""}`, ...member };
+  };
+  return pools.map((pool) => pool.map(identify));
+}
+
+function aiCluster(name: string, pools: NamedMember[][], options: ResolvedOptions): Cluster {
+  const members = pools.flat();
+  const failsOver = members.length > 1;
+  const groups = pools.flatMap((pool, priority) =>
+    pool.map(({ id, upstream }, index) => ({
+      priority,
+      zone: failsOver ? `member-${priority}-${index}` : undefined,
+      hosts: [{ ...upstream, metadata: { [ENDPOINT_NAMESPACE]: { provider: id } } }],
+    })),
+  );
+  const ownHeaders = members.flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
+  const poolSizes = pools.map((pool) => pool.length);
+  const http = {
+    filters: [removeCredentialsFilter(ownHeaders), addressAttemptFilter()],
+    more: {
+      commonHttpProtocolOptions: { idleTimeout: seconds(30) },
+      ...(failsOver && failoverHttp(poolSizes, options)),
+    },
+  };
+  const cluster: Cluster = {
+    ...hostCluster({ name, groups, http }, options),
+    circuitBreakers: roomyCircuitBreakers(),
+    // A model may think for longer than a NAT remembers a silent connection.
+    upstreamConnectionOptions: create(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }),
+  };
+  return failsOver ? withFailover(cluster) : cluster;
+}
