@@ -1,0 +1,173 @@
+import { isDeepStrictEqual } from "node:util";
+import { groupOf, idOf, qualifiedName, type Resource } from "../../schemas/resource.js";
+import { type Call, causeOf, hasStatus } from "./client.js";
+import type { Connection } from "./connection.js";
+import { objectPath } from "./discovery.js";
+import { type Entry, keyOf, type RawObject, toEntry } from "./entry.js";
+import { APPLIED_SELECTOR, isOurs, isStampedBy, ownerOf, stamp } from "./ownership.js";
+import { findEntry, type Reflector, reflect } from "./reflector.js";
+import type { Write } from "./write-queue.js";
+
+/** Watched from the start, so that a picker is removed even if its pool changed while no controller ran. */
+const PICKER_KINDS = [
+  { apiVersion: "v1", kind: "ServiceAccount" },
+  { apiVersion: "v1", kind: "Service" },
+  { apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role" },
+  { apiVersion: "rbac.authorization.k8s.io/v1", kind: "RoleBinding" },
+  { apiVersion: "apps/v1", kind: "Deployment" },
+];
+
+/** An apply ignores the version if it creates the object. So with one that no object has, it can only create. */
+const MUST_NOT_EXIST = "1";
+
+/** An object that someone else has under a name that we want. */
+class NameTakenError extends Error {}
+
+/** Keeps the objects that a translation yields in the cluster, by server-side apply. */
+export class Applier {
+  readonly #connection: Connection;
+  readonly #controllerName: string;
+  readonly #onChange: () => void;
+  readonly #watchedKinds = new Set<string>();
+  readonly #reflectors: Reflector[] = [];
+  /** What we last applied, and the server's answer. Only the server knows its defaults, so drift is a change from that. */
+  readonly #applied = new Map<string, { wanted: Resource; result: Resource }>();
+  readonly #reported = new WeakMap<Resource, string>();
+
+  constructor(connection: Connection, controllerName: string, onChange: () => void) {
+    this.#connection = connection;
+    this.#controllerName = controllerName;
+    this.#onChange = onChange;
+  }
+
+  /** The writes that the cluster still needs. An owner's objects are one write: they go in order, or not at all. */
+  plan(objects: readonly Resource[]): Write[] {
+    for (const object of [...PICKER_KINDS, ...objects]) this.#watch(object);
+    const wanted = new Set(objects.map((object) => keyOf(idOf(object))));
+    for (const key of this.#applied.keys()) if (!wanted.has(key)) this.#applied.delete(key);
+    const applies = [...groupByOwner(objects)]
+      .filter(([, group]) => !group.every((object) => this.#isInPlace(object)))
+      .map(([key, group]): Write => ({ operation: "apply", key, goal: group, run: () => this.#applyGroup(group) }));
+    const deletes = this.#reflectors
+      .flatMap(({ entries }) => [...entries])
+      .filter(([key, { object }]) => !wanted.has(key) && this.#isLeftOver(object))
+      .map(([key, { object }]): Write => {
+        return { operation: "delete", key, goal: [object.metadata.uid], run: () => this.#delete(object) };
+      });
+    return [...applies, ...deletes];
+  }
+
+  #watch({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): void {
+    const group = groupOf(apiVersion);
+    if (this.#watchedKinds.has(`${group}/${kind}`)) return;
+    this.#watchedKinds.add(`${group}/${kind}`);
+    const versions = [apiVersion.slice(apiVersion.indexOf("/") + 1)];
+    const watched = { group, kind, versions, labelSelector: APPLIED_SELECTOR };
+    for (const reflector of reflect(this.#connection, watched, (_, matters) => matters && this.#onChange())) {
+      // It logs a refusal itself, and keeps trying.
+      reflector.synced.catch(() => {});
+      this.#reflectors.push(reflector);
+    }
+  }
+
+  #isInPlace(object: Resource, live = findEntry(this.#reflectors, keyOf(idOf(object)))): boolean {
+    const last = this.#applied.get(keyOf(idOf(object)));
+    return last !== undefined && isDeepStrictEqual(last.wanted, object) && isDeepStrictEqual(last.result, live?.object);
+  }
+
+  /** One without an owner was orphaned on purpose, as by `kubectl delete --cascade=orphan`. */
+  #isLeftOver(object: Resource): boolean {
+    const isOwned = isStampedBy(object, this.#controllerName) && ownerOf(object) !== undefined;
+    return isOwned && object.metadata.deletionTimestamp === undefined;
+  }
+
+  async #applyGroup(group: readonly Resource[]): Promise<void> {
+    try {
+      // All are checked before any is written: a RoleBinding to someone else's Role would hand out that Role.
+      const live = await Promise.all(group.map((object) => this.#fetchIfOurs(object)));
+      for (const [index, object] of group.entries()) {
+        const entry = live[index];
+        if (!entry || !this.#isInPlace(object, entry)) await this.#apply(object, entry);
+      }
+    } catch (error) {
+      if (group[0] && (error instanceof NameTakenError || hasStatus(error, 403, 422)))
+        await this.#report(group[0], error);
+      throw error;
+    }
+  }
+
+  async #fetchIfOurs(wanted: Resource): Promise<Entry | undefined> {
+    const raw = await this.#connection.client.find<RawObject>(this.#pathOf(wanted));
+    const live = raw && toEntry(raw, wanted);
+    if (!live || isOurs(live.object, wanted, this.#controllerName)) return live;
+    const name = `${wanted.kind} ${qualifiedName(wanted.metadata)}`;
+    throw new NameTakenError(`${name} exists and is not ours, so it is left alone; delete it or rename the pool`);
+  }
+
+  async #apply(wanted: Resource, live: Entry | undefined): Promise<void> {
+    const stamped = stamp(wanted, this.#controllerName);
+    const patch = (type: "apply-patch+yaml" | "merge-patch+json", resourceVersion: string) =>
+      this.#connection.client.send<RawObject>({
+        method: "PATCH",
+        path: this.#pathOf(wanted),
+        query: { fieldManager: "envoy-backends", force: type === "apply-patch+yaml" ? "true" : undefined },
+        headers: { "content-type": `application/${type}` },
+        body: { ...stamped, metadata: { ...stamped.metadata, resourceVersion } },
+      });
+    const result = await patch("apply-patch+yaml", live?.resourceVersion ?? MUST_NOT_EXIST).catch(async (error) => {
+      if (!live || !hasStatus(error, 422)) throw error;
+      // An apply merges lists, which can be invalid: an edited port would stay beside ours, with the same name.
+      const { metadata } = await patch("merge-patch+json", live.resourceVersion);
+      return patch("apply-patch+yaml", metadata.resourceVersion);
+    });
+    this.#applied.set(keyOf(idOf(wanted)), { wanted, result: toEntry(result, wanted).object });
+  }
+
+  async #delete(object: Resource): Promise<void> {
+    const body = { preconditions: { uid: object.metadata.uid }, propagationPolicy: "Background" };
+    await this.#connection.client.send({ method: "DELETE", path: this.#pathOf(object), body }).catch((error) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  }
+
+  /** Puts an Event on the owner, whose author cannot read our log. */
+  async #report(object: Resource, error: unknown): Promise<void> {
+    const message = causeOf(error);
+    const call = warningEvent(object, message, this.#controllerName);
+    if (!call || this.#reported.get(object) === message) return;
+    this.#reported.set(object, message);
+    await this.#connection.client.send(call).catch(() => {});
+  }
+
+  #pathOf(object: Resource): string {
+    return objectPath(this.#connection.discovery, idOf(object));
+  }
+}
+
+function groupByOwner(objects: readonly Resource[]): Map<string, Resource[]> {
+  const groups = new Map<string, Resource[]>();
+  for (const object of objects) {
+    const key = `objects of ${keyOf({ ...idOf(object), ...ownerOf(object) })}`;
+    groups.set(key, [...(groups.get(key) ?? []), object]);
+  }
+  return groups;
+}
+
+function warningEvent(object: Resource, message: string, component: string): Call | undefined {
+  const owner = ownerOf(object);
+  const { namespace } = object.metadata;
+  if (!owner || namespace === "") return undefined;
+  const now = new Date().toISOString();
+  const body = {
+    metadata: { generateName: "envoy-backends-" },
+    involvedObject: { apiVersion: owner.apiVersion, kind: owner.kind, namespace, name: owner.name, uid: owner.uid },
+    type: "Warning",
+    reason: "ApplyFailed",
+    message,
+    source: { component },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+  return { method: "POST", path: `/api/v1/namespaces/${namespace}/events`, body };
+}

@@ -1,0 +1,126 @@
+import { once } from "node:events";
+import * as http from "node:http";
+import * as https from "node:https";
+import { json, text } from "node:stream/consumers";
+import type { KubeConfig } from "@kubernetes/client-node";
+import { codeOf, messageOf } from "../errors.js";
+
+const ANSWER_TIMEOUT_MS = 15_000;
+const KEEP_ALIVE_MS = 30_000;
+
+/** The API server's refusal. */
+export class ApiError extends Error {
+  override name = "ApiError";
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export interface Call {
+  method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  query?: Record<string, string | number | undefined>;
+  headers?: Record<string, string>;
+  body?: object;
+  /** The longest silence from the server. */
+  timeoutMs?: number;
+}
+
+export interface Client {
+  readonly server: string;
+  /** Resolves when the headers have arrived. It throws an ApiError for a status of 400 or more. */
+  open(call: Call): Promise<http.IncomingMessage>;
+  send<T>(call: Call): Promise<T>;
+  /** Resolves with `undefined` if there is no such object. */
+  find<T>(path: string): Promise<T | undefined>;
+  /** Fails the calls under way, and all later ones. */
+  close(): void;
+}
+
+/**
+ * Plain JSON calls, with the kubeconfig's credentials, trust and proxy. client-node's own API classes would turn times
+ * into Dates and open a connection for every call, and its watch hangs for ever on a silent server.
+ */
+export function createClient(kubeConfig: KubeConfig): Client {
+  const cluster = kubeConfig.getCurrentCluster();
+  if (!cluster) throw new RangeError("the kubeconfig has no current cluster");
+  const server = cluster.server.replace(/\/$/, "");
+  const transport = server.startsWith("http:") ? http : https;
+  const agent = new transport.Agent({ keepAlive: true });
+  const underWay = new Set<http.ClientRequest>();
+  let closed = false;
+
+  async function open(call: Call): Promise<http.IncomingMessage> {
+    const { method = "GET", body, timeoutMs = ANSWER_TIMEOUT_MS } = call;
+    const headers = { accept: "application/json", "content-type": "application/json", "user-agent": "envoy-backends" };
+    const options: https.RequestOptions = { method, headers: { ...headers, ...call.headers } };
+    await kubeConfig.applyToHTTPSOptions(options);
+    if (closed) throw new Error("the client is closed");
+    const request = transport.request(urlOf(server, call), {
+      ...options,
+      ...(!cluster?.proxyUrl && { agent }),
+      timeout: timeoutMs,
+    });
+    underWay.add(request);
+    request.on("close", () => underWay.delete(request));
+    request.on("socket", (socket) => socket.setKeepAlive(true, KEEP_ALIVE_MS));
+    request.on("timeout", () => request.destroy(new Error(`no answer for ${timeoutMs / 1000} s`)));
+    // After the headers, a failure reaches the reader through the response.
+    request.on("error", () => {});
+    request.end(body && JSON.stringify(body));
+    const [response] = (await once(request, "response")) as [http.IncomingMessage];
+    const { statusCode = 0 } = response;
+    if (statusCode >= 400) throw new ApiError(statusCode, refusalIn(await text(response)) ?? `HTTP ${statusCode}`);
+    return response;
+  }
+
+  const send = async <T>(call: Call) => readJson<T>(await open(call));
+  return {
+    server,
+    open,
+    send,
+    find: <T>(path: string) =>
+      send<T>({ path }).catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error))),
+    close() {
+      closed = true;
+      for (const request of underWay) request.destroy();
+      agent.destroy();
+    },
+  };
+}
+
+/** A parser's own message would quote the text, which may hold a secret. */
+export async function readJson<T>(response: http.IncomingMessage): Promise<T> {
+  try {
+    return (await json(response)) as T;
+  } catch (error) {
+    throw error instanceof SyntaxError ? new Error("the answer is not JSON") : error;
+  }
+}
+
+/** One line. A connection that failed at several addresses has a code and no message. */
+export function causeOf(error: unknown): string {
+  return (messageOf(error) || codeOf(error) || "unknown failure").trim().replace(/\s*\n\s*/g, " ");
+}
+
+function urlOf(server: string, { path, query = {} }: Call): URL {
+  const url = new URL(server + path);
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
+  return url;
+}
+
+function refusalIn(body: string): string | undefined {
+  try {
+    const { message } = JSON.parse(body);
+    return typeof message === "string" ? message : undefined;
+  } catch {
+    return undefined;
+  }
+}

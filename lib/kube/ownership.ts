@@ -1,0 +1,48 @@
+import { groupOf, type Resource } from "../../schemas/resource.js";
+
+const MANAGED_BY = { key: "app.kubernetes.io/managed-by", value: "envoy-backends" };
+/** An annotation, since a controller's name is no valid label. */
+const CONTROLLER = "envoy-backends.dev/controller-name";
+
+/** Matches what any controller of this library has applied. */
+export const APPLIED_SELECTOR = `${MANAGED_BY.key}=${MANAGED_BY.value}`;
+
+export interface Owner {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+}
+
+export function ownerOf({ metadata }: Resource): Owner | undefined {
+  const { ownerReferences = [] } = metadata as { ownerReferences?: Owner[] };
+  return ownerReferences.find(({ controller }) => controller);
+}
+
+/** The object with the marks by which we find it again. */
+export function stamp(object: Resource, controllerName: string): Resource {
+  const { metadata } = object;
+  const labels = { ...metadata.labels, [MANAGED_BY.key]: MANAGED_BY.value };
+  return {
+    ...object,
+    metadata: { ...metadata, labels, annotations: { ...metadata.annotations, [CONTROLLER]: controllerName } },
+  };
+}
+
+export function isStampedBy({ metadata }: Resource, controllerName: string): boolean {
+  return metadata.annotations?.[CONTROLLER] === controllerName;
+}
+
+/** Whether we may write `wanted` over `live`. Either mark is enough, so that an edit which drops one is repaired. */
+export function isOurs(live: Resource, wanted: Resource, controllerName: string): boolean {
+  const [owner, wantedOwner] = [ownerOf(live), ownerOf(wanted)];
+  if (live.metadata.annotations?.[CONTROLLER] === undefined)
+    return owner !== undefined && owner.uid === wantedOwner?.uid;
+  // The owner goes by name, since a pool that is deleted and created again has a new uid.
+  return isStampedBy(live, controllerName) && (owner === undefined || nameOf(owner) === nameOf(wantedOwner));
+}
+
+function nameOf(owner: Owner | undefined): string | undefined {
+  return owner && `${groupOf(owner.apiVersion)}/${owner.kind}/${owner.name}`;
+}
