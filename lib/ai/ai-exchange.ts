@@ -52,7 +52,8 @@ export function createAiExchange(findMember: (id: string) => ProviderSettings): 
   async function respond(message: ProcessingRequest): Promise<ProcessingResponse> {
     const { request } = message;
     if (request.case === "requestHeaders") return onHeaders(request.value, message);
-    if (request.case === "requestBody" && attempt) return proceed(request.case, await attempt.address(request.value.body));
+    if (request.case === "requestBody" && attempt)
+      return proceed(request.case, await attempt.address(request.value.body));
     throw new Error(`an AI Backend's filter sent ${request.case} out of turn`);
   }
 

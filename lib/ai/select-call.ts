@@ -55,7 +55,11 @@ function chat(member: ProviderSettings, request: ClientRequest): Call {
 
 /** Only listed parameters pass, as others can carry a credential, or change the method or the API's version. */
 function queryFor(name: string, { api }: ProviderSettings, { query }: ClientRequest): URLSearchParams {
-  const allowed = name.endsWith(MODEL_LIST) ? LIST_PARAMETERS : name === OPENAI_CHAT ? [] : CALL_PARAMETERS[api.provider];
+  const allowed = name.endsWith(MODEL_LIST)
+    ? LIST_PARAMETERS
+    : name === OPENAI_CHAT
+      ? []
+      : CALL_PARAMETERS[api.provider];
   return new URLSearchParams([...query].filter(([key]) => allowed?.includes(key)));
 }
 

@@ -56,6 +56,20 @@ export function scanObject(bytes: Uint8Array): Member[] | undefined {
   return bytes[at] === CLOSE_OBJECT && skipAll(SPACES, bytes, at + 1) === bytes.length ? members : undefined;
 }
 
+/** The items of the array that `bytes` holds, which must be one valid JSON value. Any other value has none. */
+export function scanArray(bytes: Uint8Array): Span[] {
+  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const items: Span[] = [];
+  for (let at = 0; bytes[at] === (items.length === 0 ? OPEN_ARRAY : COMMA); ) {
+    const start = skipAll(SPACES, bytes, at + 1);
+    const end = skipValue(bytes, words, start);
+    if (end === INVALID) break;
+    items.push({ start, end });
+    at = skipAll(SPACES, bytes, end);
+  }
+  return items;
+}
+
 /** It keeps a stack of its own, as a client chooses how deep a body nests. */
 function skipValue(bytes: Uint8Array, words: DataView, start: number): number {
   const closers: number[] = [];

@@ -2,6 +2,7 @@ import { Code, ConnectError, type ConnectRouter } from "@connectrpc/connect";
 import type { Registry } from "prom-client";
 import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import type { ProcessorSettings } from "../../translators/processor-settings.js";
+import { createAiService } from "../ai/ai-service.js";
 import { type Logger, silentLogger } from "../logger.js";
 import type { Exchange, ExchangeService } from "./exchange.js";
 import { createStreams } from "./streams.js";
@@ -16,6 +17,8 @@ export interface ProcessorOptions {
    * alone, as on a Unix socket in a private folder. Off by default.
    */
   serveTokens?: boolean;
+  /** How long a member of an AI Backend is still served after an `update` replaces it. The default is 5 minutes. */
+  providerGracePeriodMs?: number;
 }
 
 /** Envoy's ExternalProcessor service, for AI Backends and pools. */
@@ -38,7 +41,7 @@ export interface Processor {
 /** Creates the ext_proc service. It does nothing until `update` gives it settings. */
 export function createProcessor(options: ProcessorOptions = {}): Processor {
   const { logger = silentLogger } = options;
-  const services: ExchangeService[] = [];
+  const services: ExchangeService[] = [createAiService({ ...options, logger })];
   const streams = createStreams(logger);
   let state: "new" | "ready" | "draining" | "closed" = "new";
 

@@ -24,6 +24,7 @@ export const CONNECT_TIMEOUT_SECONDS = 5;
 export interface ClusterHost extends UpstreamHost {
   /** Endpoint metadata by namespace. */
   metadata?: Record<string, JsonObject>;
+  weight?: number;
 }
 
 export interface HostCluster {
@@ -103,6 +104,7 @@ function lbEndpoint(host: ClusterHost, labelled: boolean): LbEndpoint {
   const label = labelled && host.tls ? { "envoy.transport_socket_match": { tls: socketLabel(host) } } : undefined;
   return create(LbEndpointSchema, {
     hostIdentifier: { case: "endpoint", value: { address: socketAddress(host.host, host.port), hostname: host.host } },
+    loadBalancingWeight: host.weight,
     metadata: label || host.metadata ? { filterMetadata: { ...host.metadata, ...label } } : undefined,
   });
 }

@@ -7,9 +7,15 @@ import { PROCESSOR_CLUSTER, processorService } from "../../envoy/processor.js";
 import { httpFilter, seconds } from "../../envoy/typed.js";
 import { sortedUnique } from "../../order.js";
 import { CREDENTIAL_HEADERS } from "./providers.js";
-import { AI_STREAM_HEADER, CREDENTIAL_PARAMETERS, CREDENTIALS_NAMESPACE, ORIGINAL_NAMESPACE, PROVIDER_ATTRIBUTE } from "./wire.js";
+import {
+  AI_STREAM_HEADER,
+  CREDENTIAL_PARAMETERS,
+  CREDENTIALS_NAMESPACE,
+  ORIGINAL_NAMESPACE,
+  PROVIDER_ATTRIBUTE,
+} from "./wire.js";
 
-export const SAVE_CREDENTIALS_FILTER = "envoy_backends.ai.save_credentials";
+export const SAVE_CREDENTIALS_FILTER = "envoy-backends.ai.save-credentials";
 
 const WITHHELD_HEADERS = [
   ...CREDENTIAL_HEADERS,
@@ -37,7 +43,7 @@ export function saveCredentialsFilter(): HttpFilter {
  */
 export function removeCredentialsFilter(furtherHeaders: readonly string[]): HttpFilter {
   const headers = sortedUnique([...WITHHELD_HEADERS, ...furtherHeaders], (name) => name);
-  return httpFilter("envoy_backends.ai.remove_credentials", HeaderMutationSchema, {
+  return httpFilter("envoy-backends.ai.remove-credentials", HeaderMutationSchema, {
     mutations: {
       requestMutations: headers.map((value) => ({ action: { case: "remove", value } }) as const),
       queryParameterMutations: CREDENTIAL_PARAMETERS.map((remove) => ({ remove })),
@@ -47,7 +53,7 @@ export function removeCredentialsFilter(furtherHeaders: readonly string[]): Http
 
 /** The upstream filter that has the processor address each attempt. It sends the body only if the processor asks. */
 export function addressAttemptFilter(): HttpFilter {
-  return httpFilter("envoy_backends.ai.processor", ExternalProcessorSchema, {
+  return httpFilter("envoy-backends.ai.processor", ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [AI_STREAM_HEADER]: "true" }),
     processingMode: { responseHeaderMode: ProcessingMode_HeaderSendMode.SKIP },
     allowModeOverride: true,

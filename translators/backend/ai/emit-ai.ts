@@ -6,6 +6,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import { hostCluster } from "../../envoy/host-cluster.js";
 import { llmRouteLimits, processorCluster, roomyCircuitBreakers } from "../../envoy/processor.js";
+import { tokenFilterConfig, tokenFilters } from "../../envoy/token-counting.js";
 import { enabled, seconds } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
@@ -15,7 +16,7 @@ import {
   SAVE_CREDENTIALS_FILTER,
   saveCredentialsFilter,
 } from "./ai-filters.js";
-import { failoverHttp, withFailover } from "./failover.js";
+import { failoverCluster } from "./failover.js";
 import type { ProviderSettings } from "./provider-settings.js";
 import type { AiModel } from "./resolve-ai.js";
 import type { Member } from "./resolve-member.js";
@@ -44,13 +45,13 @@ export function aiRoute(name: string, { pools }: AiModel, options: ResolvedOptio
   const passthrough = pools.flat().some(({ token }) => token.source === "client");
   return {
     cluster: name,
-    filterConfig: passthrough ? { [SAVE_CREDENTIALS_FILTER]: enabled() } : {},
+    filterConfig: { ...(passthrough && { [SAVE_CREDENTIALS_FILTER]: enabled() }), ...tokenFilterConfig(name, options) },
     ...llmRouteLimits(options),
   };
 }
 
-export function aiFilters(_options: ResolvedOptions): StagedFilter[] {
-  return [{ stage: "Route", filter: saveCredentialsFilter() }];
+export function aiFilters(options: ResolvedOptions): StagedFilter[] {
+  return [{ stage: "Route", filter: saveCredentialsFilter() }, ...tokenFilters(options)];
 }
 
 /** Members that differ only in an inline token are told apart by a count. They share a host, so a swap is harmless. */
@@ -66,30 +67,23 @@ function withIds({ backend, pools }: AiModel): NamedMember[][] {
   return pools.map((pool) => pool.map(identify));
 }
 
-function aiCluster(name: string, pools: NamedMember[][], options: ResolvedOptions): Cluster {
-  const members = pools.flat();
-  const failsOver = members.length > 1;
-  const groups = pools.flatMap((pool, priority) =>
-    pool.map(({ id, upstream }, index) => ({
-      priority,
-      zone: failsOver ? `member-${priority}-${index}` : undefined,
-      hosts: [{ ...upstream, metadata: { [ENDPOINT_NAMESPACE]: { provider: id } } }],
-    })),
+function aiCluster(name: string, members: NamedMember[][], options: ResolvedOptions): Cluster {
+  const pools = members.map((pool) =>
+    pool.map(({ id, upstream }) => ({ ...upstream, metadata: { [ENDPOINT_NAMESPACE]: { provider: id } } })),
   );
-  const ownHeaders = members.flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
-  const poolSizes = pools.map((pool) => pool.length);
+  const ownHeaders = members.flat().flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
   const http = {
     filters: [removeCredentialsFilter(ownHeaders), addressAttemptFilter()],
-    more: {
-      commonHttpProtocolOptions: { idleTimeout: seconds(30) },
-      ...(failsOver && failoverHttp(poolSizes, options)),
-    },
+    // A request that goes out just as the provider closes an idle connection fails, so close it first.
+    more: { commonHttpProtocolOptions: { idleTimeout: seconds(30) } },
   };
-  const cluster: Cluster = {
-    ...hostCluster({ name, groups, http }, options),
+  const hosts = pools.flat();
+  return {
+    ...(hosts.length > 1
+      ? failoverCluster({ name, pools, http }, options)
+      : hostCluster({ name, groups: [{ hosts }], http }, options)),
     circuitBreakers: roomyCircuitBreakers(),
     // A model may think for longer than a NAT remembers a silent connection.
     upstreamConnectionOptions: create(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }),
   };
-  return failsOver ? withFailover(cluster) : cluster;
 }

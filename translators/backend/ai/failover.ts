@@ -7,12 +7,17 @@ import type { RetryPolicySchema } from "../../../schemas/generated/proto/envoy/c
 import { RoundRobinSchema } from "../../../schemas/generated/proto/envoy/extensions/load_balancing_policies/round_robin/v3/round_robin_pb.js";
 import { PreviousHostsPredicateSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/host/previous_hosts/v3/previous_hosts_pb.js";
 import { PreviousPrioritiesConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/priority/previous_priorities/v3/previous_priorities_config_pb.js";
+import { type ClusterHost, type HostCluster, hostCluster } from "../../envoy/host-cluster.js";
 import type { HttpSettings } from "../../envoy/http-options.js";
 import { pack, seconds, typedConfig } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 
 /** Envoy's default of 140 would send part of a priority's load to the next as soon as a third of its hosts are out. */
-const OVERPROVISIONING_PERCENT = 100_000;
+const OVERPROVISIONING_PERCENT = 10_000;
+/** So far above a stand-by's weight of 1 that the health of a priority with only stand-bys left rounds to 0. */
+const MEMBER_WEIGHT = 10_000_000;
+/** The CRD's limit. */
+const MAX_POOL_SIZE = 20;
 
 const FAILURE: MessageInitShape<typeof MatchPredicateSchema> = {
   rule: {
@@ -32,20 +37,49 @@ const FAILURE: MessageInitShape<typeof MatchPredicateSchema> = {
 };
 
 /**
- * The part of failover that lives in a cluster's HTTP options. A retry policy on the route would also replay the
- * requests of the Backends that share the rule.
+ * A cluster that moves a failed request to another member and then to the next priority, shares load by member, and
+ * leaves out a host that keeps failing.
  */
-export function failoverHttp(poolSizes: number[], options: ResolvedOptions): HttpSettings["more"] {
-  return { retryPolicy: retryPolicy(poolSizes, options), outlierDetection: { errorMatcher: FAILURE } };
+export function failoverCluster(
+  { name, pools, http }: { name: string; pools: ClusterHost[][]; http: HttpSettings },
+  options: ResolvedOptions,
+): Cluster {
+  const attempts = Math.min(Math.max(...pools.map((pool) => pool.length)), options.maxAttemptsPerPriority);
+  const groups = pools.flatMap((pool, priority) => [
+    ...pool.map((host, index) => ({
+      priority,
+      zone: `member-${priority}-${index}`,
+      hosts: [{ ...host, weight: MEMBER_WEIGHT }],
+    })),
+    ...(attempts > 1 ? standBys(pools, priority) : []),
+  ]);
+  // A retry policy on the route would also replay the requests of the Backends that share its rule.
+  const more = {
+    ...http.more,
+    retryPolicy: retryPolicy(attempts, pools.length),
+    outlierDetection: { errorMatcher: FAILURE },
+  };
+  return withBalancing(hostCluster({ name, groups, http: { ...http, more } }, options));
 }
 
-function retryPolicy(poolSizes: number[], options: ResolvedOptions): MessageInitShape<typeof RetryPolicySchema> {
-  const largest = Math.max(...poolSizes);
-  const attempts = Math.min(largest, options.maxAttemptsPerPriority);
+/**
+ * Past the first priority, Envoy binds a request to one priority for all of its attempts there. If the priority's last
+ * host is ejected between two of them, the request ends with "no healthy upstream", though later priorities are sound.
+ * So such a priority also lists later members, in a locality with no weight, which Envoy uses only when no other is left.
+ */
+function standBys(pools: ClusterHost[][], priority: number): HostCluster["groups"] {
+  const hosts = pools
+    .slice(priority + 1)
+    .flat()
+    .slice(0, MAX_POOL_SIZE);
+  return priority > 0 && hosts.length > 0 ? [{ priority, hosts }] : [];
+}
+
+function retryPolicy(attempts: number, priorities: number): MessageInitShape<typeof RetryPolicySchema> {
   return {
     retryOn: "5xx,reset,connect-failure,retriable-status-codes",
     retriableStatusCodes: [429],
-    numRetries: attempts * poolSizes.length - 1,
+    numRetries: attempts * priorities - 1,
     // The next attempt is for another server, so there is little to wait for.
     retryBackOff: { baseInterval: durationFromMs(5), maxInterval: durationFromMs(50) },
     retryPriority: {
@@ -56,13 +90,12 @@ function retryPolicy(poolSizes: number[], options: ResolvedOptions): MessageInit
       { name: "envoy.retry_host_predicates.previous_hosts", configType: typedConfig(PreviousHostsPredicateSchema) },
     ],
     // Picks go round the pool, so one lap finds any untried member.
-    hostSelectionRetryMaxAttempts: BigInt(largest),
+    hostSelectionRetryMaxAttempts: BigInt(MAX_POOL_SIZE),
   };
 }
 
-/** Makes a cluster with one locality per member share load by member, and leave out a host that keeps failing. */
-export function withFailover(cluster: Cluster): Cluster {
-  const { loadBalancingPolicy, outlierDetection } = create(ClusterSchema, {
+function withBalancing(cluster: Cluster): Cluster {
+  const { loadBalancingPolicy, outlierDetection, commonLbConfig } = create(ClusterSchema, {
     loadBalancingPolicy: {
       policies: [
         {
@@ -80,12 +113,17 @@ export function withFailover(cluster: Cluster): Cluster {
       consecutive5xx: 5,
       interval: seconds(5),
       baseEjectionTime: seconds(30),
-      // The default of 10 would eject nothing from a small cluster. If every host is out, Envoy uses them all.
+      // The default of 10 would eject nothing from a small cluster.
       maxEjectionPercent: 100,
       enforcingSuccessRate: 0,
     },
+    // When every member is out, use them all, however many stand-bys are still in.
+    commonLbConfig: { healthyPanicThreshold: { value: 100 } },
   });
-  const policy = create(ClusterLoadAssignment_PolicySchema, { overprovisioningFactor: OVERPROVISIONING_PERCENT });
+  const policy = create(ClusterLoadAssignment_PolicySchema, {
+    overprovisioningFactor: OVERPROVISIONING_PERCENT,
+    weightedPriorityHealth: true,
+  });
   const loadAssignment = cluster.loadAssignment && { ...cluster.loadAssignment, policy };
-  return { ...cluster, loadAssignment, loadBalancingPolicy, outlierDetection };
+  return { ...cluster, loadAssignment, loadBalancingPolicy, outlierDetection, commonLbConfig };
 }
