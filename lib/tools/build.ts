@@ -16,6 +16,10 @@ await build({
   platform: "node",
   target: "node20",
   packages: "external",
+  // For schemas/admission/engines.cts, since an ES module has no `require` of its own.
+  banner: {
+    js: `import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);`,
+  },
   logLevel: "warning",
 });
 chmodSync("dist/cli/main.js", 0o755);

@@ -1,7 +1,13 @@
 import { readDefinitions, shapesOf } from "./bundled-definitions.js";
+import { generateDefinitions } from "./generate-definitions.js";
 import { generateTypes } from "./generate-types.js";
+import { generateValidators } from "./generate-validators.js";
 
 /** Generates all that derives from schemas/crds and schemas/core. */
 export async function generateSchemas(): Promise<void> {
-  await generateTypes(shapesOf(readDefinitions()));
+  const definitions = readDefinitions();
+  const shapes = shapesOf(definitions);
+  generateDefinitions(definitions);
+  generateValidators(shapes);
+  await generateTypes(shapes);
 }

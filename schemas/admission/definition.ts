@@ -74,3 +74,10 @@ export function childOf(schema: Schema, key: string): Schema | undefined {
   const { properties } = schema;
   return properties && Object.hasOwn(properties, key) ? properties[key] : valuesOf(schema);
 }
+
+/** The schema of what a create or an update may set. Where `status` is a subresource, both ignore it. */
+export function writableSchema(schema: Schema, hasStatusSubresource: boolean): Schema {
+  if (!hasStatusSubresource) return schema;
+  const { status: _, ...properties } = schema.properties ?? {};
+  return { ...schema, properties };
+}

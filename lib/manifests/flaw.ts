@@ -1,0 +1,20 @@
+import type { Problem } from "../../schemas/diagnostic.js";
+
+/** A problem at an offset in a document's text. */
+export interface Flaw extends Problem {
+  offset: number;
+}
+
+/** Ends the reading of one document. */
+export class DocumentError extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+    readonly offset = 0,
+  ) {
+    super(message);
+  }
+}
+
+export const RENDER_FIRST =
+  'if this is a template, pipe in the rendered output: "helm template . | envoy-backends validate -"';

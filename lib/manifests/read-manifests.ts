@@ -1,0 +1,88 @@
+import { isCrd } from "../../schemas/admission/crd.js";
+import { textAt } from "../../schemas/admission/json.js";
+import { Kinds } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
+import { ManifestCode } from "./codes.js";
+import { type FoundFile, findFiles, type Skipped } from "./find-files.js";
+import { DocumentError } from "./flaw.js";
+import { collect, fileError, type ManifestEntry, type Manifests, parseEntries } from "./parse-manifests.js";
+import { readText, unreadable } from "./read-text.js";
+
+export interface ReadOptions {
+  /** Globs of files and folders to leave out. */
+  exclude?: readonly string[];
+  /** CustomResourceDefinitions whose kinds make a file in a folder worth reading, beside the bundled ones. */
+  crds?: readonly unknown[];
+}
+
+export interface ManifestFile extends Manifests {
+  file: string;
+  /** The same objects and diagnostics, together and in the order written. */
+  entries: ManifestEntry[];
+}
+
+/** Kinds that we do not check, but that bear on those that we do. */
+const HELPFUL_KINDS = ["CustomResourceDefinition", "SealedSecret", "ExternalSecret", "AgentgatewayBackend"];
+
+/**
+ * Reads files, folders and `-` for stdin. A file that is named is always read. In a folder, what is plainly not ours is
+ * skipped. Throws a UserError if a path does not exist; all else that goes wrong is a diagnostic of its file.
+ */
+export async function readManifests(
+  paths: readonly string[],
+  { exclude = [], crds = [] }: ReadOptions = {},
+): Promise<{ files: ManifestFile[]; skipped: Skipped[] }> {
+  const { files: found, skipped } = await findFiles(paths, exclude);
+  const mention = mentionOf([...Object.values(Kinds), ...HELPFUL_KINDS.map((kind) => ({ group: "", kind }))]);
+  const read: (ManifestFile | undefined)[] = [];
+  for (const one of found) read.push(await readFile(one, mention));
+
+  // A CRD may come after the files that use it.
+  const added = [...crds, ...read.flatMap((file) => file?.objects ?? [])].filter(isCrd).map(kindDefinedBy);
+  const addedMention = added.length > 0 ? mentionOf(added) : undefined;
+  const files: ManifestFile[] = [];
+  for (const [index, one] of found.entries()) {
+    const file = read[index] ?? (addedMention && (await readFile(one, addedMention)));
+    if (file) files.push(file);
+    else skipped.push({ path: one.file, reason: "unrelated" });
+  }
+  return { files, skipped };
+}
+
+async function readFile({ file, isNamed, error }: FoundFile, mention: RegExp): Promise<ManifestFile | undefined> {
+  let entries: ManifestEntry[];
+  try {
+    if (error) throw unreadable(error);
+    const text = await readText(file);
+    if (!isNamed && !mention.test(text)) return undefined;
+    entries = parseEntries(text, file);
+  } catch (failure) {
+    if (!(failure instanceof DocumentError)) throw failure;
+    entries = [fileError(file, failure.code, failure.message)];
+  }
+  if (!isNamed) entries = entries.filter(isMeantAsObject);
+  return isNamed || entries.length > 0 ? { file, entries, ...collect(entries) } : undefined;
+}
+
+/** A chart's values or a CI workflow can mention our kinds without being a manifest. */
+function isMeantAsObject({ object, diagnostics }: ManifestEntry): boolean {
+  if (!object) return diagnostics.every(({ code }) => code !== ManifestCode.NotAnObject);
+  return Object.keys(object).some((key) => /^(?:apiVersion|kind)$/i.test(key));
+}
+
+function kindDefinedBy(crd: unknown): GroupKind {
+  return { group: textAt(crd, "spec", "group"), kind: textAt(crd, "spec", "names", "kind") };
+}
+
+function mentionOf(kinds: readonly GroupKind[]): RegExp {
+  const anyOf = (words: string[]) =>
+    [...new Set(words)]
+      .filter((word) => word !== "")
+      .map((word) => word.replace(/\W/g, "\\$&"))
+      .join("|") || "(?!)";
+  const groups = anyOf(kinds.map(({ group }) => group));
+  return new RegExp(
+    `(?:${groups})/v\\d|\\bkind["']?\\s*:\\s*["']?(?:${anyOf(kinds.map(({ kind }) => kind))})(?:List)?\\b`,
+    "i",
+  );
+}

@@ -1,0 +1,131 @@
+import { isError, type Problem } from "../diagnostic.js";
+import { Kinds } from "../kinds.js";
+import type { Resource, ResourceId } from "../resource.js";
+import { type Catalog, createCatalog, type Entry } from "./catalog.js";
+import { AdmissionCode } from "./codes.js";
+import { fieldOf, isObject, type JsonObject, textAt } from "./json.js";
+import { AGENTGATEWAY_BACKEND, explainLaterBackend } from "./later-kgateway.js";
+import { checkMetadata } from "./metadata.js";
+import { DNS_LABEL, DNS_SUBDOMAIN, type NameRule, SERVICE_NAME } from "./names.js";
+import { findNearMiss } from "./near-miss.js";
+import { normalize, type UnknownField } from "./normalize.js";
+import { errorAt } from "./path.js";
+import { describeUnknownField } from "./unknown-field.js";
+
+export interface AdmissionOptions {
+  /** CustomResourceDefinitions that add kinds or replace bundled ones. One that cannot be used is left out. */
+  crds?: readonly unknown[];
+  /** The namespace of objects that name none. The default is `default`. */
+  namespace?: string;
+}
+
+/** The API server's answer. An object of a kind with no definition is `unknown`, and is not checked. */
+export type Verdict =
+  | { outcome: "admitted" | "unknown"; object: Resource; problems: Problem[] }
+  | { outcome: "refused"; id: ResourceId; problems: Problem[] };
+
+export interface Admission {
+  /**
+   * Judges the creation of an object or, given its `old` version, an update. The verdict holds a copy with the defaults
+   * and the namespace filled in, and `status` as it was. The input is not changed.
+   */
+  admit(object: unknown, old?: unknown): Verdict;
+}
+
+/** Defaults and checks objects as an API server with these CRDs would, under strict field validation. */
+export function createAdmission({ crds = [], namespace = "default" }: AdmissionOptions = {}): Admission {
+  const catalog = createCatalog(crds);
+  return {
+    admit(object, old) {
+      const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
+      const entry = catalog.get(kind)?.find((candidate) => candidate.apiVersion === apiVersion);
+      const id: ResourceId = {
+        apiVersion,
+        kind,
+        namespace: entry?.isNamespaced === false ? "" : textAt(object, "metadata", "namespace") || namespace,
+        name: nameOf(object),
+      };
+      if (!isObject(object) || !apiVersion || !kind) return { outcome: "refused", id, problems: untyped(object) };
+      return entry ? admitKnown(object, old, id, entry) : admitUnknown(object, id, catalog);
+    },
+  };
+}
+
+/** The API server would end a generated name with five random characters. */
+function nameOf(object: unknown): string {
+  const prefix = textAt(object, "metadata", "generateName");
+  return textAt(object, "metadata", "name") || (prefix && `${prefix.slice(0, 58)}xxxxx`);
+}
+
+function untyped(object: unknown): Problem[] {
+  if (!isObject(object)) return [errorAt([], AdmissionCode.TypeInvalid, "must be a mapping with apiVersion and kind")];
+  return ["apiVersion", "kind"]
+    .filter((key) => textAt(object, key) === "")
+    .map((key) => {
+      const miscased = Object.keys(object).find((other) => other !== key && other.toLowerCase() === key.toLowerCase());
+      const cure = miscased ? `write "${key}" in place of "${miscased}"` : "add it, as a string";
+      return errorAt([key], AdmissionCode.Required, `is required; ${cure}`);
+    });
+}
+
+function admitUnknown(object: JsonObject, id: ResourceId, catalog: Catalog): Verdict {
+  const nearMiss = findNearMiss(id, object.spec, catalog);
+  if (nearMiss) return { outcome: "refused", id, problems: [nearMiss] };
+  const { apiVersion, kind, name, namespace } = id;
+  const metadata = { ...(isObject(object.metadata) && object.metadata), name, namespace };
+  const problems = kind === "AgentgatewayBackend" ? [AGENTGATEWAY_BACKEND] : [];
+  return { outcome: "unknown", object: { ...object, apiVersion, kind, metadata }, problems };
+}
+
+function admitKnown(given: JsonObject, old: unknown, id: ResourceId, entry: Entry): Verdict {
+  const { object, unknown } = prepare(given, id, entry);
+  const problems = unknown.flatMap((field) => judgeUnknownField(field, given, entry) ?? []);
+  for (const problem of checkMetadata(object.metadata, nameRuleOf(entry))) problems.push(problem);
+  if (id.name === "" && !problems.some(({ field }) => field === "metadata" || field === "metadata.name")) {
+    problems.push(errorAt(["metadata", "name"], AdmissionCode.Required, "is required; add it"));
+  }
+  entry.check(object, isObject(old) ? prepare(old, id, entry).object : undefined, problems);
+
+  if (problems.some(isError)) {
+    const explained = isBackend(entry) ? problems.map((problem) => explainLaterBackend(problem, given.spec)) : problems;
+    return { outcome: "refused", id, problems: explained };
+  }
+  if (entry.hasStatusSubresource && isObject(given.status)) object.status = given.status;
+  return { outcome: "admitted", object: object as JsonObject & Resource, problems };
+}
+
+/** The object as the API server validates it. */
+function prepare(given: JsonObject, { name, namespace }: ResourceId, entry: Entry): ReturnType<typeof normalize> {
+  const normalized = normalize(given, entry.schema);
+  const { object } = normalized;
+  if (entry.hasStatusSubresource && "status" in object) delete object.status;
+  object.metadata ??= {};
+  const { metadata } = object;
+  if (isObject(metadata)) {
+    if ((metadata.name ?? "") === "") metadata.name = name;
+    if (typeof (metadata.namespace ?? "") === "string") metadata.namespace = namespace;
+  }
+  return normalized;
+}
+
+/**
+ * An object that a cluster has stored passed that cluster's CRD, which may be newer than the bundled one. Its unknown
+ * fields therefore do not refuse it. Only the Backend stays strict, as later versions move its fields about.
+ */
+function judgeUnknownField(field: UnknownField, object: JsonObject, entry: Entry): Problem | undefined {
+  const problem = describeUnknownField(field, entry.schema);
+  const metadata = fieldOf(object, "metadata");
+  if (!entry.isBundled || !textAt(metadata, "uid") || !textAt(metadata, "resourceVersion")) return problem;
+  if (field.parent[0] === "status") return undefined;
+  if (isBackend(entry) && field.parent[0] !== "metadata") return problem;
+  return { ...problem, severity: "warning", message: "is not in the bundled definition, and has no effect" };
+}
+
+function isBackend({ group, kind, isBundled }: Entry): boolean {
+  return isBundled && group === Kinds.Backend.group && kind === Kinds.Backend.kind;
+}
+
+function nameRuleOf({ group, kind }: Entry): NameRule {
+  if (group !== "") return DNS_SUBDOMAIN;
+  return kind === "Service" ? SERVICE_NAME : kind === "Namespace" ? DNS_LABEL : DNS_SUBDOMAIN;
+}

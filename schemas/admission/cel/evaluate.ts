@@ -1,0 +1,44 @@
+import type { CelEnv, CelInput, CelResult, CelValue } from "@bufbuild/cel";
+import engines from "../engines.cjs";
+import { kubernetesFunctions } from "./library.js";
+
+export type Bindings = Record<string, CelInput>;
+
+/** `failed` would fail on the API server too, as when a rule selects an absent field. `unsupported` is our own lack. */
+export type Evaluation = { outcome: "value"; value: CelValue } | { outcome: "failed" | "unsupported"; reason: string };
+
+type Program = (bindings: Bindings) => CelResult;
+
+const MAX_PROGRAMS = 10_000;
+const programs = new Map<string, Program | undefined>();
+let environment: CelEnv | undefined;
+
+/** Evaluates a CEL expression. The first call loads the engine. */
+export function evaluate(expression: string, bindings: Bindings): Evaluation {
+  if (!programs.has(expression)) {
+    if (programs.size >= MAX_PROGRAMS) programs.clear();
+    programs.set(expression, compile(expression));
+  }
+  const program = programs.get(expression);
+  if (!program) return { outcome: "unsupported", reason: "it is malformed, or uses optional values" };
+  const value = program(bindings);
+  return engines.cel().isCelError(value) ? classify(value.message) : { outcome: "value", value };
+}
+
+function compile(expression: string): Program | undefined {
+  const { celEnv, parse, plan } = engines.cel();
+  environment ??= celEnv({ funcs: kubernetesFunctions() });
+  try {
+    return plan(environment, parse(expression));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Other messages of the engine can quote a value, which may be a secret. */
+function classify(message: string): Evaluation {
+  if (/^(?:unbound function|found no matching overload|unresolved attribute)/.test(message)) {
+    return { outcome: "unsupported", reason: message };
+  }
+  return { outcome: "failed", reason: /^field not found: \w+$/.test(message) ? message : "a value does not suit it" };
+}
