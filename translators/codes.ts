@@ -16,4 +16,6 @@ export const Code = {
   RouteNotAttached: "RouteNotAttached",
   PolicyNotApplied: "PolicyNotApplied",
   PluginFailure: "PluginFailure",
+  /** An older object has declared the same model name for the same pool. */
+  ModelNameInUse: "ModelNameInUse",
 } as const;

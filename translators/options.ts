@@ -1,3 +1,4 @@
+import { DESTINATION } from "./pool/picker-protocol.js";
 import { canonicalIp, isPort } from "./upstream/address.js";
 import { parseCidr } from "./upstream/cidr.js";
 import { parseListenTarget } from "./upstream/listen-target.js";
@@ -47,8 +48,15 @@ export interface ResolvedOptions {
    * - `none` (the default): a pool that names no picker gets a Deployment of ours.
    * - `unnamed`: pools that name no picker.
    * - `unserved`: those, and pools whose picker Service has no EndpointSlice.
+   * - `all`: every pool, whatever it names.
    */
-  hostPickers: "none" | "unnamed" | "unserved";
+  hostPickers: "none" | "unnamed" | "unserved" | "all";
+  /** Gives every pool an `override_host` cluster, which retries on another Pod. By default only those that name a picker. */
+  overrideHost: boolean;
+  /** What our picker does with a model that nothing declares. The default, `auto`, passes it on in v1 pools alone. */
+  undeclaredModels: "auto" | "pass" | "refuse";
+  /** The request header in which our picker names its pick. The default is `x-gateway-destination-endpoint`. */
+  destinationHeader: string;
   /** The image of the pickers' Deployments, whose entry point is our command. The default is `envoy-backends:local`. */
   pickerImage: string;
   /** How many Pods each picker has. The default is 1, since each replica counts load and prefixes by itself. */
@@ -79,6 +87,9 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   stubSecrets: false,
 
   hostPickers: "none",
+  overrideHost: false,
+  undeclaredModels: "auto",
+  destinationHeader: DESTINATION,
   pickerImage: "envoy-backends:local",
   pickerReplicas: 1,
   pickerResources: { requests: { cpu: "250m", memory: "256Mi" } },
@@ -116,6 +127,10 @@ export function resolveOptions(given: Partial<ResolvedOptions> = {}): ResolvedOp
   demand(
     Number.isInteger(options.maxAttemptsPerPriority) && options.maxAttemptsPerPriority > 0,
     `${options.maxAttemptsPerPriority} attempts per priority is not valid; give a whole number above 0`,
+  );
+  demand(
+    /^(?!host$|content-length$|x-envoy-)[a-z0-9-]+$/.test(options.destinationHeader),
+    `"${options.destinationHeader}" cannot be the destination header; use a lower-case name of your own, such as target-pod`,
   );
   return options;
 }

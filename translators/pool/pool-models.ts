@@ -1,0 +1,74 @@
+import { Kinds } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
+import { Code } from "../codes.js";
+import { indexBy } from "../group-by.js";
+import { compareAge, compareText, sortedUnique } from "../order.js";
+import type { ResolveContext } from "../plugin.js";
+import { type AnyModel, type Claim, declarationOf, describeClaim, type PoolRef } from "./declaration.js";
+import { poolKey } from "./pool-kinds.js";
+import type { PoolSettings } from "./pool-settings.js";
+
+/** The kinds that claim model names. Between objects of one age and name, the earlier kind wins. */
+const CLAIMING_KINDS: readonly GroupKind<AnyModel>[] = [
+  Kinds.InferenceModelRewrite,
+  Kinds.InferenceModel,
+  Kinds.LLMService,
+];
+
+const keysOfPools = (object: AnyModel) => declarationOf(object).pools.map(({ kind, name }) => poolKey(kind, name));
+const claimKey = (pool: string, { name }: Claim) => JSON.stringify([pool, name]);
+
+const inPool = indexBy<AnyModel>(keysOfPools);
+const withClaim = indexBy<AnyModel>((object) =>
+  keysOfPools(object).flatMap((pool) => declarationOf(object).claims.map((claim) => claimKey(pool, claim))),
+);
+
+/** What the objects that refer to a pool declare. `pool` is its `poolKey`. */
+export function poolModels(
+  pool: string,
+  { critical, passUndeclared }: { critical: boolean; passUndeclared: boolean },
+  context: ResolveContext,
+): Pick<PoolSettings, "models" | "otherModels" | "objectives"> {
+  const claims = oldestFirst(inPool, pool, context).flatMap((object) => declarationOf(object).claims);
+  const named = claims.flatMap(({ name, targets, ...claim }) =>
+    name === undefined ? [] : [{ name, critical: claim.critical ?? critical, targets }],
+  );
+  const catchAll = claims.find(({ name }) => name === undefined);
+  const objectives = inPool(context.list(Kinds.InferenceObjective), pool).flatMap(({ kind, metadata, spec }) =>
+    kind === "InferenceObjective" ? [{ name: metadata.name, critical: (spec?.priority ?? 0) >= 0 }] : [],
+  );
+  return {
+    models: sortedUnique(named, ({ name }) => name),
+    ...((catchAll || passUndeclared) && { otherModels: { critical, targets: catchAll?.targets ?? [] } }),
+    objectives: objectives.sort((a, b) => compareText(a.name, b.name)),
+  };
+}
+
+/** Reports what keeps any part of an object from taking effect. Its pools read it by themselves, so it has no model. */
+export function checkModel(object: AnyModel, context: ResolveContext): object {
+  const { pools, claims, problems } = declarationOf(object);
+  for (const { severity, code, field, message } of problems) {
+    if (severity === "error") context.error(code, field, message);
+    else context.warn(code, field, message);
+  }
+  for (const pool of pools) {
+    if (!context.get(pool.kind, pool.name)) {
+      const message = `${pool.kind.kind} "${pool.name}" of the group ${pool.kind.group} does not exist; create it`;
+      context.error(Code.ReferenceNotFound, pool.field, message);
+    }
+    for (const claim of claims) checkClaim(object, claim, pool, context);
+  }
+  return {};
+}
+
+function checkClaim(object: AnyModel, claim: Claim, pool: PoolRef, context: ResolveContext): void {
+  const [owner = object] = oldestFirst(withClaim, claimKey(poolKey(pool.kind, pool.name), claim), context);
+  if (owner.kind === object.kind && owner.metadata.name === object.metadata.name) return;
+  const holder = `${owner.kind} "${owner.metadata.name}"`;
+  const message = `in the pool "${pool.name}", ${describeClaim(claim)} belongs to ${holder}, which came first; remove it from one of them`;
+  context.error(Code.ModelNameInUse, claim.field, message);
+}
+
+function oldestFirst(find: typeof inPool, key: string, context: ResolveContext): AnyModel[] {
+  return CLAIMING_KINDS.flatMap((kind) => find(context.list(kind), key)).sort(compareAge);
+}

@@ -1,0 +1,32 @@
+import { Kinds } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
+import type { Resolver } from "../plugin.js";
+import type { AnyModel } from "./declaration.js";
+import type { AnyPool } from "./pool-kinds.js";
+import { checkModel } from "./pool-models.js";
+import { alphaPoolStatus, modelStatus, v1PoolStatus } from "./pool-status.js";
+import { type PoolModel, resolvePool } from "./resolve-pool.js";
+
+/** The kinds that a route can name. */
+export const poolKindResolvers: Resolver<AnyPool, PoolModel>[] = [
+  { ...Kinds.LLMServerPool, resolve: resolvePool },
+  { ...Kinds.AlphaInferencePool, resolve: resolvePool, status: alphaPoolStatus },
+  { ...Kinds.InferencePool, resolve: resolvePool, status: v1PoolStatus },
+];
+
+/** The kinds that add to a pool. */
+export const modelKindResolvers = [
+  Kinds.LLMService,
+  Kinds.InferenceModel,
+  Kinds.InferenceObjective,
+  Kinds.InferenceModelRewrite,
+].map(
+  (kind: GroupKind<AnyModel>): Resolver<AnyModel> => ({
+    ...kind,
+    backendRef: "nothing",
+    resolve: checkModel,
+    status: modelStatus,
+  }),
+);
+
+export const poolResolvers: Resolver[] = [...poolKindResolvers, ...modelKindResolvers];
