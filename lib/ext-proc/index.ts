@@ -1,5 +1,7 @@
 export type { ProcessorSettings } from "../../translators/processor-settings.js";
 export type { Logger } from "../logger.js";
+export type { MetricNames } from "../picker/metrics-page.js";
+export type { ScrapeOptions } from "../picker/scraper.js";
 export { createProcessor, type Processor, type ProcessorOptions } from "./processor.js";
 export {
   PROCESSOR_HTTP2_OPTIONS,

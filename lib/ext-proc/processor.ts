@@ -1,13 +1,16 @@
-import { Code, ConnectError, type ConnectRouter } from "@connectrpc/connect";
-import type { Registry } from "prom-client";
+import type { ConnectRouter } from "@connectrpc/connect";
+import { Registry } from "prom-client";
 import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import type { ProcessorSettings } from "../../translators/processor-settings.js";
 import { createAiService } from "../ai/ai-service.js";
 import { type Logger, silentLogger } from "../logger.js";
-import type { Exchange, ExchangeService } from "./exchange.js";
+import { createPickerService, type PickerOptions } from "../picker/picker-service.js";
+import { createTokenCounter } from "../tokens/token-counter.js";
+import { createTokenService } from "../tokens/token-service.js";
+import type { Exchange } from "./exchange.js";
 import { createStreams } from "./streams.js";
 
-export interface ProcessorOptions {
+export interface ProcessorOptions extends PickerOptions {
   /** By default nothing is logged. */
   logger?: Logger;
   /** Receives the processor's Prometheus metrics. One registry serves one processor. */
@@ -38,12 +41,23 @@ export interface Processor {
   close(): void;
 }
 
-/** Creates the ext_proc service. It does nothing until `update` gives it settings. */
+/** Creates the ext_proc service. It does nothing until `update` gives it settings. A bad option throws a RangeError. */
 export function createProcessor(options: ProcessorOptions = {}): Processor {
-  const { logger = silentLogger } = options;
-  const services: ExchangeService[] = [createAiService({ ...options, logger })];
+  const { logger = silentLogger, registry = new Registry() } = options;
+  const tokens = createTokenCounter(registry);
+  const picker = createPickerService(options, { logger, registry, tokens });
+  const others = [createAiService({ ...options, logger }), createTokenService(tokens)];
+  const services = [...others, picker];
   const streams = createStreams(logger);
   let state: "new" | "ready" | "draining" | "closed" = "new";
+
+  function open(metadata: Headers): Exchange {
+    for (const service of others) {
+      const exchange = service.open(metadata);
+      if (exchange) return exchange;
+    }
+    return picker.open(metadata);
+  }
 
   function drain() {
     if (state !== "closed") state = "draining";
@@ -53,7 +67,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   return {
     routes(router) {
       router.service(ExternalProcessor, {
-        process: (requests, { requestHeader }) => streams.run(open(services, requestHeader), requests),
+        process: (requests, { requestHeader }) => streams.run(open(requestHeader), requests),
       });
     },
     update(settings) {
@@ -71,12 +85,4 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
       for (const service of services) service.close?.();
     },
   };
-}
-
-function open(services: readonly ExchangeService[], metadata: Headers): Exchange {
-  for (const service of services) {
-    const exchange = service.open(metadata);
-    if (exchange) return exchange;
-  }
-  throw new ConnectError("this processor has no service for the stream", Code.Unimplemented);
 }

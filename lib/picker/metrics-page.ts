@@ -1,0 +1,125 @@
+import type { Load } from "./schedulers/scheduler.js";
+
+/** The names of a model server's gauges. Each may demand labels, as in `request_metrics{request_type=waiting}`. */
+export interface MetricNames {
+  /** Requests in the queue. */
+  waiting?: string;
+  /** Requests in the batch. */
+  running?: string;
+  /** The share of the KV cache in use, from 0 to 1. */
+  kvCacheUsage?: string;
+}
+
+/** What a page says, and what on it could not be read. */
+export interface PageReading {
+  load: Load;
+  problem?: string;
+}
+
+interface Family {
+  name: Buffer;
+  labels: [string, string][];
+}
+
+interface Sample {
+  /** The text between the braces. */
+  labels: string;
+  value: number;
+  timestamp: number;
+}
+
+/** Those of vLLM, old vLLM and SGLang. The first that a page has counts. */
+const KNOWN_NAMES = {
+  waiting: ["vllm:num_requests_waiting", "sglang:num_queue_reqs"],
+  running: ["vllm:num_requests_running", "sglang:num_running_reqs"],
+  kvCacheUsage: ["vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc", "sglang:token_usage"],
+};
+const LORA = parseFamily("vllm:lora_requests_info");
+
+const NEWLINE = 0x0a;
+const AFTER_NAME = /^(?:[ \t]*\{(.*)\}|[ \t])[ \t]*(\S+)(?:[ \t]+(\S+))?/;
+const LABEL = /(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"/g;
+
+/**
+ * Creates a reader of Prometheus text. A page is tens of kilobytes of histograms, so it searches the bytes for the few
+ * names that it wants, and decodes only their lines. Throws a RangeError for a name that is not valid.
+ */
+export function createPageReader(names: MetricNames = {}): (page: Buffer) => PageReading {
+  const familiesOf = (key: keyof MetricNames) =>
+    [...(names[key] === undefined ? [] : [names[key]]), ...KNOWN_NAMES[key]].map(parseFamily);
+  const [waiting, running, kvCache] = [familiesOf("waiting"), familiesOf("running"), familiesOf("kvCacheUsage")];
+  return (page) => {
+    const usages = seriesValues(page, kvCache);
+    const { problem, ...adapters } = readAdapters(page);
+    // A server with several engines has a series for each. Their queues add up, and their caches are of one size.
+    const load = {
+      waiting: sum(seriesValues(page, waiting)),
+      running: sum(seriesValues(page, running)),
+      kvCacheUsage: sum(usages.map((usage) => usage / usages.length)),
+      ...adapters,
+    };
+    return { load, problem };
+  };
+}
+
+function parseFamily(selector: string): Family {
+  const [, name, labels] = /^([a-zA-Z_:][\w:]*)(?:\{(\w+=[^,]+(?:,\s*\w+=[^,]+)*)\})?$/.exec(selector) ?? [];
+  if (!name) throw new RangeError(`"${selector}" does not name a metric; write NAME or NAME{LABEL=VALUE}`);
+  const pairs = [...(labels ?? "").matchAll(/(\w+)="?([^,"]*)/g)];
+  return { name: Buffer.from(name), labels: pairs.map(([, key = "", value = ""]) => [key, value]) };
+}
+
+/** The newest value of each series of the first family that the page has. */
+function seriesValues(page: Buffer, families: readonly Family[]): number[] {
+  for (const family of families) {
+    const newest = new Map<string, Sample>();
+    for (const sample of samplesOf(page, family)) {
+      if (sample.timestamp >= (newest.get(sample.labels) ?? sample).timestamp) newest.set(sample.labels, sample);
+    }
+    if (newest.size > 0) return [...newest.values()].map(({ value }) => value);
+  }
+  return [];
+}
+
+function samplesOf(page: Buffer, { name, labels: wanted }: Family): Sample[] {
+  const samples: Sample[] = [];
+  for (let at = page.indexOf(name); at !== -1; at = page.indexOf(name, at + name.length)) {
+    if (at > 0 && page[at - 1] !== NEWLINE) continue;
+    const end = page.indexOf(NEWLINE, at);
+    const rest = page.toString("utf8", at + name.length, end === -1 ? page.length : end);
+    const [, labels = "", text, timestamp = 0] = AFTER_NAME.exec(rest) ?? [];
+    const value = Number(text);
+    if (!Number.isFinite(value) || value < 0) continue;
+    if (wanted.some(([key, expected]) => parseLabels(labels).get(key) !== expected)) continue;
+    samples.push({ labels, value, timestamp: Number(timestamp) });
+  }
+  return samples;
+}
+
+/** vLLM leaves a series behind for every set of adapters that it has had. The value is the time of each. */
+function readAdapters(page: Buffer): Load & { problem?: string } {
+  const samples = samplesOf(page, LORA);
+  if (samples.length === 0) return {};
+  const labels = parseLabels(samples.reduce((newest, next) => (next.value >= newest.value ? next : newest)).labels);
+  const adapters = {
+    runningAdapters: parseList(labels.get("running_lora_adapters")),
+    waitingAdapters: parseList(labels.get("waiting_lora_adapters")),
+  };
+  const max = labels.get("max_lora");
+  if (max === undefined) return adapters;
+  if (/^\d+$/.test(max)) return { ...adapters, maxAdapters: Number(max) };
+  return { ...adapters, problem: "the label max_lora is not a whole number" };
+}
+
+function parseLabels(text: string): Map<string, string> {
+  const unescaped = (value: string) => value.replace(/\\(.)/g, (_, next) => (next === "n" ? "\n" : next));
+  return new Map([...text.matchAll(LABEL)].map(([, key = "", value = ""]) => [key, unescaped(value)]));
+}
+
+function parseList(text = ""): Set<string> {
+  return new Set(text.split(",").flatMap((item) => item.trim() || []));
+}
+
+function sum(values: readonly number[]): number | undefined {
+  return values.length > 0 ? values.reduce((total, value) => total + value) : undefined;
+}
