@@ -40,7 +40,10 @@ export function createTokenCounter(registry: Registry): TokenCounter {
   const modelLabels = new Map<string, (model: string) => string>();
 
   function record(backend: string, usage: Usage | undefined): void {
-    if (!usage) return uncounted.inc({ backend });
+    if (!usage) {
+      uncounted.inc({ backend });
+      return;
+    }
     const labelOf = modelLabels.get(backend) ?? boundedLabels();
     modelLabels.set(backend, labelOf);
     const model = labelOf(usage.model ?? "");
