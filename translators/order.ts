@@ -6,7 +6,10 @@ export function compareText(a: string, b: string): number {
 }
 
 /** Kubernetes' rule for conflicts: the older object first, then by namespace and name. One with no time is newest. */
-export function compareAge({ metadata: a }: Resource, { metadata: b }: Resource): number {
+export function compareAge(
+  { metadata: a }: Pick<Resource, "metadata">,
+  { metadata: b }: Pick<Resource, "metadata">,
+): number {
   return (
     compareText(a.creationTimestamp ?? "~", b.creationTimestamp ?? "~") ||
     compareText(a.namespace, b.namespace) ||

@@ -23,3 +23,8 @@ export function kindName({ group, kind }: { group: string; kind: string }): stri
 export function isKind(reference: { group: string; kind: string }, { group, kind }: GroupKind): boolean {
   return reference.group === group && reference.kind === kind;
 }
+
+/** By `kindName`. Of two for one kind, the later wins. */
+export function byKind<T extends GroupKind>(items: readonly T[]): Map<string, T> {
+  return new Map(items.map((item) => [kindName(item), item]));
+}

@@ -55,6 +55,10 @@ export class Store implements Scope {
     for (const entry of removed) this.#remove(entry);
   }
 
+  entryOf(input: unknown): Entry {
+    return this.#entries.get(input) ?? admitEntry(input, this.admission);
+  }
+
   slot<T extends Resource>(kind: GroupKind<T>, namespace: string, name: string): Slot<T> | undefined {
     const bucket = this.#bucket(kind, namespace);
     const slot = bucket.slots.get(slotKey({ namespace, name }));

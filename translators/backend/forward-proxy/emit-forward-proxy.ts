@@ -51,7 +51,7 @@ export function forwardProxyFilter(options: ResolvedOptions): StagedFilter {
 
 /** The filter and every cluster share one cache. It drops refused addresses from each answer, so no name hides one. */
 function dnsCache(options: ResolvedOptions) {
-  const ranges = refusedCidrRanges(options);
+  const ranges = refusedCidrRanges(options).map(({ addressPrefix, prefixLen }) => ({ addressPrefix, prefixLen }));
   const value = create(DnsCacheConfigSchema, {
     name: "forward_proxy",
     dnsLookupFamily: Cluster_DnsLookupFamily[options.dnsLookupFamily],

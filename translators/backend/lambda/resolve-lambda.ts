@@ -87,7 +87,8 @@ function resolveCredentials({ auth }: AwsSpec, namespace: string, context: Resol
   const read = (key: string, optional = false) => {
     // A key that was written with `echo` ends in a line break, which would spoil every signature.
     const text = context.secret({ name, key, field, optional })?.reveal().trim();
-    if (text === "" && !optional) context.error(Code.InvalidSecret, field, `the Secret's "${key}" is blank; fill it in`);
+    if (text === "" && !optional)
+      context.error(Code.InvalidSecret, field, `the Secret's "${key}" is blank; fill it in`);
     if (!text) return undefined;
     checkHeaderValue(text, field, context, `the Secret's "${key}"`);
     return new SecretValue(text);

@@ -1,0 +1,119 @@
+import { isError, type Problem } from "../../schemas/diagnostic.js";
+import { type Gateway, Kinds } from "../../schemas/kinds.js";
+import { qualifiedName } from "../../schemas/resource.js";
+import { Code } from "../codes.js";
+import { type Objection, objectTo } from "../conditions.js";
+import { createProblemLog, type Reporter } from "../reporter.js";
+import { isKind, type Scope } from "../scope.js";
+import { ANY_HOST } from "./hostname.js";
+import { OPERATORS } from "./label-selector.js";
+import { type Certificate, resolveCertificate } from "./resolve-certificate.js";
+
+type ListenerSpec = Gateway["spec"]["listeners"][number];
+
+/** One entry of a Gateway's `listeners`. It holds no key, so that a new certificate leaves the routes alone. */
+export interface GatewayListener {
+  /** `namespace/gateway/listener`. */
+  id: string;
+  name: string;
+  field: string;
+  protocol: string;
+  port: number;
+  /** The port that Envoy binds, which the option `ports` may have changed. */
+  boundPort: number;
+  hostname: string;
+  namespaces: ListenerSpec["allowedRoutes"]["namespaces"];
+  takesHttpRoutes: boolean;
+  /** The names of its certificates. */
+  certificates: string[];
+  problems: Problem[];
+  /** What makes the condition `Accepted` false. */
+  refusal?: Objection;
+  /** What makes `ResolvedRefs` false. */
+  unresolved?: Objection;
+  /** What makes `Conflicted` true. */
+  conflict?: Objection;
+}
+
+export interface ResolvedListener {
+  listener: GatewayListener;
+  certificates: Certificate[];
+  usedSecrets: string[];
+}
+
+export function isServing({ protocol, certificates, refusal, conflict }: GatewayListener): boolean {
+  return !refusal && !conflict && (protocol === "HTTP" || certificates.length > 0);
+}
+
+export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: number, scope: Scope): ResolvedListener {
+  const { name, protocol, port, allowedRoutes } = spec;
+  const field = `spec.listeners[${index}]`;
+  const isHttp = protocol === "HTTP" || protocol === "HTTPS";
+  const [own, kinds, references] = [createProblemLog(), createProblemLog(), createProblemLog()];
+  if (isHttp) checkSettings(gateway, spec, field, own);
+  else own.error(Code.Unsupported, `${field}.protocol`, `${protocol} is not supported; use HTTP or HTTPS`);
+  const takesHttpRoutes = isHttp && checkRouteKinds(spec, field, kinds);
+
+  const gatewayNamespace = gateway.metadata.namespace;
+  const refs = (protocol === "HTTPS" ? (spec.tls?.certificateRefs ?? []) : []).map((ref) => ({
+    ...ref,
+    namespace: ref.namespace ?? gatewayNamespace,
+  }));
+  const certificates = refs.flatMap((to, at) => {
+    const reference = { to, gatewayNamespace, field: `${field}.tls.certificateRefs[${at}]` };
+    return resolveCertificate(reference, scope, references) ?? [];
+  });
+
+  const forbidden = references.problems.filter(({ code }) => code === Code.ReferenceNotPermitted);
+  const listener: GatewayListener = {
+    id: `${qualifiedName(gateway.metadata)}/${name}`,
+    name,
+    field,
+    protocol,
+    port,
+    boundPort: scope.options.ports[port] ?? port,
+    hostname: spec.hostname ?? ANY_HOST,
+    namespaces: allowedRoutes.namespaces,
+    takesHttpRoutes,
+    certificates: [...new Set(certificates.map((certificate) => certificate.name))],
+    problems: [...own.problems, ...kinds.problems, ...references.problems],
+    refusal: objectTo(isHttp ? "UnsupportedValue" : "UnsupportedProtocol", own.problems.filter(isError)),
+    unresolved:
+      objectTo("RefNotPermitted", forbidden) ??
+      objectTo("InvalidCertificateRef", references.problems) ??
+      objectTo("InvalidRouteKinds", kinds.problems),
+  };
+  return { listener, certificates, usedSecrets: refs.map(qualifiedName) };
+}
+
+function checkSettings(gateway: Gateway, spec: ListenerSpec, field: string, reporter: Reporter): void {
+  const { protocol, tls, allowedRoutes, filters } = spec;
+  if (filters) reporter.error(Code.Unsupported, `${field}.filters`, "listener filters are not supported; remove them");
+  for (const [index, { operator }] of (allowedRoutes.namespaces.selector?.matchExpressions ?? []).entries()) {
+    if (OPERATORS.has(operator)) continue;
+    const at = `${field}.allowedRoutes.namespaces.selector.matchExpressions[${index}].operator`;
+    reporter.error(Code.InvalidValue, at, `use one of ${[...OPERATORS.keys()].join(", ")}`);
+  }
+  if (protocol !== "HTTPS") return;
+  if (!tls?.certificateRefs?.length) {
+    const message = "an HTTPS listener needs a certificate; name a Secret of type TLS";
+    reporter.error(Code.MissingField, `${field}.tls.certificateRefs`, message);
+  }
+  // To serve without the check would let in the very clients that it is meant to keep out.
+  if (tls?.frontendValidation || gateway.spec.tls?.frontend) {
+    const message = "client certificates cannot be checked, so this listener is not served; remove the validation";
+    reporter.error(Code.Unsupported, `${field}.tls`, message);
+  }
+  if (Object.keys(tls?.options ?? {}).length > 0) {
+    reporter.warn(Code.IgnoredField, `${field}.tls.options`, "no option is supported");
+  }
+}
+
+function checkRouteKinds({ allowedRoutes: { kinds = [] } }: ListenerSpec, field: string, reporter: Reporter): boolean {
+  for (const [index, kind] of kinds.entries()) {
+    if (isKind(kind, Kinds.HTTPRoute)) continue;
+    const message = `${kind.kind} is not supported; only HTTPRoutes are served`;
+    reporter.warn(Code.Unsupported, `${field}.allowedRoutes.kinds[${index}]`, message);
+  }
+  return kinds.length === 0 || kinds.some((kind) => isKind(kind, Kinds.HTTPRoute));
+}

@@ -1,0 +1,72 @@
+import { computed } from "@preact/signals-core";
+import { Kinds } from "../../schemas/kinds.js";
+import { qualifiedName } from "../../schemas/resource.js";
+import { emitListener, emitSecret } from "../gateway/emit-listener.js";
+import {
+  gatewayClassStatus,
+  gatewayClassWarnings,
+  gatewayStatus,
+  refusedGatewayStatus,
+} from "../gateway/gateway-status.js";
+import { filtersOf, orderFilters } from "../gateway/order-filters.js";
+import { portsOf } from "../gateway/ports.js";
+import { isOurs, problemsOf, resolveGateways } from "../gateway/resolve-gateways.js";
+import type { GatewayListener } from "../gateway/resolve-listener.js";
+import { compareText } from "../order.js";
+import type { Plugin } from "../plugin.js";
+import { dig, type Entry } from "./entry.js";
+import { type Report, report } from "./report.js";
+import { stable } from "./stable.js";
+import type { Store } from "./store.js";
+
+/** Our Gateways, resolved together. There are few, so one change resolves them all again. */
+export function createGatewayGraph(store: Store, plugins: readonly Plugin[]) {
+  const { options } = store;
+  const entries = computed(() =>
+    store
+      .slots(Kinds.Gateway)
+      .map((slot) => slot.value)
+      .filter(({ id, input }) => isOurs(id, dig(input, "spec", "gatewayClassName"), store)),
+  );
+  const resolved = computed(() =>
+    resolveGateways(
+      entries.value.flatMap(({ object }) => object ?? []),
+      store,
+    ),
+  );
+  const models = stable(() => resolved.value.gateways);
+  const byName = computed(() => new Map(models.value.map((gateway) => [qualifiedName(gateway), gateway])));
+  const certificates = stable(() => resolved.value.certificates);
+  const ports = computed(() => portsOf(models.value));
+  const filters = computed(() => orderFilters(plugins.flatMap((plugin) => filtersOf(plugin, options))));
+
+  function gatewayReport(entry: Entry, attachedRoutes: (listener: GatewayListener) => number): Report {
+    const model = byName.value.get(qualifiedName(entry.id));
+    if (!model) return report(entry, [], refusedGatewayStatus(entry.problems, entry.generation));
+    return report(entry, problemsOf(model), gatewayStatus(model, entry.generation, attachedRoutes));
+  }
+
+  return {
+    ports,
+    find: (name: string) => byName.value.get(name),
+    usedSecrets: computed(() => resolved.value.usedSecrets),
+    secrets: computed(() => certificates.value.map(emitSecret)),
+    listeners: computed(() =>
+      ports.value.map((port) => emitListener(port, filters.value, options)).sort((a, b) => compareText(a.name, b.name)),
+    ),
+    reports: (attachedRoutes: (listener: GatewayListener) => number) => [
+      ...entries.value.map((entry) => gatewayReport(entry, attachedRoutes)),
+      ...classReports(store),
+    ],
+  };
+}
+
+export type GatewayGraph = ReturnType<typeof createGatewayGraph>;
+
+function classReports(store: Store): Report[] {
+  return store.slots(Kinds.GatewayClass).flatMap(({ value: entry }) => {
+    const { object } = entry;
+    if (object?.spec.controllerName !== store.options.controllerName) return [];
+    return report(entry, gatewayClassWarnings(object), gatewayClassStatus(object));
+  });
+}

@@ -1,0 +1,13 @@
+import type { Diagnostic, Problem } from "../../schemas/diagnostic.js";
+import type { ObjectStatus } from "../translation.js";
+import { diagnoseEntry, type Entry } from "./entry.js";
+
+/** What translation has to say about one object, beyond admission's verdict. */
+export interface Report {
+  status?: ObjectStatus;
+  diagnostics: Diagnostic[];
+}
+
+export function report(entry: Entry, problems: readonly Problem[], status: object | undefined): Report {
+  return { status: status && { ...entry.id, status }, diagnostics: diagnoseEntry(entry, problems) };
+}

@@ -1,0 +1,49 @@
+import type { Problem } from "../../schemas/diagnostic.js";
+import type { HTTPRoute } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
+
+export type RuleSpec = HTTPRoute["spec"]["rules"][number];
+export type Match = RuleSpec["matches"][number];
+export type FilterSpec = NonNullable<RuleSpec["filters"]>[number];
+export type HeaderChanges = NonNullable<FilterSpec["requestHeaderModifier"]>;
+export type Redirect = NonNullable<FilterSpec["requestRedirect"]>;
+export type PathChange = NonNullable<Redirect["path"]>;
+
+/** What the filters of a rule or of a backendRef ask for. */
+export interface Filters {
+  request?: HeaderChanges;
+  response?: HeaderChanges;
+  redirect?: Redirect;
+  rewrite?: FilterSpec["urlRewrite"];
+}
+
+/** An object that a backendRef has reached. */
+export interface BackendId extends GroupKind {
+  namespace: string;
+  name: string;
+  /** Only for a kind whose backendRefs select a port. */
+  port?: number;
+}
+
+export interface BackendShare {
+  /** Absent if the reference or its filters are at fault. Its share then gets 500. */
+  backend?: BackendId;
+  weight: number;
+  filters: Filters;
+}
+
+export interface Rule {
+  /** Its sound matches, each with its place in the manifest. */
+  matches: { index: number; match: Match }[];
+  /** Absent if one cannot be applied. The rule then answers 500, and is never served without it. */
+  filters?: Filters;
+  backends: BackendShare[];
+  /** 0 is none. */
+  timeoutMs?: number;
+}
+
+/** A problem that makes `ResolvedRefs` false, for this reason. */
+export interface Unresolved {
+  reason: string;
+  problem: Problem;
+}

@@ -1,0 +1,65 @@
+import { isError, type Problem } from "../../schemas/diagnostic.js";
+import { Kinds } from "../../schemas/kinds.js";
+import { Code } from "../codes.js";
+import { checkGrant } from "../gateway/reference.js";
+import type { Resolver } from "../plugin.js";
+import type { Reporter } from "../reporter.js";
+import { kindName, type Scope } from "../scope.js";
+import type { BackendId, RuleSpec } from "./model.js";
+
+type BackendRef = NonNullable<RuleSpec["backendRefs"]>[number];
+
+/** What a route is resolved against. */
+export interface RouteScope {
+  scope: Scope;
+  /** By `kindName`. */
+  resolvers: ReadonlyMap<string, Resolver>;
+  /** What is wrong with one port of an object. Such a kind has no status, so its routes report for it. */
+  portProblems(backend: BackendId): readonly Problem[];
+}
+
+/** The object that a backendRef names, or the reason for `ResolvedRefs` to be false. */
+export function resolveBackendRef(
+  { ref, routeNamespace, field }: { ref: BackendRef; routeNamespace: string; field: string },
+  { scope, resolvers, portProblems }: RouteScope,
+  reporter: Reporter,
+): BackendId | "InvalidKind" | "RefNotPermitted" | "BackendNotFound" {
+  const { group, kind, name, namespace = routeNamespace, port } = ref;
+  const resolver = resolvers.get(kindName(ref));
+  if (!resolver || resolver.backendRef === "nothing") {
+    reporter.error(Code.InvalidReference, field, kindAdvice(ref, resolvers));
+    return "InvalidKind";
+  }
+  const to = { group, kind, namespace, name };
+  const from = { ...Kinds.HTTPRoute, namespace: routeNamespace };
+  if (!checkGrant({ from, to, field }, scope, reporter)) return "RefNotPermitted";
+  if (!scope.has(to, namespace, name)) {
+    reporter.error(
+      Code.ReferenceNotFound,
+      field,
+      `${kind} ${namespace}/${name} does not exist; ${absenceAdvice(to, scope)}`,
+    );
+    return "BackendNotFound";
+  }
+  if (resolver.backendRef !== "port") return to;
+  const problems = portProblems({ ...to, port });
+  for (const { severity, code, message } of problems)
+    reporter[severity === "error" ? "error" : "warn"](code, field, message);
+  return problems.some(isError) ? "BackendNotFound" : { ...to, port };
+}
+
+function kindAdvice(ref: BackendRef, resolvers: RouteScope["resolvers"]): string {
+  const routable = [...resolvers.values()].filter(({ backendRef }) => backendRef !== "nothing");
+  const groups = routable.filter(({ kind }) => kind === ref.kind).map(({ group }) => `"${group}"`);
+  if (groups.length > 0) return `${ref.kind} is not in the group "${ref.group}"; set group to ${groups.join(" or ")}`;
+  const kinds = [...new Set(routable.map(({ kind }) => kind))].sort();
+  return `a route cannot send requests to a ${ref.kind}; use one of ${kinds.join(", ")}`;
+}
+
+/** A backendRef without `group` and `kind` means a Service, which is easily forgotten. */
+function absenceAdvice({ kind, namespace, name }: BackendId, scope: Scope): string {
+  const meansBackend = kind === Kinds.Service.kind && scope.has(Kinds.Backend, namespace, name);
+  return meansBackend
+    ? `for the Backend of that name, add group: ${Kinds.Backend.group} and kind: Backend`
+    : "create it";
+}

@@ -1,0 +1,65 @@
+import { isError } from "../../schemas/diagnostic.js";
+import { Code } from "../codes.js";
+import type { ProblemLog, Reporter } from "../reporter.js";
+import { checkHeaderName, checkHeaderValue } from "../upstream/header.js";
+import type { FilterSpec, Filters, HeaderChanges, PathChange } from "./model.js";
+import { firstOfEachName } from "./resolve-match.js";
+
+const PATH = /^(?:\/(?:[\w/.~!$&'()*+,;=:@-]|%[\da-fA-F]{2})*)?$/;
+
+/** `undefined` if any of the filters cannot be applied. A backendRef can only change headers. */
+export function resolveFilters(
+  specs: readonly FilterSpec[],
+  owner: { field: string; isBackendRef: boolean },
+  log: ProblemLog,
+): Filters | undefined {
+  const before = log.problems.length;
+  const filters: Filters = {};
+  for (const [index, spec] of specs.entries()) {
+    const field = `${owner.field}.filters[${index}]`;
+    const { requestHeaderModifier: request, responseHeaderModifier: response, requestRedirect, urlRewrite } = spec;
+    if (request) filters.request = resolveHeaders(request, `${field}.requestHeaderModifier`, log);
+    else if (response) filters.response = resolveHeaders(response, `${field}.responseHeaderModifier`, log);
+    else if (requestRedirect && !owner.isBackendRef) filters.redirect = requestRedirect;
+    else if (urlRewrite && !owner.isBackendRef) filters.rewrite = urlRewrite;
+    else refuse(spec, field, log);
+    checkPath(requestRedirect?.path, `${field}.requestRedirect.path`, log);
+    checkPath(urlRewrite?.path, `${field}.urlRewrite.path`, log);
+  }
+  return log.problems.slice(before).some(isError) ? undefined : filters;
+}
+
+function refuse({ type, extensionRef, requestRedirect, urlRewrite }: FilterSpec, field: string, log: Reporter): void {
+  const cure = requestRedirect || urlRewrite ? "move it from the backendRef to the rule" : "remove it";
+  const what = extensionRef ? `an ExtensionRef to a ${extensionRef.kind}` : `a ${type} filter`;
+  const message = `${what} cannot be applied here, so these requests get 500; ${cure}`;
+  log.error(Code.Unsupported, extensionRef ? `${field}.extensionRef` : field, message);
+}
+
+function resolveHeaders(
+  { set = [], add = [], remove = [] }: HeaderChanges,
+  field: string,
+  log: Reporter,
+): HeaderChanges {
+  for (const [list, entries] of Object.entries({ set, add })) {
+    for (const [index, { name, value }] of entries.entries()) {
+      checkChangeable(name, `${field}.${list}[${index}].name`, log);
+      checkHeaderValue(value, `${field}.${list}[${index}].value`, log);
+    }
+  }
+  for (const [index, name] of remove.entries()) checkChangeable(name, `${field}.remove[${index}]`, log);
+  return { set: firstOfEachName(set, `${field}.set`, log), add: firstOfEachName(add, `${field}.add`, log), remove };
+}
+
+function checkChangeable(name: string, field: string, reporter: Reporter): void {
+  checkHeaderName(name, field, reporter);
+  if (name.toLowerCase() !== "host") return;
+  reporter.error(Code.InvalidValue, field, "Envoy lets no header filter change Host; use URLRewrite's hostname");
+}
+
+function checkPath(change: PathChange | undefined, field: string, reporter: Reporter): void {
+  const key = change?.type === "ReplaceFullPath" ? "replaceFullPath" : "replacePrefixMatch";
+  if (PATH.test(change?.[key] ?? "")) return;
+  const message = 'write a path that starts with "/", has no query, and percent-encodes other characters';
+  reporter.error(Code.InvalidValue, `${field}.${key}`, message);
+}

@@ -1,0 +1,49 @@
+import { signal } from "@preact/signals-core";
+import { groupOf } from "../schemas/resource.js";
+import { filtersOf } from "./gateway/order-filters.js";
+import { BackendNode } from "./graph/backend-node.js";
+import { diagnoseAdmission, mergeEmitted, sortDiagnostics } from "./graph/collect.js";
+import { setUp, type TranslateOptions } from "./graph/setup.js";
+import type { Outcome } from "./plugin.js";
+import { kindName } from "./scope.js";
+import type { BackendTranslation } from "./translation.js";
+
+export interface TranslateBackendOptions extends TranslateOptions {
+  /** The host's Gateways that route to the object. A pool's status has an entry for each. */
+  parents?: Outcome["gateways"];
+}
+
+/**
+ * Translates one Backend or pool for a host that builds its own listeners. `related` holds whatever it may refer to:
+ * Secrets, BackendTLSPolicies and their ConfigMaps, and for a pool its Pods, models, Service and EndpointSlices.
+ * A bad object gives diagnostics, a status and no `target`.
+ *
+ * @throws RangeError if an option is not valid, or if no plugin routes to the object's kind.
+ */
+export function translateBackend(
+  object: unknown,
+  related: Iterable<unknown> = [],
+  { parents = [], ...options }: TranslateBackendOptions = {},
+): BackendTranslation {
+  const { store, plugins } = setUp(options);
+  store.update([object, ...related]);
+  const entry = store.entryOf(object);
+  const { id } = entry;
+  const plugin = plugins.get(kindName({ group: groupOf(id.apiVersion), kind: id.kind }));
+  if (!plugin || (plugin.backendRef ?? "object") !== "object") {
+    throw new RangeError(
+      `"${id.kind}" of "${id.apiVersion}" is not a Backend, a pool or a kind that a plugin routes to`,
+    );
+  }
+  const slot = store.slot(plugin, id.namespace, id.name) ?? signal(entry);
+  const node = new BackendNode(plugin, slot, { store, gateways: () => parents });
+  const { emitted, target } = node.output.value;
+  const { status, diagnostics } = node.report.value;
+  return {
+    ...mergeEmitted(emitted ? [emitted] : []),
+    filters: filtersOf(plugin, store.options),
+    target,
+    status: status?.status ?? {},
+    diagnostics: sortDiagnostics([...store.faultyEntries().flatMap(diagnoseAdmission), ...diagnostics]),
+  };
+}
