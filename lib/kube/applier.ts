@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { groupOf, idOf, qualifiedName, type Resource } from "../../schemas/resource.js";
+import { groupBy } from "../../translators/group-by.js";
 import { type Call, causeOf, hasStatus } from "./client.js";
 import type { Connection } from "./connection.js";
 import { objectPath } from "./discovery.js";
@@ -45,7 +46,7 @@ export class Applier {
     for (const object of [...PICKER_KINDS, ...objects]) this.#watch(object);
     const wanted = new Set(objects.map((object) => keyOf(idOf(object))));
     for (const key of this.#applied.keys()) if (!wanted.has(key)) this.#applied.delete(key);
-    const applies = [...groupByOwner(objects)]
+    const applies = [...groupBy(objects, ownerKey)]
       .filter(([, group]) => !group.every((object) => this.#isInPlace(object)))
       .map(([key, group]): Write => ({ operation: "apply", key, goal: group, run: () => this.#applyGroup(group) }));
     const deletes = this.#reflectors
@@ -144,13 +145,8 @@ export class Applier {
   }
 }
 
-function groupByOwner(objects: readonly Resource[]): Map<string, Resource[]> {
-  const groups = new Map<string, Resource[]>();
-  for (const object of objects) {
-    const key = `objects of ${keyOf({ ...idOf(object), ...ownerOf(object) })}`;
-    groups.set(key, [...(groups.get(key) ?? []), object]);
-  }
-  return groups;
+function ownerKey(object: Resource): string[] {
+  return [`objects of ${keyOf({ ...idOf(object), ...ownerOf(object) })}`];
 }
 
 function warningEvent(object: Resource, message: string, component: string): Call | undefined {

@@ -58,8 +58,11 @@ export function createClient(kubeConfig: KubeConfig): Client {
   let closed = false;
 
   async function open(call: Call): Promise<http.IncomingMessage> {
-    const { method = "GET", body, timeoutMs = ANSWER_TIMEOUT_MS } = call;
-    const headers = { accept: "application/json", "content-type": "application/json", "user-agent": "envoy-backends" };
+    const { method = "GET", timeoutMs = ANSWER_TIMEOUT_MS } = call;
+    const body = call.body && JSON.stringify(call.body);
+    // Node frames the body of a DELETE only if it is told the length.
+    const content = body && { "content-type": "application/json", "content-length": Buffer.byteLength(body) };
+    const headers = { accept: "application/json", "user-agent": "envoy-backends", ...content };
     const options: https.RequestOptions = { method, headers: { ...headers, ...call.headers } };
     await kubeConfig.applyToHTTPSOptions(options);
     if (closed) throw new Error("the client is closed");
@@ -74,7 +77,7 @@ export function createClient(kubeConfig: KubeConfig): Client {
     request.on("timeout", () => request.destroy(new Error(`no answer for ${timeoutMs / 1000} s`)));
     // After the headers, a failure reaches the reader through the response.
     request.on("error", () => {});
-    request.end(body && JSON.stringify(body));
+    request.end(body);
     const [response] = (await once(request, "response")) as [http.IncomingMessage];
     const { statusCode = 0 } = response;
     if (statusCode >= 400) throw new ApiError(statusCode, refusalIn(await text(response)) ?? `HTTP ${statusCode}`);

@@ -1,5 +1,6 @@
 import { type ConfigMap, type EndpointSlice, Kinds, type Pod, type Service } from "../../schemas/kinds.js";
 import type { GroupKind, ObjectMeta, Resource } from "../../schemas/resource.js";
+import { KGATEWAY_POLICIES } from "../../translators/policy/kgateway-policies.js";
 
 /** A kind to watch. If the cluster does not serve it yet, it has no objects until its CRD is installed. */
 export interface WatchedKind<T extends Resource = Resource> extends GroupKind<T> {
@@ -15,8 +16,6 @@ export interface WatchedKind<T extends Resource = Resource> extends GroupKind<T>
    */
   trim?(object: T): Resource;
 }
-
-const POLICY_GROUP = "gateway.kgateway.dev";
 
 export const WATCHED_PODS: WatchedKind<Pod> = {
   ...Kinds.Pod,
@@ -79,7 +78,7 @@ export const WATCHED_KINDS: readonly WatchedKind[] = [
   { ...Kinds.HTTPRoute, versions: ["v1", "v1beta1"] },
   { ...Kinds.ReferenceGrant, versions: ["v1", "v1beta1"] },
   { ...Kinds.BackendTLSPolicy, versions: ["v1", "v1alpha3"] },
-  ...["TrafficPolicy", "BackendConfigPolicy"].map((kind) => ({ group: POLICY_GROUP, kind })),
+  ...KGATEWAY_POLICIES,
   Kinds.Secret,
   WATCHED_PODS,
   configMaps,
