@@ -1,6 +1,6 @@
 import picocolors from "picocolors";
 import type { Diagnostic } from "../../schemas/diagnostic.js";
-import { qualifiedName } from "../../schemas/resource.js";
+import { qualifiedName, type ResourceId } from "../../schemas/resource.js";
 import { createExcerptReader } from "./excerpt.js";
 
 /** Where text goes, such as `process.stderr`. */
@@ -44,8 +44,12 @@ export function placeOf({ file, line, column }: Diagnostic): string {
 
 /** The object, the field and the message. */
 export function sentenceOf({ object, field, message }: Diagnostic): string {
-  const subject = object && [object.kind, object.name && qualifiedName(object)].filter(Boolean).join(" ");
-  return [subject, field, message].filter(Boolean).join(": ");
+  return [object && subjectOf(object), field, message].filter(Boolean).join(": ");
+}
+
+/** Such as `Backend default/openai`. */
+export function subjectOf(id: ResourceId): string {
+  return [id.kind, id.name && qualifiedName(id)].filter(Boolean).join(" ");
 }
 
 /** Names and keys come from the input, and must not move a terminal's cursor or start a line of their own. */

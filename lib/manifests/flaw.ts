@@ -16,5 +16,5 @@ export class DocumentError extends Error {
   }
 }
 
-export const RENDER_FIRST =
-  'if this is a template, pipe in the rendered output: "helm template . | envoy-backends validate -"';
+export const RENDER_FIRST = 'pipe in the rendered output: "helm template . | envoy-backends validate -"';
+export const IF_TEMPLATE = `if this is a template, ${RENDER_FIRST}`;

@@ -1,7 +1,7 @@
 import { YAMLException } from "js-yaml";
 import { ManifestCode } from "./codes.js";
 import { type AliasBudget, expand } from "./expand.js";
-import { DocumentError, type Flaw, RENDER_FIRST } from "./flaw.js";
+import { DocumentError, type Flaw, IF_TEMPLATE } from "./flaw.js";
 import { TOO_DEEP } from "./limits.js";
 import { type Loaded, loadYaml } from "./load-yaml.js";
 import { outlineOf } from "./outline.js";
@@ -55,7 +55,7 @@ function explain(error: unknown, text: string): DocumentError {
 }
 
 function cureFor(reason: string, text: string): string {
-  if (text.includes("{{")) return RENDER_FIRST;
+  if (text.includes("{{")) return IF_TEMPLATE;
   if (reason.includes("tab char")) return "indent with spaces";
   if (reason.includes("alias"))
     return 'define its anchor earlier in this document, or quote a value that starts with "*"';

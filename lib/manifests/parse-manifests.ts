@@ -31,7 +31,7 @@ export interface ManifestEntry {
  * Reads YAML or JSON as kubectl does. It never throws, and one broken document hides no other. Diagnostics that
  * `validate` and `translate` later give for these very objects carry a file, a line and a column.
  */
-export function parseManifests(text: string, { file = "<input>" }: ParseOptions = {}): Manifests {
+export function parseManifests(text: string, { file }: ParseOptions = {}): Manifests {
   return collect(parseEntries(text, file));
 }
 
@@ -42,7 +42,7 @@ export function collect(entries: readonly ManifestEntry[]): Manifests {
   };
 }
 
-export function parseEntries(text: string, file: string): ManifestEntry[] {
+export function parseEntries(text: string, file = "<input>"): ManifestEntry[] {
   if (text.length > Limit.Bytes) return [fileError(file, ManifestCode.LimitExceeded, TOO_LARGE)];
   const budget: AliasBudget = { values: Limit.AliasedValuesInFile };
   // Files that were joined with `cat` have a byte order mark at the start of each part.

@@ -1,7 +1,7 @@
 import { isObject } from "../../schemas/admission/json.js";
 import { formatPath, type Path } from "../../schemas/admission/path.js";
 import { ManifestCode } from "./codes.js";
-import { DocumentError, type Flaw, RENDER_FIRST } from "./flaw.js";
+import { DocumentError, type Flaw, IF_TEMPLATE } from "./flaw.js";
 import { isMerge, type Member, type Node, type Outline } from "./outline.js";
 import { surpriseOf } from "./scalars.js";
 
@@ -46,7 +46,7 @@ export function findPitfalls(text: string, { root, members }: Outline): Flaw[] {
 function refuseOddKey({ value, start }: Node): void {
   if (typeof value !== "object") return;
   const message =
-    value === null ? "a key must not be null; quote it" : `a key must not be a mapping or a list; ${RENDER_FIRST}`;
+    value === null ? "a key must not be null; quote it" : `a key must not be a mapping or a list; ${IF_TEMPLATE}`;
   throw new DocumentError(ManifestCode.InvalidSyntax, message, start);
 }
 

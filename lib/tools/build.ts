@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync } from "node:fs";
 import { build } from "esbuild";
+import { writeEditorSchemas } from "./editor-schemas.js";
 
 rmSync("dist", { recursive: true, force: true });
 execFileSync("tsc", ["--noCheck"], { stdio: "inherit" });
@@ -23,3 +24,4 @@ await build({
   logLevel: "warning",
 });
 chmodSync("dist/cli/main.js", 0o755);
+writeEditorSchemas("dist/json-schemas");

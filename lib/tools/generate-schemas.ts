@@ -1,5 +1,6 @@
 import { readDefinitions, shapesOf } from "./bundled-definitions.js";
 import { generateDefinitions } from "./generate-definitions.js";
+import { generateRules } from "./generate-rules.js";
 import { generateTypes } from "./generate-types.js";
 import { generateValidators } from "./generate-validators.js";
 
@@ -9,5 +10,6 @@ export async function generateSchemas(): Promise<void> {
   const shapes = shapesOf(definitions);
   generateDefinitions(definitions);
   generateValidators(shapes);
+  generateRules(shapes);
   await generateTypes(shapes);
 }

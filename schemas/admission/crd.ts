@@ -16,8 +16,13 @@ export function isCrd(object: unknown): boolean {
   );
 }
 
+interface Reading {
+  definition?: Definition;
+  problems: Problem[];
+}
+
 /** The definition in a CRD, or why admission cannot use it. This is not the API server's whole check of a CRD. */
-export function readCrd(crd: unknown): { definition?: Definition; problems: Problem[] } {
+export function readCrd(crd: unknown): Reading {
   if (!isCrd(crd) || textAt(crd, "apiVersion") !== "apiextensions.k8s.io/v1") {
     const message = "must be a CustomResourceDefinition of apiextensions.k8s.io/v1";
     return { problems: [errorAt(["apiVersion"], AdmissionCode.InvalidDefinition, message)] };

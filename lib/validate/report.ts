@@ -1,0 +1,27 @@
+import type { Diagnostic } from "../../schemas/diagnostic.js";
+import type { ResourceId } from "../../schemas/resource.js";
+
+/** The result for one object, or for a document that could not be read as one. The id of the latter is empty. */
+export interface ResourceReport extends ResourceId {
+  /** Absent, like `line`, for an object that was not parsed from text. */
+  file?: string;
+  line?: number;
+  /** An object is `skipped` if its kind has no definition. */
+  status: "valid" | "invalid" | "skipped";
+  /** In the order of their lines. */
+  diagnostics: Omit<Diagnostic, "object" | "file">[];
+}
+
+/** What `validate` found. */
+export interface ValidationReport {
+  /** False if an object is invalid, or if none was checked. */
+  ok: boolean;
+  summary: Record<ResourceReport["status"], number>;
+  /** In the order of the input. */
+  resources: ResourceReport[];
+}
+
+/** The diagnostics of a resource, each complete with its file and its object. */
+export function diagnosticsOf({ file, apiVersion, kind, namespace, name, diagnostics }: ResourceReport): Diagnostic[] {
+  return diagnostics.map((diagnostic) => ({ ...diagnostic, file, object: { apiVersion, kind, namespace, name } }));
+}
