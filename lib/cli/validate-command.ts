@@ -69,10 +69,15 @@ async function readCrds(path: string): Promise<object[]> {
   const crds = files.flatMap(({ objects }) => objects).filter(isCrd);
   const flaws = crds.flatMap((crd) => {
     const origin = originOf(crd);
-    return readCrd(crd).problems.map((problem) => ({ ...problem, file: origin?.file, ...origin?.locate(problem.field) }));
+    return readCrd(crd).problems.map((problem) => ({
+      ...problem,
+      file: origin?.file,
+      ...origin?.locate(problem.field),
+    }));
   });
   const flaw = [...files.flatMap(({ diagnostics }) => diagnostics), ...flaws].find(isError);
   if (flaw) throw new UserError(printable(`--crd: ${placeOf(flaw)}: ${sentenceOf(flaw)}`));
-  if (crds.length === 0) throw new UserError(`--crd: ${path} holds no CustomResourceDefinition; give a file or folder that does`);
+  if (crds.length === 0)
+    throw new UserError(`--crd: ${path} holds no CustomResourceDefinition; give a file or folder that does`);
   return crds;
 }

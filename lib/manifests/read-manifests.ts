@@ -22,7 +22,13 @@ export interface ManifestFile extends Manifests {
 }
 
 /** Kinds that we do not check, but that bear on those that we do. */
-const HELPFUL_KINDS = ["CustomResourceDefinition", "SealedSecret", "ExternalSecret", "Certificate", "AgentgatewayBackend"];
+const HELPFUL_KINDS = [
+  "CustomResourceDefinition",
+  "SealedSecret",
+  "ExternalSecret",
+  "Certificate",
+  "AgentgatewayBackend",
+];
 
 /**
  * Reads files, folders and `-` for stdin. A file that is named is always read. In a folder, what is plainly not ours is

@@ -15,7 +15,8 @@ const DRAFT = "http://json-schema.org/draft-07/schema#";
  */
 export function writeEditorSchemas(folder: string): void {
   const shapes = shapesOf(readDefinitions().filter(({ group }) => group !== "" && group !== Kinds.EndpointSlice.group));
-  const write = (path: string, schema: object) => writeFileSync(join(folder, path), JSON.stringify({ $schema: DRAFT, ...schema }));
+  const write = (path: string, schema: object) =>
+    writeFileSync(join(folder, path), JSON.stringify({ $schema: DRAFT, ...schema }));
   for (const shape of shapes) {
     for (const apiVersion of shape.apiVersions) {
       const [group = "", version] = apiVersion.split("/");
@@ -34,7 +35,10 @@ function identityOf({ apiVersions, kind }: Shape): SchemaObject {
 }
 
 function editorSchemaOf(shape: Shape): SchemaObject {
-  const root = toJsonSchema({ ...shape.schema, properties: { ...shape.schema.properties, metadata: METADATA } }, forEditor);
+  const root = toJsonSchema(
+    { ...shape.schema, properties: { ...shape.schema.properties, metadata: METADATA } },
+    forEditor,
+  );
   const { required, properties } = identityOf(shape);
   return {
     ...root,

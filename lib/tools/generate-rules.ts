@@ -18,8 +18,13 @@ import type { Shortcuts } from "../admission/kind-check.js";
  */
 export function generateRules(shapes: readonly Shape[]): void {
   const rules = new Set(shapes.flatMap(({ schema }) => rulesOf(schema)).filter((rule) => !rule.includes("oldSelf")));
-  const entries = [...rules].map((rule) => `  [${JSON.stringify(rule)},\n    (self) => ${compile(parse(rule).expr)}],\n`);
-  writeFileSync("schemas/generated/rules.ts", `${HEADER}\nexport const shortcuts: Shortcuts = new Map([\n${entries.join("")}]);\n`);
+  const entries = [...rules].map(
+    (rule) => `  [${JSON.stringify(rule)},\n    (self) => ${compile(parse(rule).expr)}],\n`,
+  );
+  writeFileSync(
+    "schemas/generated/rules.ts",
+    `${HEADER}\nexport const shortcuts: Shortcuts = new Map([\n${entries.join("")}]);\n`,
+  );
 }
 
 function rulesOf(schema: Schema | undefined): string[] {

@@ -19,11 +19,17 @@ export function checkBeyondAdmission(
   const readings = verdicts.map((verdict): Reading => {
     if (!verdict || verdict.outcome === "refused") return { problems: [] };
     const { object } = verdict;
-    return hasCrds && verdict.outcome === "admitted" ? readAsBundled(object, bundled.admit(object)) : { object, problems: [] };
+    return hasCrds && verdict.outcome === "admitted"
+      ? readAsBundled(object, bundled.admit(object))
+      : { object, problems: [] };
   });
   const objects = readings.map(({ object }) => object).filter((object) => object !== undefined);
   const { stubSecrets = false } = options;
-  const present = [...producedSecrets(objects), ...refusedSecrets(verdicts), ...(stubSecrets === true ? [] : stubSecrets || [])];
+  const present = [
+    ...producedSecrets(objects),
+    ...refusedSecrets(verdicts),
+    ...(stubSecrets === true ? [] : stubSecrets || []),
+  ];
   const check = createChecker(objects, { ...options, stubSecrets: stubSecrets === true || present });
   return readings.map(({ object, problems }) => (object ? [...problems, ...check(object).map(soften)] : problems));
 }
@@ -41,7 +47,12 @@ function readAsBundled(object: Resource, verdict: Verdict): Reading {
   const problems = verdict.problems.map(
     ({ code, field, message }): Problem =>
       code === AdmissionCode.UnknownField
-        ? { severity: "warning", code: Code.IgnoredField, field, message: "is in the supplied CRD, but has no effect here" }
+        ? {
+            severity: "warning",
+            code: Code.IgnoredField,
+            field,
+            message: "is in the supplied CRD, but has no effect here",
+          }
         : { severity: "error", code: Code.Unsupported, field, message: `for translation, this ${message}` },
   );
   return { object: problems.some(isError) ? undefined : object, problems };

@@ -46,7 +46,9 @@ export function validateEntries(entries: readonly Input[], options: ValidateOpti
   for (const crd of given) demandUsable(crd);
   const crds = [...entries.map(({ object }) => object).filter(isCrd), ...given];
   const admission = createAdmission({ crds, namespace: options.namespace });
-  const verdicts = entries.map(({ object }) => (object === undefined ? undefined : judgeCrd(object, admission.admit(object))));
+  const verdicts = entries.map(({ object }) =>
+    object === undefined ? undefined : judgeCrd(object, admission.admit(object)),
+  );
   const further = admissionOnly ? [] : checkBeyondAdmission(verdicts, crds.length > 0, checkOptions);
 
   const summary = { valid: 0, invalid: 0, skipped: 0 };
@@ -69,12 +71,18 @@ function judgeCrd(object: unknown, verdict: Verdict): Verdict {
 
 const NO_ID: ResourceId = { apiVersion: "", kind: "", namespace: "", name: "" };
 
-function reportOn(entry: Input, verdict: Verdict | undefined, further: Problem[], options: ValidateOptions): ResourceReport {
+function reportOn(
+  entry: Input,
+  verdict: Verdict | undefined,
+  further: Problem[],
+  options: ValidateOptions,
+): ResourceReport {
   const { strict = false, ignore = [], plugins = [] } = options;
   const origin = typeof entry.object === "object" && entry.object !== null ? originOf(entry.object) : undefined;
   const place = origin ?? entry.diagnostics[0];
   const id = !verdict ? NO_ID : verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
-  const hasPlugin = !options.admissionOnly && plugins.some(({ group, kind }) => kind === id.kind && group === groupOf(id.apiVersion));
+  const hasPlugin =
+    !options.admissionOnly && plugins.some(({ group, kind }) => kind === id.kind && group === groupOf(id.apiVersion));
   const isSkipped = verdict?.outcome === "unknown" && !hasPlugin;
 
   const problems = [...(verdict?.problems ?? []), ...further];
@@ -92,6 +100,7 @@ function reportOn(entry: Input, verdict: Verdict | undefined, further: Problem[]
 
 /** An account id that lacks its quotes needs only the advice to add them. */
 function textDiagnostics({ diagnostics }: Input, problems: readonly Problem[]): Diagnostic[] {
-  const isMistyped = (field: string) => problems.some((one) => one.field === field && one.code === AdmissionCode.TypeInvalid);
+  const isMistyped = (field: string) =>
+    problems.some((one) => one.field === field && one.code === AdmissionCode.TypeInvalid);
   return diagnostics.filter(({ code, field }) => code !== ManifestCode.SurprisingNumber || !isMistyped(field));
 }

@@ -13,7 +13,8 @@ export const github: Format = (run, stream) => {
 function commandOf(diagnostic: Diagnostic): string {
   const { severity, code, file, line, column } = diagnostic;
   // GitHub looks for the file from the repository's root, wherever the step runs.
-  const place = file && file !== STDIN && { file: relative(process.env.GITHUB_WORKSPACE ?? ".", file), line, col: column };
+  const place = file &&
+    file !== STDIN && { file: relative(process.env.GITHUB_WORKSPACE ?? ".", file), line, col: column };
   const properties = Object.entries({ ...place, title: code })
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => `${name}=${String(value).replace(/[%\r\n:,]/g, encodeURIComponent)}`);

@@ -38,12 +38,16 @@ function caseOf(resource: ResourceReport): string[] {
 }
 
 function lineOf(diagnostic: Diagnostic): string {
-  return [placeOf(diagnostic), diagnostic.severity, `${sentenceOf(diagnostic)} [${diagnostic.code}]`].filter(Boolean).join(": ");
+  return [placeOf(diagnostic), diagnostic.severity, `${sentenceOf(diagnostic)} [${diagnostic.code}]`]
+    .filter(Boolean)
+    .join(": ");
 }
 
 function element(tag: string, attributes: object, children: readonly string[]): string[] {
   const opening = `<${tag}${attributesOf(attributes)}`;
-  return children.length === 0 ? [`${opening}/>`] : [`${opening}>`, ...children.map((line) => `  ${line}`), `</${tag}>`];
+  return children.length === 0
+    ? [`${opening}/>`]
+    : [`${opening}>`, ...children.map((line) => `  ${line}`), `</${tag}>`];
 }
 
 function attributesOf(attributes: object): string {

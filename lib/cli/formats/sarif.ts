@@ -13,7 +13,9 @@ export const sarif: Format = (run, stream) => {
   const codes = [...new Set(results.map(({ code }) => code))].sort();
   const sarifRun = {
     tool: { driver: { name: "envoy-backends", rules: codes.map((id) => ({ id })) } },
-    invocations: [{ executionSuccessful: notifications.length === 0, toolExecutionNotifications: notifications.map(noteOf) }],
+    invocations: [
+      { executionSuccessful: notifications.length === 0, toolExecutionNotifications: notifications.map(noteOf) },
+    ],
     columnKind: "utf16CodeUnits",
     results: results.map((result) => ({
       ruleId: result.code,
@@ -35,5 +37,7 @@ function noteOf(diagnostic: Diagnostic): object {
 function locationOf({ file = "", line, column }: Diagnostic): object {
   const path = relative(".", file).split(sep);
   const uri = path[0] === ".." ? pathToFileURL(file).href : path.map(encodeURIComponent).join("/");
-  return { physicalLocation: { artifactLocation: { uri }, region: { startLine: line ?? 1, startColumn: column ?? 1 } } };
+  return {
+    physicalLocation: { artifactLocation: { uri }, region: { startLine: line ?? 1, startColumn: column ?? 1 } },
+  };
 }
