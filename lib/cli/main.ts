@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Each command declares its flags here and loads its code only when it runs, which keeps the start short.
 import { createRequire } from "node:module";
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { codeOf, UserError } from "../errors.js";
 import { ExitCode } from "./exit-code.js";
 
@@ -13,6 +13,25 @@ const program = new Command("envoy-backends")
   .version(version)
   .exitOverride()
   .configureOutput({ outputError: (text, write) => write(`${text.trim().replaceAll("\n", " ")}\n`) });
+
+const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
+
+program
+  .command("validate")
+  .description("check manifests as the API server would, and for all that translation would refuse")
+  .argument("<path...>", 'a file, a folder or "-" for stdin')
+  .option("--crd <path>", "add or replace the kinds that these CRDs define (repeatable)", repeatable)
+  .option("--admission-only", "report only what the API server would")
+  .option("--strict", "fail on warnings too")
+  .option("--ignore <code>", "silence one kind of warning (repeatable)", repeatable)
+  .option("--exclude <glob>", "leave out these files and folders (repeatable)", repeatable)
+  .option("-n, --namespace <name>", 'the namespace of objects that name none (default: "default")')
+  .addOption(
+    new Option("-o, --output <format>", "the format of the report")
+      .choices(["text", "json", "junit", "sarif", "github"])
+      .default("text"),
+  )
+  .action(async (paths, flags) => (await import("./validate-command.js")).runValidate(paths, flags));
 
 // A reader such as `head` may close the pipe before we have written everything.
 for (const stream of [process.stdout, process.stderr]) {
