@@ -1,0 +1,65 @@
+import { createAffinityScheduler } from "../../../lib/picker/schedulers/affinity.js";
+import { createFilterTreeScheduler } from "../../../lib/picker/schedulers/filter-tree.js";
+import type { Scheduler } from "../../../lib/picker/schedulers/scheduler.js";
+import { bytesOf, PassageCache, tokensOf } from "./prompt.js";
+import { KV_TOKENS, type Request, type SimulatedServer } from "./server.js";
+
+/** Given a pool, returns the function that places each request. */
+export type Contender = (servers: SimulatedServer[], random: () => number) => (request: Request) => SimulatedServer;
+
+/** The index of the highest score. Ties are drawn. */
+function highest(scores: number[], random: () => number) {
+  const top = Math.max(...scores);
+  const tied: number[] = [];
+  scores.forEach((score, index) => {
+    if (score === top) tied.push(index);
+  });
+  return tied[Math.floor(random() * tied.length)];
+}
+
+const roundRobin: Contender = (servers) => {
+  let next = 0;
+  return () => servers[next++ % servers.length];
+};
+
+/** Looks at every server, which does better than Envoy's default of two drawn at random. */
+const leastRequest: Contender = (servers, random) => () => {
+  const scores = servers.map(({ inFlight }) => -inFlight);
+  return servers[highest(scores, random)];
+};
+
+/** 2 x queue + 2 x KV cache + 3 x prefix. Its prefix index is ideal: exact matches, and the server's true capacity. */
+const llmD: Contender = (servers, random) => {
+  const indexes = servers.map(() => new PassageCache(KV_TOKENS));
+  return ({ prompt }) => {
+    const queues = servers.map(({ load }) => load.waiting);
+    const [min, max, tokens] = [Math.min(...queues), Math.max(...queues), tokensOf(prompt)];
+    const scores = servers.map(({ load }, index) => {
+      const queue = max === min ? 1 : (max - load.waiting) / (max - min);
+      return 2 * queue + 2 * (1 - load.kvCacheUsage) + (3 * indexes[index].match(prompt)) / tokens;
+    });
+    const chosen = highest(scores, random);
+    indexes[chosen].add(prompt);
+    return servers[chosen];
+  };
+};
+
+/** Drives a real scheduler. Every request is critical, so that none gains by shedding. */
+function real(create: (options: { random: () => number }) => Scheduler): Contender {
+  return (servers, random) => {
+    const scheduler = create({ random });
+    return ({ prompt, adapter = "base" }) => {
+      const ranked = scheduler.schedule({ model: adapter, critical: true, prompt: [bytesOf(prompt)] }, servers, 1);
+      if (ranked === "shed") throw new Error("A critical request was shed.");
+      return ranked[0];
+    };
+  };
+}
+
+export const CONTENDERS: Record<string, Contender> = {
+  "round robin": roundRobin,
+  "least request": leastRequest,
+  "filter-tree": real(createFilterTreeScheduler),
+  "llm-d 2:2:3": llmD,
+  affinity: real(createAffinityScheduler),
+};
