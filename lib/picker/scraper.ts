@@ -58,6 +58,11 @@ const IDLE_INTERVAL_MS = 950;
 const ACTIVE_MS = 2000;
 const UNREACHABLE_CODES = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH"];
 
+/** The default time between scrapes of one server in a pool with traffic, which keeps a pool to 250 a second. */
+export function busyIntervalMs(poolSize: number): number {
+  return Math.max(50, 4 * poolSize);
+}
+
 /** Scrapes each target on a schedule of its own, all from one timer, which runs only while there are targets. */
 export function createScraper({
   path = "/metrics",
@@ -72,7 +77,7 @@ export function createScraper({
   let lastTickAt = 0;
 
   function intervalOf({ size, lastRequestAt }: ScrapeGroup, now: number): number {
-    const active = now - lastRequestAt < ACTIVE_MS ? (intervalMs ?? Math.max(50, 4 * size)) : Infinity;
+    const active = now - lastRequestAt < ACTIVE_MS ? (intervalMs ?? busyIntervalMs(size)) : Infinity;
     return Math.min(active, IDLE_INTERVAL_MS, staleAfterMs / 2);
   }
 

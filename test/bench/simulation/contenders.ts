@@ -1,11 +1,18 @@
 import { createAffinityScheduler } from "../../../lib/picker/schedulers/affinity.js";
 import { createFilterTreeScheduler } from "../../../lib/picker/schedulers/filter-tree.js";
 import type { Scheduler } from "../../../lib/picker/schedulers/scheduler.js";
+import { busyIntervalMs } from "../../../lib/picker/scraper.js";
 import { bytesOf, PassageCache, tokensOf } from "./prompt.js";
 import { KV_TOKENS, type Request, type SimulatedServer } from "./server.js";
 
 /** Given a pool, returns the function that places each request. */
-export type Contender = (servers: SimulatedServer[], random: () => number) => (request: Request) => SimulatedServer;
+type Placer = (servers: SimulatedServer[], random: () => number) => (request: Request) => SimulatedServer;
+
+export interface Contender {
+  readonly placer: Placer;
+  /** Seconds between scrapes in a pool of some size, if it reads them. */
+  readonly scrapeInterval?: (servers: number) => number;
+}
 
 /** The index of the highest score. Ties are drawn. */
 function highest(scores: number[], random: () => number) {
@@ -17,19 +24,19 @@ function highest(scores: number[], random: () => number) {
   return tied[Math.floor(random() * tied.length)];
 }
 
-const roundRobin: Contender = (servers) => {
+const roundRobin: Placer = (servers) => {
   let next = 0;
   return () => servers[next++ % servers.length];
 };
 
 /** Looks at every server, which does better than Envoy's default of two drawn at random. */
-const leastRequest: Contender = (servers, random) => () => {
+const leastRequest: Placer = (servers, random) => () => {
   const scores = servers.map(({ inFlight }) => -inFlight);
   return servers[highest(scores, random)];
 };
 
 /** 2 x queue + 2 x KV cache + 3 x prefix. Its prefix index is ideal: exact matches, and the server's true capacity. */
-const llmD: Contender = (servers, random) => {
+const llmD: Placer = (servers, random) => {
   const indexes = servers.map(() => new PassageCache(KV_TOKENS));
   return ({ prompt }) => {
     const queues = servers.map(({ load }) => load.waiting);
@@ -45,7 +52,7 @@ const llmD: Contender = (servers, random) => {
 };
 
 /** Drives a real scheduler. Every request is critical, so that none gains by shedding. */
-function real(create: (options: { random: () => number }) => Scheduler): Contender {
+function real(create: (options: { random: () => number }) => Scheduler): Placer {
   return (servers, random) => {
     const scheduler = create({ random });
     return ({ prompt, adapter = "base" }) => {
@@ -56,10 +63,12 @@ function real(create: (options: { random: () => number }) => Scheduler): Contend
   };
 }
 
+const asOurPicker = (servers: number) => busyIntervalMs(servers) / 1000;
+
 export const CONTENDERS: Record<string, Contender> = {
-  "round robin": roundRobin,
-  "least request": leastRequest,
-  "filter-tree": real(createFilterTreeScheduler),
-  "llm-d 2:2:3": llmD,
-  affinity: real(createAffinityScheduler),
+  "round robin": { placer: roundRobin },
+  "least request": { placer: leastRequest },
+  "filter-tree": { placer: real(createFilterTreeScheduler), scrapeInterval: asOurPicker },
+  "llm-d 2:2:3": { placer: llmD, scrapeInterval: () => 0.05 },
+  affinity: { placer: real(createAffinityScheduler), scrapeInterval: asOurPicker },
 };

@@ -11,7 +11,6 @@ const DECODE_PER_TOKEN = 0.012;
 export const KV_TOKENS = 400_000;
 const ADAPTER_SLOTS = 4;
 const ADAPTER_LOAD = 0.25;
-const SCRAPE_INTERVAL = 0.1;
 const SCRAPE_DELAY = 0.01;
 
 export interface Request {
@@ -37,6 +36,7 @@ export class SimulatedServer implements Endpoint {
 
   readonly #slowness: number;
   readonly #hasAdapters: boolean;
+  readonly #scrapeInterval: number;
   readonly #cache = new PassageCache(KV_TOKENS);
   /** For each loaded adapter, least recently used first, the work clock at which it is ready. */
   readonly #adapters = new Map<string, number>();
@@ -51,11 +51,12 @@ export class SimulatedServer implements Endpoint {
   #nextScrapeEvent: number;
   #scrapeInTransit: Load | undefined;
 
-  constructor({ address, slowness = 1, hasAdapters = false, scrapePhase = 0 }) {
+  constructor({ address, slowness = 1, hasAdapters = false, scrapeInterval = 1, scrapePhase = 0 }) {
     this.address = address;
     this.#slowness = slowness;
     this.#hasAdapters = hasAdapters;
-    this.#nextScrapeEvent = scrapePhase * SCRAPE_INTERVAL;
+    this.#scrapeInterval = scrapeInterval;
+    this.#nextScrapeEvent = scrapePhase * scrapeInterval;
     this.load = this.#metrics();
   }
 
@@ -145,7 +146,7 @@ export class SimulatedServer implements Endpoint {
     if (this.#scrapeInTransit) {
       this.load = this.#scrapeInTransit;
       this.#scrapeInTransit = undefined;
-      this.#nextScrapeEvent += SCRAPE_INTERVAL - SCRAPE_DELAY;
+      this.#nextScrapeEvent += this.#scrapeInterval - SCRAPE_DELAY;
     } else {
       this.#scrapeInTransit = this.#metrics();
       this.#nextScrapeEvent += SCRAPE_DELAY;

@@ -24,11 +24,12 @@ const HIGHEST_RATE = 8;
  * gives the same requests at any rate and to any contender. Gives up once more than the share `tolerance` of them
  * have missed the workload's objective.
  */
-export function simulate({ workload, contender, servers: size, seed }: Trial, rate: number, tolerance = 1) {
+export function simulate(trial: Trial, rate: number, tolerance = 1) {
+  const { workload, contender, servers: size, seed } = trial;
   const random = seededRandom(seed);
-  const servers = createPool(workload, size, random);
+  const servers = createPool(trial, random);
   const nextRequest = workload.requests(size, random);
-  const place = contender(servers, seededRandom(-seed));
+  const place = contender.placer(servers, seededRandom(-seed));
   const burst = workload.burst ? workload.burst * size : 1;
   const waits = new Float64Array(measuredRequests(size));
   let spare = tolerance * waits.length;
@@ -50,14 +51,15 @@ export function simulate({ workload, contender, servers: size, seed }: Trial, ra
   return spare < 0 ? undefined : waits;
 }
 
-function createPool({ slowness, hasAdapters }: Workload, size: number, random: () => number) {
+function createPool({ workload, contender, servers }: Trial, random: () => number) {
   return Array.from(
-    { length: size },
+    { length: servers },
     (_, index) =>
       new SimulatedServer({
         address: `server-${index}`,
-        slowness: index === 0 ? slowness : 1,
-        hasAdapters,
+        slowness: index === 0 ? workload.slowness : 1,
+        hasAdapters: workload.hasAdapters,
+        scrapeInterval: contender.scrapeInterval?.(servers),
         scrapePhase: random(),
       }),
   );
