@@ -17,7 +17,7 @@ export const POOL_KINDS: readonly GroupKind<AnyPool>[] = [
   Kinds.InferencePool,
 ];
 
-export function kindOf({ apiVersion, kind }: Resource): GroupKind {
+export function kindOf({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): GroupKind {
   return { group: groupOf(apiVersion), kind };
 }
 

@@ -1,0 +1,89 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { MetricNames } from "../picker/metrics-page.js";
+import { DEFAULT_SCHEDULER, SCHEDULERS, type SchedulerName } from "../picker/schedulers/by-name.js";
+
+export interface PickerFlags {
+  pool: { namespace: string; name: string };
+  kind?: string;
+  namespace: string;
+  exclude?: string[];
+  address: string;
+  adminAddress?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  scheduler: SchedulerName;
+  maxSheddableQueue?: number;
+  maxSheddableKvCacheUsage?: number;
+  undeclaredModels: "auto" | "pass" | "refuse";
+  destinationHeader?: string;
+  fallbacks?: number;
+  bodyMode: "buffered" | "full-duplex";
+  maxBodyBytes?: number;
+  maxBufferedBytes?: number;
+  countTokens?: boolean;
+  metricsPath?: string;
+  metric?: MetricNames;
+  scrapeInterval?: number;
+  drainDelay?: number;
+  logLevel: "debug" | "info" | "warn" | "error";
+}
+
+export function addPickerCommand(program: Command): void {
+  program
+    .command("picker")
+    .description("run the endpoint picker of one pool")
+    .argument("[path...]", "files or folders that hold the pool, its models and its Pods (default: read Kubernetes)")
+    .requiredOption("--pool <namespace/name>", "the pool", parsePool)
+    .option("--kind <kind.group>", "the pool's kind, where pools of several kinds share its name")
+    .option("-n, --namespace <name>", "the namespace of objects that name none", "default")
+    .option("--exclude <glob>", "skip files that match (repeatable)", (glob, all: string[] = []) => [...all, glob])
+    .option("--address <address>", "where to serve ext_proc and gRPC health: HOST:PORT or unix:PATH", "127.0.0.1:9002")
+    .option("--admin-address <address>", "where to serve /healthz, /readyz and /metrics (default: nowhere)")
+    .option("--tls-cert <file>", "serve TLS with this PEM certificate chain")
+    .option("--tls-key <file>", "the PEM key of that certificate")
+    .addOption(choice("--scheduler <name>", "how to choose an endpoint", Object.keys(SCHEDULERS), DEFAULT_SCHEDULER))
+    .option("--max-sheddable-queue <count>", "a longer queue takes only critical requests (default: 5)", parseCount)
+    .option("--max-sheddable-kv-cache-usage <share>", "so does a fuller KV cache (default: 0.8)", parseAmount)
+    .addOption(choice("--undeclared-models <rule>", "auto passes them on in v1 pools alone", ["auto", "pass", "refuse"]))
+    .option("--destination-header <name>", "the header for the pick (default: x-gateway-destination-endpoint)")
+    .option("--fallbacks <count>", "endpoints to list after the pick, for another gateway (default: 0)", parseCount)
+    .addOption(choice("--body-mode <mode>", "for a gateway that does not state its own", ["buffered", "full-duplex"]))
+    .option("--max-body-bytes <bytes>", "the limit for one request body (default: 32 MiB)", parseCount)
+    .option("--max-buffered-bytes <bytes>", "the limit for all bodies in memory (default: 256 MiB)", parseCount)
+    .option("--count-tokens", "count the tokens of the replies that the gateway sends to the picker")
+    .option("--metrics-path <path>", "where model servers serve metrics (default: /metrics)")
+    .option("--metric <role=name>", "their gauge for waiting, running or kvCacheUsage (repeatable)", parseMetric)
+    .option("--scrape-interval <ms>", "the time between scrapes under traffic (default: by pool size)", parseCount)
+    .option("--drain-delay <seconds>", "serve this long after SIGTERM (default: 5 on Kubernetes, else 0)", parseAmount)
+    .addOption(choice("--log-level <level>", "debug logs each request", ["debug", "info", "warn", "error"], "info"))
+    .action(async (paths: string[], flags: PickerFlags) => {
+      const { runPicker } = await import("./run-picker.js");
+      await runPicker(paths, flags);
+    });
+}
+
+function choice(flags: string, description: string, choices: string[], fallback = choices[0]): Option {
+  return new Option(flags, description).choices(choices).default(fallback);
+}
+
+function parsePool(text: string): PickerFlags["pool"] {
+  const [, namespace, name] = /^([^/]+)\/([^/]+)$/.exec(text) ?? [];
+  if (!namespace || !name) throw new InvalidArgumentError("Write NAMESPACE/NAME, such as default/llama.");
+  return { namespace, name };
+}
+
+function parseCount(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+function parseAmount(text: string): number {
+  if (!/^\d{0,6}\.?\d+$/.test(text)) throw new InvalidArgumentError("Give a number, such as 0.5.");
+  return Number(text);
+}
+
+function parseMetric(text: string, names: MetricNames = {}): MetricNames {
+  const [, role, name] = /^(waiting|running|kvCacheUsage)=(.+)$/.exec(text) ?? [];
+  if (!role) throw new InvalidArgumentError("Write waiting=NAME, running=NAME or kvCacheUsage=NAME.");
+  return { ...names, [role]: name };
+}
