@@ -44,7 +44,9 @@ export function addPickerCommand(program: Command): void {
     .addOption(choice("--scheduler <name>", "how to choose an endpoint", Object.keys(SCHEDULERS), DEFAULT_SCHEDULER))
     .option("--max-sheddable-queue <count>", "a longer queue takes only critical requests (default: 5)", parseCount)
     .option("--max-sheddable-kv-cache-usage <share>", "so does a fuller KV cache (default: 0.8)", parseAmount)
-    .addOption(choice("--undeclared-models <rule>", "auto passes them on in v1 pools alone", ["auto", "pass", "refuse"]))
+    .addOption(
+      choice("--undeclared-models <rule>", "auto passes them on in v1 pools alone", ["auto", "pass", "refuse"]),
+    )
     .option("--destination-header <name>", "the header for the pick (default: x-gateway-destination-endpoint)")
     .option("--fallbacks <count>", "endpoints to list after the pick, for another gateway (default: 0)", parseCount)
     .addOption(choice("--body-mode <mode>", "for a gateway that does not state its own", ["buffered", "full-duplex"]))

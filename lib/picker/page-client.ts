@@ -23,7 +23,10 @@ function http1Client({ hostname, port }: URL, path: string): PageClient {
   return {
     fetch: () =>
       new Promise((resolve, reject) => {
-        get(options, (response) => resolve(readPage(response, response.statusCode))).on("error", reject);
+        get(options, (response) => resolve(readPage(response, response.statusCode, () => response.complete))).on(
+          "error",
+          reject,
+        );
       }),
     disconnect: () => agent.destroy(),
   };
@@ -37,15 +40,16 @@ function http2Client(url: URL, path: string): PageClient {
         // An error of the session also fails its stream, which is where we report it.
         if (!session || session.closed || session.destroyed) session = connect(url).on("error", () => {});
         const stream = session.request({ ":path": path });
-        stream.on("response", (headers) => resolve(readPage(stream, headers[":status"])));
+        stream.on("response", (headers) => resolve(readPage(stream, headers[":status"], () => !stream.rstCode)));
         stream.on("error", (error) => reject(error.cause ?? error));
         stream.on("close", () => reject(new Error("the connection closed")));
       }),
-    disconnect: () => session?.destroy(),
+    // Without an error, its stream would seem to end well.
+    disconnect: () => session?.destroy(new Error("the connection closed")),
   };
 }
 
-function readPage(body: Readable, status: number | undefined): Promise<Buffer> {
+function readPage(body: Readable, status: number | undefined, isWhole: () => boolean): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
@@ -54,7 +58,11 @@ function readPage(body: Readable, status: number | undefined): Promise<Buffer> {
       size += chunk.length;
       if (size > MAX_PAGE_BYTES) body.destroy(new Error("the page is larger than 16 MiB"));
     });
-    body.on("end", () => (status === 200 ? resolve(Buffer.concat(chunks)) : reject(new Error(`status ${status}`))));
+    body.on("end", () => {
+      if (status !== 200) reject(new Error(`status ${status}`));
+      else if (isWhole()) resolve(Buffer.concat(chunks));
+      else reject(new Error("the page was cut short"));
+    });
     body.on("error", reject);
     body.on("close", () => body.readableEnded || reject(new Error("the connection closed")));
   });

@@ -58,7 +58,7 @@ describe("a model server's metrics page", () => {
   });
 
   it("may be SGLang's", () => {
-    const page = ["sglang:num_queue_reqs{a=\"b\"} 1", "sglang:num_running_reqs 2e0\r", "sglang:token_usage 0.5"];
+    const page = ['sglang:num_queue_reqs{a="b"} 1', "sglang:num_running_reqs 2e0\r", "sglang:token_usage 0.5"];
     expect(read(page).load).to.deep.equal({ waiting: 1, running: 2, kvCacheUsage: 0.5 });
   });
 

@@ -145,8 +145,11 @@ describe("the picker protocol", () => {
 
   it("counts a request against the endpoint that served it, until its reply ends", async () => {
     let endpoints;
-    const scheduler = () => ({ schedule: (_, given, count) => (endpoints = given).slice(0, count) });
-    const { open, metric } = await start({ scheduler, fallbacks: 1, countTokens: true });
+    function schedule(_, given, count) {
+      endpoints = given;
+      return given.slice(0, count);
+    }
+    const { open, metric } = await start({ scheduler: () => ({ schedule }), fallbacks: 1, countTokens: true });
     const inFlight = () => endpoints.map(({ inFlight }) => inFlight);
     const stream = open();
     await stream.send("requestHeaders", headerMessage({}, true), DUPLEX);
@@ -207,7 +210,12 @@ describe("the picker protocol", () => {
 });
 
 describe("the draw of a target model", () => {
-  for (const weights of [[50, 50], [25, 55, 50], [20, 20, 10], [0, 3, 0, 1]]) {
+  for (const weights of [
+    [50, 50],
+    [25, 55, 50],
+    [20, 20, 10],
+    [0, 3, 0, 1],
+  ]) {
     it(`gives each of the weights ${weights} exactly its share`, () => {
       const targets = weights.map((weight, index) => ({ name: String(index), weight }));
       const total = weights.reduce((sum, weight) => sum + weight);

@@ -27,7 +27,9 @@ export function connectToPicker(baseUrl, tls?) {
     /** Opens one stream. `end` closes it, and gives all the responses that `next` has not taken. */
     open(headers?) {
       const requests = createWritableIterable();
-      const responses = createClient(ExternalProcessor, transport).process(requests, { headers })[Symbol.asyncIterator]();
+      const responses = createClient(ExternalProcessor, transport)
+        .process(requests, { headers })
+        [Symbol.asyncIterator]();
       let pending = responses.next();
       async function next() {
         const { value } = await pending;
