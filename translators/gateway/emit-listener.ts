@@ -22,6 +22,7 @@ import { adsSource, socketAddress } from "../envoy/address.js";
 import { httpFilter, seconds, typedConfig } from "../envoy/typed.js";
 import { TLS_SOCKET } from "../envoy/upstream-tls.js";
 import type { ResolvedOptions } from "../options.js";
+import { setOwners } from "../owner.js";
 import type { SecretValue } from "../secret-value.js";
 import { ANY_HOST } from "./hostname.js";
 import { type Port, routeTableName } from "./ports.js";
@@ -56,7 +57,7 @@ export function emitListener(
   const address = socketAddress(options.listenAddress, port);
   // Otherwise `::` would take no IPv4 connection.
   if (address.address.case === "socketAddress") address.address.value.ipv4Compat = options.listenAddress === "::";
-  return create(ListenerSchema, {
+  const listener = create(ListenerSchema, {
     name: `listener_${port}`,
     address,
     listenerFilters: isTls
@@ -66,6 +67,11 @@ export function emitListener(
       ? listeners.map((listener) => tlsChain(listener, manager(listener)))
       : [{ filters: [manager()] }],
   });
+  setOwners(
+    listener,
+    listeners.map(({ gateway }) => ({ kind: "Gateway", ...gateway })),
+  );
+  return listener;
 }
 
 export function emitSecret({ name, chain, key }: Certificate): Secret {

@@ -15,6 +15,7 @@ type ListenerSpec = Gateway["spec"]["listeners"][number];
 export interface GatewayListener {
   /** `namespace/gateway/listener`. */
   id: string;
+  gateway: { namespace: string; name: string };
   name: string;
   field: string;
   protocol: string;
@@ -67,6 +68,7 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
   const forbidden = references.problems.filter(({ code }) => code === Code.ReferenceNotPermitted);
   const listener: GatewayListener = {
     id: `${qualifiedName(gateway.metadata)}/${name}`,
+    gateway: { namespace: gatewayNamespace, name: gateway.metadata.name },
     name,
     field,
     protocol,

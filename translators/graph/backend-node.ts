@@ -1,6 +1,7 @@
 import { computed, type ReadonlySignal } from "@preact/signals-core";
 import { isError, type Problem } from "../../schemas/diagnostic.js";
 import { acceptedStatus } from "../conditions.js";
+import { setOwners } from "../owner.js";
 import type { Emitted, Outcome, Plugin, RouteTarget } from "../plugin.js";
 import { pluginFailure, type Resolution, resolveObject } from "../resolve-object.js";
 import { type Report, report } from "./report.js";
@@ -45,7 +46,10 @@ export class BackendNode {
     if (model === undefined) return {};
     const { options } = this.context.store;
     try {
-      return { emitted: this.plugin.emit?.(model, options), target: this.plugin.route?.(model, options) };
+      const emitted = this.plugin.emit?.(model, options);
+      const owners = [this.slot.peek().id];
+      for (const resource of [...(emitted?.clusters ?? []), ...(emitted?.endpoints ?? [])]) setOwners(resource, owners);
+      return { emitted, target: this.plugin.route?.(model, options) };
     } catch (error) {
       return { failure: pluginFailure(this.plugin, error) };
     }

@@ -8,6 +8,7 @@ import {
 } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { qualifiedName } from "../../schemas/resource.js";
 import { sortedUnique } from "../order.js";
+import { setOwners } from "../owner.js";
 import type { RouteTarget } from "../plugin.js";
 import { applyBackends, ENVOY_DEFAULTS } from "./apply-backends.js";
 import type { Attachment } from "./attach.js";
@@ -31,7 +32,7 @@ export function emitRoute({ identity, parents, rules }: RouteModel, targetOf: Ta
       match,
     })),
   );
-  return sortedUnique(attachments, ({ id }) => id).flatMap((listener) =>
+  const ranked = sortedUnique(attachments, ({ id }) => id).flatMap((listener) =>
     matches.map(({ name, rule, match }, position) => ({
       listenerId: listener.id,
       hostnames: listener.hostnames,
@@ -41,6 +42,9 @@ export function emitRoute({ identity, parents, rules }: RouteModel, targetOf: Ta
       position,
     })),
   );
+  const owners = [{ kind: "HTTPRoute", ...identity.metadata }];
+  for (const { routes } of ranked) for (const route of routes) setOwners(route, owners);
+  return ranked;
 }
 
 function routesOf(

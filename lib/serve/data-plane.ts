@@ -1,0 +1,84 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { create, toJsonString } from "@bufbuild/protobuf";
+import { AdminSchema, BootstrapSchema } from "../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
+import { registry } from "../../translators/envoy/registry.js";
+import type { Translation } from "../../translators/translation.js";
+import { parseListenTarget } from "../../translators/upstream/listen-target.js";
+import { UserError } from "../errors.js";
+import { createProcessor, type Processor, type ProcessorOptions, startProcessorServer } from "../ext-proc/index.js";
+import { type AdsOptions, adsBootstrap, createAds } from "../xds/index.js";
+import { startAdsServer } from "./ads-server.js";
+import { bindPrivately, openSocketFolder } from "./socket-folder.js";
+
+export interface DataPlaneOptions extends AdsOptions {
+  /** Gets `ads.sock`, `processor.sock`, Envoy's `admin.sock` and `envoy.json`. By default a temporary folder. */
+  socketDir?: string;
+  /** `unix:PATH`, instead of `processor.sock`. */
+  processorAddress?: string;
+  processor?: ProcessorOptions;
+}
+
+/** What one Envoy needs from us: ADS and the ext_proc service, each on a Unix socket. */
+export interface DataPlane {
+  /** For the translation option of that name. */
+  readonly processorAddress: string;
+  /** A bootstrap that points Envoy here. */
+  readonly bootstrapFile: string;
+  readonly folder: string;
+  readonly processor: Processor;
+  publish(translation: Translation): void;
+  /** Settles when Envoy has answered for all that was published. */
+  synced(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function startDataPlane(options: DataPlaneOptions = {}): Promise<DataPlane> {
+  const { logger, socketDir } = options;
+  const givenSocket = options.processorAddress === undefined ? undefined : socketPathOf(options.processorAddress);
+  const folder = openSocketFolder(socketDir);
+  const processor = createProcessor({ logger, serveTokens: true, ...options.processor });
+  const ads = createAds(options);
+  const servers: { close(): Promise<void> }[] = [];
+  async function close(): Promise<void> {
+    await Promise.all(servers.map((server) => server.close()));
+    processor.close();
+    folder.remove();
+  }
+
+  try {
+    const processorSocket = givenSocket ?? join(folder.path, "processor.sock");
+    servers.push(await bindPrivately(processorSocket, (address) => startProcessorServer(processor, { address })));
+    servers.push(await bindPrivately(join(folder.path, "ads.sock"), (address) => startAdsServer(ads, address)));
+    return {
+      processorAddress: `unix:${processorSocket}`,
+      bootstrapFile: writeBootstrap(folder.path),
+      folder: folder.path,
+      processor,
+      publish(translation) {
+        processor.update(translation.processor);
+        ads.publish(translation);
+      },
+      synced: ads.synced,
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function socketPathOf(address: string): string {
+  const target = parseListenTarget(address);
+  if (target && "path" in target) return target.path;
+  throw new UserError("the processor hands out tokens, so it listens only on a Unix socket; write unix:PATH");
+}
+
+function writeBootstrap(folder: string): string {
+  const bootstrap = adsBootstrap(`unix:${join(folder, "ads.sock")}`);
+  const pipe = { path: join(folder, "admin.sock"), mode: 0o600 };
+  bootstrap.admin = create(AdminSchema, { address: { address: { case: "pipe", value: pipe } } });
+  const file = join(folder, "envoy.json");
+  writeFileSync(file, toJsonString(BootstrapSchema, bootstrap, { registry, prettySpaces: 2 }));
+  return file;
+}

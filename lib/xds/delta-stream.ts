@@ -1,0 +1,144 @@
+import { create } from "@bufbuild/protobuf";
+import {
+  type DeltaDiscoveryRequest,
+  type DeltaDiscoveryResponse,
+  DeltaDiscoveryResponseSchema,
+} from "../../schemas/generated/proto/envoy/service/discovery/v3/discovery_pb.js";
+import type { Logger } from "../logger.js";
+import { blame, withoutDump } from "./blame.js";
+import { RESOURCE_TYPES, type ResourceType, type Snapshot, typeUrlOf } from "./snapshot.js";
+import { type Change, Subscription } from "./subscription.js";
+
+export interface DeltaStreamOptions {
+  logger: Logger;
+  clusterLingerMs: number;
+  send(response: DeltaDiscoveryResponse): void;
+}
+
+/** The order in which a snapshot goes out. Each step waits for Envoy's answer to the one before. */
+const STEPS = ["clusters", "listeners", "routes"] as const;
+
+/**
+ * One Envoy's ADS stream. Routes do not wait for their clusters, so a snapshot is rolled out in steps, and a newer one
+ * waits its turn. Endpoints and secrets go out at once: Envoy withholds its answer while it waits for them.
+ */
+export class DeltaStream {
+  readonly #subscriptions = new Map<ResourceType, Subscription>();
+  /** The clusters that are no longer used, each with the timer that will remove it. */
+  readonly #lingering = new Map<string, NodeJS.Timeout>();
+  #latest: Snapshot | undefined;
+  #rolling: Snapshot | undefined;
+  /** The newest snapshot whose clusters Envoy has, and so the one from which it may get listeners and routes. */
+  #routable: Snapshot | undefined;
+  #step = 0;
+  #nonce = 0;
+
+  constructor(private readonly options: DeltaStreamOptions) {}
+
+  /** Whether Envoy has answered for everything in the latest snapshot. */
+  get isSynced(): boolean {
+    const isAnswered = [...this.#subscriptions.values()].every(({ unanswered }) => unanswered.size === 0);
+    const hasStarted = this.#subscriptions.has("listeners");
+    return hasStarted && isAnswered && this.#rolling === this.#latest && this.#step === STEPS.length;
+  }
+
+  publish(snapshot: Snapshot): void {
+    this.#latest = snapshot;
+    this.#advance();
+    this.#sendWanted("endpoints");
+    this.#sendWanted("secrets");
+  }
+
+  receive(request: DeltaDiscoveryRequest): void {
+    const type = RESOURCE_TYPES.find((candidate) => typeUrlOf(candidate) === request.typeUrl);
+    if (!type) return;
+    const known = this.#subscriptions.get(type);
+    if (known) known.update(request);
+    else this.#subscriptions.set(type, new Subscription(request));
+    if (known && request.responseNonce !== "") this.#answered(type, known, request);
+    if (!known || request.resourceNamesSubscribe.length > 0) this.#sendWanted(type);
+    this.#advance();
+  }
+
+  close(): void {
+    for (const timer of this.#lingering.values()) clearTimeout(timer);
+  }
+
+  #answered(type: ResourceType, subscription: Subscription, { responseNonce, errorDetail }: DeltaDiscoveryRequest) {
+    const changes = subscription.unanswered.get(responseNonce) ?? [];
+    subscription.unanswered.delete(responseNonce);
+    if (!errorDetail) return;
+    const { suspects, objects } = blame(changes, errorDetail.message);
+    const resources = suspects.map(({ resource }) => resource.name);
+    for (const name of resources) subscription.rejected.add(name);
+    const fields = { type, resources: resources.slice(0, 20), objects, reason: withoutDump(errorDetail.message) };
+    this.options.logger.error(fields, "Envoy rejected an update, and keeps what it had");
+  }
+
+  #advance(): void {
+    // Envoy asks for clusters first. Until it has, there is nothing that a step could wait for.
+    while (this.#latest && this.#subscriptions.has("clusters")) {
+      const type = STEPS[this.#step];
+      if (this.#rolling && type) {
+        if (this.#subscriptions.get(type)?.unanswered.size) return;
+        if (type === "clusters") this.#routable = this.#rolling;
+        this.#step++;
+      } else if (this.#rolling !== this.#latest) {
+        this.#rolling = this.#latest;
+        this.#step = 0;
+      } else return;
+      const next = STEPS[this.#step];
+      if (next) this.#sendWanted(next);
+      else this.#retireClusters();
+    }
+  }
+
+  #sendWanted(type: ResourceType): void {
+    const subscription = this.#subscriptions.get(type);
+    const resources = this.#resourcesOf(type);
+    if (!subscription || !resources) return;
+    const changes = subscription.takeChanges(resources);
+    // A route table may be wanted by a listener that is still draining, and Envoy drops the others by itself.
+    const removed = [...subscription.takeUnknown(), ...(type === "listeners" ? subscription.surplus(resources) : [])];
+    if (changes.length > 0 || removed.length > 0 || subscription.isOwedResponse) this.#send(type, changes, removed);
+    if (type !== "clusters") return;
+    for (const name of this.#lingering.keys()) if (resources.has(name)) this.#lingering.delete(name);
+    // A changed cluster stays warming until it gets its endpoints again, even if they are the same.
+    for (const { resource } of changes) this.#subscriptions.get("endpoints")?.forget(resource.name);
+    if (changes.length > 0) this.#sendWanted("endpoints");
+  }
+
+  #resourcesOf(type: ResourceType): Snapshot[ResourceType] | undefined {
+    if (type === "clusters") return this.#rolling?.clusters;
+    if (type === "listeners" || type === "routes") return this.#routable?.[type];
+    const [rolling, latest] = [this.#rolling?.[type], this.#latest?.[type]];
+    return rolling && latest && rolling !== latest ? new Map([...rolling, ...latest]) : latest;
+  }
+
+  #send(type: ResourceType, changes: Change[], removedResources: string[]): void {
+    const subscription = this.#subscriptions.get(type);
+    if (!subscription) return;
+    const nonce = String(++this.#nonce);
+    subscription.unanswered.set(nonce, changes);
+    subscription.isOwedResponse = false;
+    for (const name of removedResources) subscription.forget(name);
+    const resources = changes.map(({ resource: { name, version, packed } }) => ({ name, version, resource: packed }));
+    const typeUrl = typeUrlOf(type);
+    this.options.send(create(DeltaDiscoveryResponseSchema, { typeUrl, nonce, resources, removedResources }));
+  }
+
+  /** A request that has matched a route may wait in a filter before it reaches its cluster, so that stays a while. */
+  #retireClusters(): void {
+    const unused = this.#rolling && this.#subscriptions.get("clusters")?.surplus(this.#rolling.clusters);
+    const names = unused?.filter((name) => !this.#lingering.has(name)) ?? [];
+    if (names.length === 0) return;
+    const timer = setTimeout(() => {
+      const due = names.filter((name) => this.#lingering.get(name) === timer);
+      for (const name of due) this.#lingering.delete(name);
+      // After a NACK the old routes are still in force. The next rollout will try again.
+      const isStale = this.#subscriptions.get("routes")?.rejected.size;
+      if (due.length > 0 && !isStale) this.#send("clusters", [], due);
+    }, this.options.clusterLingerMs).unref();
+    for (const name of names) this.#lingering.set(name, timer);
+  }
+}

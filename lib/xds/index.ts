@@ -1,0 +1,4 @@
+export type { EnvoyResources } from "../../translators/translation.js";
+export type { Logger } from "../logger.js";
+export { type Ads, type AdsOptions, createAds } from "./ads.js";
+export { adsBootstrap } from "./ads-bootstrap.js";

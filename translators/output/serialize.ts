@@ -1,0 +1,64 @@
+import { type DescMessage, type MessageShape, type Registry, toJson } from "@bufbuild/protobuf";
+import { AnySchema } from "@bufbuild/protobuf/wkt";
+import { ClusterSchema } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
+import { ClusterLoadAssignmentSchema } from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_pb.js";
+import { ListenerSchema } from "../../schemas/generated/proto/envoy/config/listener/v3/listener_pb.js";
+import { RouteConfigurationSchema } from "../../schemas/generated/proto/envoy/config/route/v3/route_pb.js";
+import { HttpFilterSchema } from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+import { SecretSchema } from "../../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/secret_pb.js";
+import { registry as ourRegistry } from "../envoy/registry.js";
+import { SecretValue } from "../secret-value.js";
+import type { BackendTranslation, Translation } from "../translation.js";
+import { type Format, print } from "./print.js";
+import { redact } from "./redact.js";
+
+export interface SerializeOptions {
+  /** The default is `yaml`. */
+  format?: Format;
+  /** Prints secrets in the clear. By default each is `[redacted]`. */
+  showSecrets?: boolean;
+  /** Needed if a plugin packs types that our bindings lack: `createRegistry(registry, yourFile)`. */
+  registry?: Registry;
+}
+
+/**
+ * A translation as text, for a golden file: protos as proto JSON, and statuses but no diagnostics, as those hold paths.
+ * The same objects give the same bytes, in any order and on any machine.
+ */
+export function serialize(translation: Translation | BackendTranslation, options: SerializeOptions = {}): string {
+  const { format = "yaml", showSecrets = false, registry = ourRegistry } = options;
+  const protoJson =
+    <Schema extends DescMessage>(schema: Schema) =>
+    (message: MessageShape<Schema>) => {
+      const json = toJson(schema, message, { registry });
+      if (!showSecrets) redact(json, schema, registry);
+      return json;
+    };
+  const upstream = {
+    clusters: translation.clusters.map(protoJson(ClusterSchema)),
+    endpoints: translation.endpoints.map(protoJson(ClusterLoadAssignmentSchema)),
+  };
+  const processor = showSecrets ? revealed(translation.processor) : translation.processor;
+  const { kubernetes } = translation;
+
+  if ("statuses" in translation) {
+    const listeners = translation.listeners.map(protoJson(ListenerSchema));
+    const routes = translation.routes.map(protoJson(RouteConfigurationSchema));
+    const secrets = translation.secrets.map(protoJson(SecretSchema));
+    const { statuses } = translation;
+    return print({ ...upstream, listeners, routes, secrets, processor, kubernetes, statuses }, format);
+  }
+  const filters = translation.filters.map((one) => ({ ...one, filter: protoJson(HttpFilterSchema)(one.filter) }));
+  const configs = Object.entries(translation.target?.filterConfig ?? {});
+  const filterConfig = Object.fromEntries(configs.map(([name, config]) => [name, protoJson(AnySchema)(config)]));
+  const target = translation.target && { ...translation.target, filterConfig };
+  return print({ ...upstream, filters, target, processor, kubernetes, status: translation.status }, format);
+}
+
+function revealed(value: object): unknown {
+  function reveal(this: Record<string, unknown>, key: string, inner: unknown) {
+    const original = this[key];
+    return original instanceof SecretValue ? original.reveal() : inner;
+  }
+  return JSON.parse(JSON.stringify(value, reveal));
+}

@@ -1,0 +1,15 @@
+import { qualifiedName } from "../schemas/resource.js";
+
+type Owner = { kind: string; namespace: string; name: string };
+
+const owners = new WeakMap<object, readonly Owner[]>();
+
+/** Remembers, beside a proto, the objects that it came from, so that a rejection by Envoy can be traced to them. */
+export function setOwners(resource: object, objects: readonly Owner[]): void {
+  owners.set(resource, objects);
+}
+
+/** Each as `Kind namespace/name`. */
+export function ownersOf(resource: object): string[] {
+  return (owners.get(resource) ?? []).map((owner) => `${owner.kind} ${qualifiedName(owner)}`);
+}
