@@ -43,14 +43,20 @@ export {
   HeaderMutationPerRouteSchema,
   HeaderMutationSchema,
 } from "../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
-export { type Router, RouterSchema } from "../schemas/generated/proto/envoy/extensions/filters/http/router/v3/router_pb.js";
+export {
+  type Router,
+  RouterSchema,
+} from "../schemas/generated/proto/envoy/extensions/filters/http/router/v3/router_pb.js";
 export {
   type HttpConnectionManager,
   HttpConnectionManagerSchema,
   type HttpFilter,
   HttpFilterSchema,
 } from "../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
-export { type Secret, SecretSchema } from "../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/secret_pb.js";
+export {
+  type Secret,
+  SecretSchema,
+} from "../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/secret_pb.js";
 export {
   type DownstreamTlsContext,
   DownstreamTlsContextSchema,

@@ -1,4 +1,29 @@
 export { type Admission, type AdmissionOptions, createAdmission, type Verdict } from "../schemas/admission/admit.js";
+export type { Diagnostic, Position, Problem } from "../schemas/diagnostic.js";
+export { Kinds } from "../schemas/kinds.js";
+export type { GroupKind, ObjectMeta, Resource, ResourceId } from "../schemas/resource.js";
+export { builtInPlugins } from "../translators/built-in-plugins.js";
+export { orderFilters } from "../translators/gateway/order-filters.js";
+export type { TranslateOptions } from "../translators/graph/setup.js";
+export type { ResolvedOptions } from "../translators/options.js";
+export { staticBootstrap } from "../translators/output/bootstrap.js";
+export { type SerializeOptions, serialize } from "../translators/output/serialize.js";
+export type {
+  Emitted,
+  FilterStage,
+  Outcome,
+  Plugin,
+  ResolveContext,
+  Resolver,
+  RouteTarget,
+  StagedFilter,
+} from "../translators/plugin.js";
+export type { ProcessorSettings } from "../translators/processor-settings.js";
+export { applyBackends, type WeightedBackend } from "../translators/route/apply-backends.js";
+export type { SecretValue } from "../translators/secret-value.js";
+export { createTranslator, type Translator, translate } from "../translators/translate.js";
+export { type TranslateBackendOptions, translateBackend } from "../translators/translate-backend.js";
+export type { BackendTranslation, EnvoyResources, ObjectStatus, Translation } from "../translators/translation.js";
 export { type Manifests, type ParseOptions, parseManifests } from "./manifests/parse-manifests.js";
 export type { ResourceReport, ValidationReport } from "./validate/report.js";
 export { type ValidateOptions, validate } from "./validate/validate.js";

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { codeOf, UserError } from "../errors.js";
 import { ExitCode } from "./exit-code.js";
+import { addTranslationFlags, examples, repeatable } from "./flags.js";
 
 // Both this file and its bundle are two folders below package.json.
 const { version, description } = createRequire(import.meta.url)("../../package.json");
@@ -13,8 +14,6 @@ const program = new Command("envoy-backends")
   .version(version)
   .exitOverride()
   .configureOutput({ outputError: (text, write) => write(`${text.trim().replaceAll("\n", " ")}\n`) });
-
-const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
 
 program
   .command("validate")
@@ -32,6 +31,37 @@ program
       .default("text"),
   )
   .action(async (paths, flags) => (await import("./validate-command.js")).runValidate(paths, flags));
+
+addTranslationFlags(program.command("translate"))
+  .description("print the Envoy config, processor settings and statuses that manifests give")
+  .argument("<path...>", 'a file, a folder or "-" for stdin')
+  .addOption(new Option("-o, --output <format>", "the format of the output").choices(["yaml", "json"]).default("yaml"))
+  .option("--stub-secrets", "treat each absent Secret as present")
+  .option("--show-secrets", "print secrets instead of [redacted]")
+  .option("--bootstrap", "print a static Envoy config, which needs no xDS server")
+  .addHelpText("after", examples("translate manifests/ --stub-secrets > golden.yaml"))
+  .action(async (paths, flags) => (await import("./translate-command.js")).runTranslate(paths, flags));
+
+addTranslationFlags(program.command("serve"))
+  .description("serve Envoy its config and its ext_proc service, and follow changes")
+  .argument("[path...]", 'a file, a folder or "-" for stdin')
+  .option("--envoy", "run Envoy too: ENVOY_BIN, or else the envoy on the PATH")
+  .option("--port <from=to>", "bind a Gateway's port at another, as in 80=8080 (repeatable)", repeatable)
+  .option(
+    "--secret <[namespace/]name:key=env_var>",
+    "take a Secret's key from the environment (repeatable)",
+    repeatable,
+  )
+  .option("--socket-dir <path>", "where the sockets and Envoy's bootstrap go (default: a temporary folder)")
+  .option("--admin-address <host:port>", "serve /healthz, /readyz and /metrics here")
+  .addOption(
+    new Option("--log-level <level>", "how much to log").choices(["debug", "info", "warn", "error"]).default("info"),
+  )
+  .addHelpText(
+    "after",
+    examples("serve manifests/ --envoy --port 80=8080 --secret openai:Authorization=OPENAI_API_KEY"),
+  )
+  .action(async (paths, flags) => (await import("./serve-command.js")).runServe(paths, flags));
 
 // A reader such as `head` may close the pipe before we have written everything.
 for (const stream of [process.stdout, process.stderr]) {

@@ -1,5 +1,8 @@
 import { create } from "@bufbuild/protobuf";
-import { type Bootstrap, BootstrapSchema } from "../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
+import {
+  type Bootstrap,
+  BootstrapSchema,
+} from "../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
 import {
   ApiConfigSource_ApiType,
   ApiVersion,

@@ -1,6 +1,6 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
-import { once } from "node:events";
 import { silentLogger } from "../../lib/logger.js";
 import { startDataPlane } from "../../lib/serve/data-plane.js";
 import { createTranslator } from "../../translators/translate.js";

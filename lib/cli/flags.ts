@@ -1,0 +1,40 @@
+// Flags that several commands share. This file loads at every start, so it imports nothing heavy.
+import type { Command } from "commander";
+
+export const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
+
+export interface InputFlags {
+  exclude?: string[];
+  namespace?: string;
+}
+
+export function addInputFlags(command: Command): Command {
+  return command
+    .option("--exclude <glob>", "leave out these files and folders (repeatable)", repeatable)
+    .option("-n, --namespace <name>", 'the namespace of objects that name none (default: "default")');
+}
+
+export interface TranslationFlags extends InputFlags {
+  gateway?: string[];
+  listenAddress?: string;
+  processorAddress?: string;
+  caFile?: string;
+  allowCidr?: string[];
+  accessLog?: boolean;
+  countTokens?: boolean;
+}
+
+export function addTranslationFlags(command: Command): Command {
+  return addInputFlags(command)
+    .option("--gateway <namespace/name>", "serve only this Gateway (repeatable)", repeatable)
+    .option("--listen-address <ip>", "the address that listeners bind")
+    .option("--processor-address <address>", "where Envoy finds the ext_proc service, such as unix:PATH")
+    .option("--ca-file <path>", "the CA bundle, on Envoy's machine, that backends are verified against")
+    .option("--allow-cidr <cidr>", "let Backends reach this loopback or link-local range (repeatable)", repeatable)
+    .option("--access-log", "have Envoy write one line of JSON for each request")
+    .option("--count-tokens", "count the tokens in replies from AI Backends and pools");
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  envoy-backends ${line}`).join("\n")}`;
+}

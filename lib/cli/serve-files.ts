@@ -1,0 +1,29 @@
+import { createTranslator } from "../../translators/translate.js";
+import { watchManifests } from "../manifests/watch-manifests.js";
+import { createSecretOverlay } from "../serve/environment-secrets.js";
+import type { InputFlags } from "./flags.js";
+import type { ServeContext, Source } from "./serve-command.js";
+import { checkGatewaysExist } from "./translate-command.js";
+
+export interface FilesFlags extends InputFlags {
+  secret?: string[];
+}
+
+export function serveFiles(paths: string[], flags: FilesFlags, context: ServeContext): Promise<Source> {
+  const { logger } = context;
+  const options = context.options({ listenAddress: "127.0.0.1", hostPickers: "unserved" });
+  const withSecrets = createSecretOverlay(flags.secret ?? [], options.namespace, process.env);
+  const translator = createTranslator(options);
+  let isFirst = true;
+  return watchManifests(paths, {
+    exclude: flags.exclude,
+    logger,
+    onChange(objects) {
+      const translation = translator.translate(withSecrets(objects));
+      if (isFirst) checkGatewaysExist(options.gateways, translation);
+      context.publish(translation);
+      logger.info({ objects: objects.length }, isFirst ? "read the manifests" : "read the manifests again");
+      isFirst = false;
+    },
+  });
+}

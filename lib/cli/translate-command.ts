@@ -1,0 +1,59 @@
+import { toJson } from "@bufbuild/protobuf";
+import { isError } from "../../schemas/diagnostic.js";
+import { BootstrapSchema } from "../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
+import { Kinds } from "../../schemas/kinds.js";
+import { qualifiedName } from "../../schemas/resource.js";
+import { registry } from "../../translators/envoy/registry.js";
+import { staticBootstrap } from "../../translators/output/bootstrap.js";
+import { type Format, print } from "../../translators/output/print.js";
+import { redact } from "../../translators/output/redact.js";
+import { serialize } from "../../translators/output/serialize.js";
+import { translate } from "../../translators/translate.js";
+import type { Translation } from "../../translators/translation.js";
+import { UserError } from "../errors.js";
+import { readManifests } from "../manifests/read-manifests.js";
+import { ExitCode } from "./exit-code.js";
+import type { TranslationFlags } from "./flags.js";
+import { printDiagnostics } from "./print-diagnostics.js";
+import { translationOptions } from "./translation-options.js";
+
+export interface TranslateFlags extends TranslationFlags {
+  output: Format;
+  stubSecrets?: boolean;
+  showSecrets?: boolean;
+  bootstrap?: boolean;
+}
+
+export async function runTranslate(paths: string[], flags: TranslateFlags): Promise<void> {
+  const { output: format, showSecrets, stubSecrets } = flags;
+  const options = translationOptions(flags, { stubSecrets });
+  const { files } = await readManifests(paths, flags);
+  const translation = translate(
+    files.flatMap(({ objects }) => objects),
+    options,
+  );
+  const diagnostics = [...files.flatMap((file) => file.diagnostics), ...translation.diagnostics];
+  printDiagnostics(diagnostics, process.stderr);
+  checkGatewaysExist(options.gateways, translation);
+  const isEmpty = translation.statuses.length === 0 && diagnostics.length === 0;
+  if (isEmpty)
+    process.stderr.write("error: found nothing to translate; give Backends, pools, Gateways or HTTPRoutes\n");
+  if (isEmpty || diagnostics.some(isError)) process.exitCode = ExitCode.BadInput;
+  process.stdout.write(
+    flags.bootstrap ? bootstrapText(translation, flags) : serialize(translation, { format, showSecrets }),
+  );
+}
+
+export function checkGatewaysExist(wanted: readonly string[], { statuses }: Translation): void {
+  const found = statuses.filter(({ kind }) => kind === Kinds.Gateway.kind).map(qualifiedName);
+  const missing = wanted.find((name) => !found.includes(name));
+  if (missing) throw new UserError(`the Gateway ${missing} is not in the input; check --gateway and the paths`);
+}
+
+function bootstrapText(translation: Translation, { output, showSecrets }: TranslateFlags): string {
+  const json = toJson(BootstrapSchema, staticBootstrap(translation), { registry });
+  if (!showSecrets && redact(json, BootstrapSchema, registry)) {
+    throw new UserError("this bootstrap holds secrets, and would not work without them; add --show-secrets");
+  }
+  return print(json, output);
+}

@@ -1,0 +1,79 @@
+import { once } from "node:events";
+import { get } from "node:http";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Listener } from "../../schemas/generated/proto/envoy/config/listener/v3/listener_pb.js";
+import { authority } from "../../translators/upstream/address.js";
+import { codeOf, messageOf, UserError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import { boundAddress } from "./bound-address.js";
+import type { DataPlane } from "./data-plane.js";
+import { runEnvoy } from "./envoy-process.js";
+
+export interface ManagedEnvoy {
+  /** Rejects if Envoy ends by itself. */
+  readonly failure: Promise<never>;
+  close(): Promise<void>;
+}
+
+interface ManagedEnvoyOptions {
+  binary: string;
+  plane: DataPlane;
+  listeners: readonly Listener[];
+  logger: Logger;
+}
+
+/** Runs the Envoy of a data plane, and settles when it serves. */
+export async function startManagedEnvoy({
+  binary,
+  plane,
+  listeners,
+  logger,
+}: ManagedEnvoyOptions): Promise<ManagedEnvoy> {
+  for (const listener of listeners) await checkFree(listener);
+  const envoy = runEnvoy({
+    binary,
+    configFile: plane.bootstrapFile,
+    // We log a NACK ourselves. Envoy's line for it holds the whole resource, keys included.
+    args: ["--log-format", "%v", "--component-log-level", "config:error,main:error"],
+    onLog: (line) => logger.warn({ from: "envoy" }, line),
+  });
+  let hasEnded = false;
+  const failure = envoy.exited.then((reason) => {
+    hasEnded = true;
+    return reason === undefined ? new Promise<never>(() => {}) : Promise.reject(new Error(`Envoy ended: ${reason}`));
+  });
+  const untilReady = async () => {
+    while (!hasEnded && !(await isReady(join(plane.folder, "admin.sock")))) await sleep(25);
+  };
+  await Promise.race([untilReady(), failure]);
+  return { failure, close: envoy.stop };
+}
+
+/** Envoy binds with SO_REUSEPORT, so a second Envoy on a port would silently get half of its connections. */
+async function checkFree(listener: Listener): Promise<void> {
+  const { ip, port } = boundAddress(listener);
+  const server = createServer();
+  try {
+    await once(server.listen({ host: ip, port }), "listening");
+  } catch (error) {
+    const remap = `move the Gateway's port with --port ${port}=${port < 1024 ? port + 8000 : port + 1}`;
+    const cures: Record<string, string> = {
+      EADDRINUSE: `it is in use; stop what holds it, or ${remap}`,
+      EACCES: `permission is denied; ${remap}`,
+      EADDRNOTAVAIL: "this machine does not have that address; change --listen-address",
+    };
+    throw new UserError(`cannot listen at ${authority(ip, port)}: ${cures[codeOf(error) ?? ""] ?? messageOf(error)}`);
+  }
+  await once(server.close(), "close");
+}
+
+function isReady(socketPath: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    get({ socketPath, path: "/ready", agent: false }, (response) => resolve(response.resume().statusCode === 200)).on(
+      "error",
+      () => resolve(false),
+    );
+  });
+}
