@@ -34,6 +34,16 @@ export async function startModelServers(count, { prefix = "pod", ...options } = 
   );
 }
 
+/** Makes the servers hold their replies until the function that it returns is called. */
+export function holdReplies(servers) {
+  let release;
+  const gate = new Promise((resolve) => {
+    release = resolve;
+  });
+  for (const server of servers) server.gate = gate;
+  return release;
+}
+
 /** The ready Pod that a server stands for. */
 export function podOf({ name, host }, labels) {
   return {

@@ -1,0 +1,121 @@
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { collectDefaultMetrics, Registry } from "prom-client";
+import { startAdminServer } from "../admin-server.js";
+import { messageOf, UserError } from "../errors.js";
+import { createProcessor, type Processor, type ProcessorOptions } from "../ext-proc/processor.js";
+import { type ProcessorServerOptions, startProcessorServer } from "../ext-proc/server.js";
+import { createLogger, type Logger } from "../logger.js";
+import { watchManifests } from "../manifests/watch-manifests.js";
+import { createPoolReader, type PoolReading } from "../picker/pool-reader.js";
+import { SCHEDULERS } from "../picker/schedulers/by-name.js";
+import { createDiagnosticLog } from "../serve/diagnostic-log.js";
+import type { PickerFlags } from "./picker-command.js";
+import { createSecureContext } from "node:tls";
+
+/** Kubernetes sends SIGTERM while the gateways may still list this Pod. */
+const KUBERNETES_DRAIN_DELAY_SECONDS = 5;
+
+type OnObjects = (objects: readonly object[]) => void;
+interface Closable {
+  close(): void | Promise<void>;
+}
+
+/** Runs the picker until SIGTERM or SIGINT, and then drains it. */
+export async function runPicker(paths: string[], flags: PickerFlags): Promise<void> {
+  const logger = createLogger({ level: flags.logLevel });
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry });
+  const tls = readTls(flags);
+  const { readPool, processor } = setUp(flags, { logger, registry });
+  const feed = createFeed(readPool, processor, logger);
+
+  const running: Closable[] = [processor];
+  try {
+    const { adminAddress: address } = flags;
+    const ready = () => processor.ready && feed.problem === undefined;
+    const admin = address === undefined ? undefined : await startAdminServer({ address, registry, ready });
+    if (admin) running.push(admin);
+    running.push(await follow(paths, flags, logger, feed.onObjects));
+    // In a cluster the pool may yet come, but a file that lacks it is a mistake.
+    if (paths.length > 0 && feed.problem) throw new UserError(feed.problem);
+    const server = await startProcessorServer(processor, { address: flags.address, tls });
+    running.push(server);
+    const stopped = stopSignal();
+    logger.info({ address: server.address, adminAddress: admin?.address }, "the picker is listening");
+
+    logger.info({ signal: await stopped }, "draining");
+    processor.drain();
+    await sleep(1000 * (flags.drainDelay ?? (paths.length > 0 ? 0 : KUBERNETES_DRAIN_DELAY_SECONDS)));
+  } finally {
+    for (const part of running.reverse()) await part.close();
+  }
+}
+
+/** Calls `onObjects` once before it resolves, and again after each change. */
+function follow(paths: string[], { exclude }: PickerFlags, logger: Logger, onObjects: OnObjects): Promise<Closable> {
+  if (paths.length === 0) throw new UserError("give the files that hold the pool");
+  return watchManifests(paths, { exclude, logger, onChange: onObjects });
+}
+
+function setUp(flags: PickerFlags, observers: Pick<ProcessorOptions, "logger" | "registry">) {
+  const { namespace, undeclaredModels, destinationHeader, maxBodyBytes } = flags;
+  const { fallbacks, bodyMode, maxBufferedBytes, countTokens, maxSheddableQueue, maxSheddableKvCacheUsage } = flags;
+  try {
+    return {
+      readPool: createPoolReader(
+        { ...flags.pool, kind: flags.kind },
+        { namespace, undeclaredModels, destinationHeader, maxBodyBytes },
+      ),
+      processor: createProcessor({
+        ...observers,
+        ...{ fallbacks, bodyMode, maxBufferedBytes, countTokens },
+        scheduler: () => SCHEDULERS[flags.scheduler]({ maxSheddableQueue, maxSheddableKvCacheUsage }),
+        scrape: { path: flags.metricsPath, names: flags.metric, intervalMs: flags.scrapeInterval },
+      }),
+    };
+  } catch (error) {
+    throw error instanceof RangeError ? new UserError(error.message) : error;
+  }
+}
+
+/** Keeps the processor up to date. `problem` says why it has no pool to serve, while that is so. */
+function createFeed(readPool: (objects: readonly object[]) => PoolReading, processor: Processor, logger: Logger) {
+  const logDiagnostics = createDiagnosticLog(logger);
+  let problem: string | undefined;
+  return {
+    get problem() {
+      return problem;
+    },
+    onObjects(objects: readonly object[]) {
+      const reading = readPool(objects);
+      logDiagnostics(reading.diagnostics);
+      if (reading.problem && reading.problem !== problem) logger.error({ reason: reading.problem }, "no pool to serve");
+      problem = reading.problem;
+      processor.update({ providers: [], pools: reading.settings ? [reading.settings] : [] });
+    },
+  };
+}
+
+function readTls({ tlsCert, tlsKey }: PickerFlags): ProcessorServerOptions["tls"] {
+  if (tlsCert === undefined && tlsKey === undefined) return undefined;
+  if (tlsCert === undefined || tlsKey === undefined) throw new UserError("give both --tls-cert and --tls-key");
+  try {
+    const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };
+    createSecureContext(tls);
+    return tls;
+  } catch (error) {
+    throw new UserError(`cannot use --tls-cert and --tls-key (${messageOf(error)}); give a PEM certificate and its key`);
+  }
+}
+
+/** Only the first signal is caught, so that a second one ends the process at once. */
+function stopSignal(): Promise<string> {
+  return new Promise((resolve) => {
+    const stop = (signal: string) => {
+      process.off("SIGTERM", stop).off("SIGINT", stop);
+      resolve(signal);
+    };
+    process.on("SIGTERM", stop).on("SIGINT", stop);
+  });
+}

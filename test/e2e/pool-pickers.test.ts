@@ -1,0 +1,160 @@
+import { createServer } from "node:http2";
+import { createClient } from "@connectrpc/connect";
+import { connectNodeAdapter, createGrpcTransport } from "@connectrpc/connect-node";
+import { expect } from "chai";
+import { Registry } from "prom-client";
+import { createProcessor, PROCESSOR_HTTP2_OPTIONS } from "../../lib/ext-proc/index.js";
+import { Health } from "../../schemas/generated/proto/grpc/health/v1/health_pb.js";
+import { translate } from "../../translators/translate.js";
+import { eventually } from "../support/eventually.js";
+import { route, startGateway } from "../support/gateway.js";
+import { freePort, listen } from "../support/http.js";
+import { startModelServer, startModelServers } from "../support/model-server.js";
+import { metricValue } from "../support/picker-client.js";
+import { inferenceModel, namesPicker, pickerService, podsOf, ruleTo, serverPool, v1Pool } from "../support/pools.js";
+
+const DESTINATION = "x-gateway-destination-endpoint";
+
+/** Our service on a host's own router and server, beside a service of the host's. */
+async function mountPicker(objects, options = {}) {
+  const registry = new Registry();
+  const processor = createProcessor({ registry, ...options });
+  processor.update(translate(objects, { hostPickers: "all" }).processor);
+  function routes(router) {
+    router.service(Health, { check: () => ({ status: 1 }) });
+    processor.routes(router);
+  }
+  const server = await listen(createServer(PROCESSOR_HTTP2_OPTIONS, connectNodeAdapter({ routes })));
+  return {
+    port: server.port,
+    metric: (name) => metricValue(registry, `picker_${name}`),
+    close: () => server.close().then(processor.close),
+  };
+}
+
+describe("the pickers of pools, through Envoy", () => {
+  let servers;
+  let outsider;
+  let pickers;
+  let gateway;
+
+  before(async () => {
+    servers = await startModelServers(2);
+    outsider = await startModelServer({ name: "outsider" });
+    const { port } = servers[0];
+    const named = (name, mode?) => v1Pool(name, [port], namesPicker(name, mode));
+    const withPods = (pool, members = servers) => [pool, ...podsOf(pool, members)];
+    const [a, b, empty, oursDown] = [named("a"), named("b"), v1Pool("empty"), v1Pool("ours-down", [port])];
+    const ours = serverPool("ours", port);
+    const unserved = [named("open", "FailOpen"), named("closed"), named("dead-open", "FailOpen"), named("dead-closed")];
+    const ofA = [...withPods(a, [servers[0]]), inferenceModel("old", a, { targetModels: [{ name: "renamed" }] })];
+    const ofB = withPods(b, [servers[1]]);
+    pickers = { a: await mountPicker(ofA), b: await mountPicker(ofB), ours: await mountPicker(withPods(ours)) };
+    const plain = {
+      apiVersion: "gateway.kgateway.dev/v1alpha1",
+      kind: "Backend",
+      metadata: { name: "plain" },
+      spec: { type: "Static", static: { hosts: [{ host: outsider.host, port: outsider.port }] } },
+    };
+    const closedPort = await freePort();
+    gateway = await startGateway(
+      [
+        ...[...ofA, ...ofB, ...withPods(ours), ...withPods(oursDown), empty, plain, named("missing")],
+        ...unserved.flatMap((pool) => withPods(pool)),
+        ...[...pickerService("a", pickers.a.port), ...pickerService("b", pickers.b.port)],
+        ...pickerService("ours-endpoint-picker", pickers.ours.port),
+        ...pickerService("ours-down-endpoint-picker", closedPort),
+        ...[...pickerService("open"), ...pickerService("closed")],
+        ...[...pickerService("dead-open", closedPort), ...pickerService("dead-closed", closedPort)],
+        route("split", [ruleTo("/split", [a, 70], [b, 30]), ruleTo("/half-empty", [a, 1], [empty, 1])]),
+        ...[a, b, ours, oursDown, plain, named("missing"), ...unserved].map((backend) =>
+          route(`to-${backend.metadata.name}`, [ruleTo(`/${backend.metadata.name}`, backend)]),
+        ),
+      ],
+      { translate: { hostPickers: "none", destinationHeader: "target-pod" } },
+    );
+  });
+
+  after(async () => {
+    await gateway?.stop();
+    await Promise.all([outsider, ...servers, ...Object.values(pickers)].map((each) => each.close()));
+  });
+
+  const post = (path, body = { model: "m" }, headers = {}) => gateway.send({ path, body, headers });
+  const postMany = (path, count) => Promise.all(Array.from({ length: count }, () => post(path)));
+  const servedBy = (responses, name) => responses.filter(({ headers }) => headers["x-served-by"] === name).length;
+  const calls = () => Promise.all([pickers.a, pickers.b].map(({ metric }) => metric("requests_total")));
+
+  it("work on a host's own router, beside its own service", async () => {
+    expect((await post("/ours", undefined, {})).status).to.equal(404);
+    expect((await gateway.send({ path: "/ours/v1/models" })).status).to.equal(200);
+    const health = createClient(Health, createGrpcTransport({ baseUrl: `http://127.0.0.1:${pickers.ours.port}` }));
+    expect((await health.check({})).status).to.equal(1);
+  });
+
+  it("get bodies in full duplex when a pool names them, and hear which endpoint answered", async () => {
+    const body = (model) => ({ model, stream: true, prompt: "x".repeat(1_500_000) });
+    const response = await post("/a", body("old"));
+    expect(response.text).to.contain('"model":"renamed"').and.contain("[DONE]");
+    expect(servers[0].requests.at(-1).body.toString()).to.equal(JSON.stringify(body("renamed")));
+    await eventually(async () => (await pickers.a.metric("requests_in_flight")) === 0);
+    expect(await pickers.a.metric("fallbacks_total")).to.equal(0);
+  });
+
+  it("are each called for their own share of a weighted rule", async () => {
+    const before = await calls();
+    const responses = await postMany("/split", 200);
+    const shares = [servedBy(responses, "pod-0"), servedBy(responses, "pod-1")];
+    expect((await calls()).map((count, index) => count - before[index])).to.deep.equal(shares);
+    expect(shares[0] + shares[1]).to.equal(200);
+    expect(shares[0]).to.be.closeTo(140, 5 * Math.sqrt(200 * 0.7 * 0.3));
+  });
+
+  it("fail only their own share of a rule", async () => {
+    const statuses = (await postMany("/half-empty", 40)).map(({ status }) => status);
+    expect([...new Set(statuses)]).to.have.members([200, 503]);
+  });
+
+  it("are called once for a request, whichever of several routes it takes, and never for a Static route", async () => {
+    const streams = () => gateway.envoy.stat("picker.streams_started");
+    const [before, [a, b]] = [await streams(), await calls()];
+    await Promise.all([post("/a"), post("/b")]);
+    expect(await calls()).to.deep.equal([a + 1, b + 1]);
+    expect((await post("/plain")).headers["x-served-by"]).to.equal("outsider");
+    expect(await streams()).to.equal(before + 2);
+  });
+
+  describe("when a client names a destination", () => {
+    function steer(path, address) {
+      const names = [DESTINATION, `${DESTINATION}-subset`, "target-pod", "x-envoy-original-dst-host", "host"];
+      const headers = Object.fromEntries(names.map((name) => [name, address]));
+      return Promise.all([post(path, undefined, headers), gateway.send({ path, headers })]);
+    }
+
+    it("ignore it", async () => {
+      const before = outsider.requests.length;
+      expect(servedBy(await steer("/a", servers[1].address), "pod-0")).to.equal(2);
+      expect((await steer("/ours", outsider.address)).map(({ status }) => status)).to.deep.equal([404, 200]);
+      expect(outsider.requests).to.have.length(before);
+    });
+
+    for (const [path, state] of Object.entries({ "/open": "has no endpoint", "/dead-open": "refuses connections" })) {
+      it(`are passed over under FailOpen, and so is the client, if the picker ${state}`, async () => {
+        const responses = [];
+        for (let n = 0; n < 15; n++) responses.push(...(await steer(path, servers[1].address)));
+        expect(servedBy(responses, "pod-0") + servedBy(responses, "pod-1")).to.equal(30);
+        expect(servedBy(responses, "pod-0")).to.be.above(0);
+        for (const { requests } of servers) expect(requests.at(-1).headers).to.not.have.any.keys(DESTINATION, "target-pod");
+      });
+    }
+
+    it("let nothing through under FailClose while they are down or missing", async () => {
+      const count = () => [outsider, ...servers].reduce((sum, { requests }) => sum + requests.length, 0);
+      const before = count();
+      for (const path of ["/closed", "/dead-closed", "/ours-down", "/missing"]) {
+        for (const { status } of await steer(path, outsider.address)) expect(status, path).to.be.within(500, 504);
+      }
+      expect(count()).to.equal(before);
+    });
+  });
+});
