@@ -5,6 +5,7 @@ import { Command, CommanderError, Option } from "commander";
 import { codeOf, UserError } from "../errors.js";
 import { ExitCode } from "./exit-code.js";
 import { addTranslationFlags, examples, repeatable } from "./flags.js";
+import { addPickerCommand } from "./picker-command.js";
 
 // Both this file and its bundle are two folders below package.json.
 const { version, description } = createRequire(import.meta.url)("../../package.json");
@@ -62,6 +63,8 @@ addTranslationFlags(program.command("serve"))
     examples("serve manifests/ --envoy --port 80=8080 --secret openai:Authorization=OPENAI_API_KEY"),
   )
   .action(async (paths, flags) => (await import("./serve-command.js")).runServe(paths, flags));
+
+addPickerCommand(program);
 
 // A reader such as `head` may close the pipe before we have written everything.
 for (const stream of [process.stdout, process.stderr]) {

@@ -1,12 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { MetricNames } from "../picker/metrics-page.js";
 import { DEFAULT_SCHEDULER, SCHEDULERS, type SchedulerName } from "../picker/schedulers/by-name.js";
+import { addInputFlags, examples, type InputFlags } from "./flags.js";
 
-export interface PickerFlags {
+export interface PickerFlags extends InputFlags {
   pool: { namespace: string; name: string };
   kind?: string;
-  namespace: string;
-  exclude?: string[];
   address: string;
   adminAddress?: string;
   tlsCert?: string;
@@ -29,14 +28,11 @@ export interface PickerFlags {
 }
 
 export function addPickerCommand(program: Command): void {
-  program
-    .command("picker")
+  addInputFlags(program.command("picker"))
     .description("run the endpoint picker of one pool")
     .argument("[path...]", "files or folders that hold the pool, its models and its Pods (default: read Kubernetes)")
     .requiredOption("--pool <namespace/name>", "the pool", parsePool)
     .option("--kind <kind.group>", "the pool's kind, where pools of several kinds share its name")
-    .option("-n, --namespace <name>", "the namespace of objects that name none", "default")
-    .option("--exclude <glob>", "skip files that match (repeatable)", (glob, all: string[] = []) => [...all, glob])
     .option("--address <address>", "where to serve ext_proc and gRPC health: HOST:PORT or unix:PATH", "127.0.0.1:9002")
     .option("--admin-address <address>", "where to serve /healthz, /readyz and /metrics (default: nowhere)")
     .option("--tls-cert <file>", "serve TLS with this PEM certificate chain")
@@ -58,6 +54,7 @@ export function addPickerCommand(program: Command): void {
     .option("--scrape-interval <ms>", "the time between scrapes under traffic (default: by pool size)", parseCount)
     .option("--drain-delay <seconds>", "serve this long after SIGTERM (default: 5 on Kubernetes, else 0)", parseAmount)
     .addOption(choice("--log-level <level>", "debug logs each request", ["debug", "info", "warn", "error"], "info"))
+    .addHelpText("after", examples("picker --pool default/llama manifests/ --admin-address 127.0.0.1:9090"))
     .action(async (paths: string[], flags: PickerFlags) => {
       const { runPicker } = await import("./run-picker.js");
       await runPicker(paths, flags);

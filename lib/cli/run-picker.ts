@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createSecureContext } from "node:tls";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { startAdminServer } from "../admin-server.js";
 import { messageOf, UserError } from "../errors.js";
@@ -11,7 +12,6 @@ import { createPoolReader, type PoolReading } from "../picker/pool-reader.js";
 import { SCHEDULERS } from "../picker/schedulers/by-name.js";
 import { createDiagnosticLog } from "../serve/diagnostic-log.js";
 import type { PickerFlags } from "./picker-command.js";
-import { createSecureContext } from "node:tls";
 
 /** Kubernetes sends SIGTERM while the gateways may still list this Pod. */
 const KUBERNETES_DRAIN_DELAY_SECONDS = 5;
@@ -105,7 +105,9 @@ function readTls({ tlsCert, tlsKey }: PickerFlags): ProcessorServerOptions["tls"
     createSecureContext(tls);
     return tls;
   } catch (error) {
-    throw new UserError(`cannot use --tls-cert and --tls-key (${messageOf(error)}); give a PEM certificate and its key`);
+    throw new UserError(
+      `cannot use --tls-cert and --tls-key (${messageOf(error)}); give a PEM certificate and its key`,
+    );
   }
 }
 

@@ -1,6 +1,7 @@
 import { type ConfigMap, type EndpointSlice, Kinds, type Pod, type Service } from "../../schemas/kinds.js";
 import type { GroupKind, ObjectMeta, Resource } from "../../schemas/resource.js";
 import { KGATEWAY_POLICIES } from "../../translators/policy/kgateway-policies.js";
+import { ACTIVE_PORTS_ANNOTATIONS } from "../../translators/pool/pool-endpoints.js";
 
 /** A kind to watch. If the cluster does not serve it yet, it has no objects until its CRD is installed. */
 export interface WatchedKind<T extends Resource = Resource> extends GroupKind<T> {
@@ -22,7 +23,7 @@ export const WATCHED_PODS: WatchedKind<Pod> = {
   trim: ({ apiVersion, kind, metadata, status }) => ({
     apiVersion,
     kind,
-    metadata: brief(metadata),
+    metadata: { ...brief(metadata), ...activePorts(metadata) },
     status: defined({
       phase: status?.phase,
       podIP: status?.podIP,
@@ -89,6 +90,11 @@ export const WATCHED_KINDS: readonly WatchedKind[] = [
 
 function brief({ name, namespace, labels, deletionTimestamp }: ObjectMeta): ObjectMeta {
   return defined({ name, namespace, labels, deletionTimestamp });
+}
+
+function activePorts({ annotations = {} }: ObjectMeta): Pick<ObjectMeta, "annotations"> {
+  const kept = Object.entries(annotations).filter(([name]) => ACTIVE_PORTS_ANNOTATIONS.includes(name));
+  return kept.length > 0 ? { annotations: Object.fromEntries(kept) } : {};
 }
 
 function defined<T extends object>(fields: T): T {

@@ -144,7 +144,8 @@ describe("the pickers of pools, through Envoy", () => {
         for (let n = 0; n < 15; n++) responses.push(...(await steer(path, servers[1].address)));
         expect(servedBy(responses, "pod-0") + servedBy(responses, "pod-1")).to.equal(30);
         expect(servedBy(responses, "pod-0")).to.be.above(0);
-        for (const { requests } of servers) expect(requests.at(-1).headers).to.not.have.any.keys(DESTINATION, "target-pod");
+        for (const { requests } of servers)
+          expect(requests.at(-1).headers).to.not.have.any.keys(DESTINATION, "target-pod");
       });
     }
 

@@ -39,12 +39,19 @@ describe("requests to a pool, through Envoy", () => {
         inferenceModel("critical", legacy, { criticality: "Critical" }),
         inferenceModel("sheddable", legacy),
         inferenceModel("my-model", legacy, { targetModels: targets({ "my-model-v1": 100 }) }),
-        llmService("service", [{ name: "legacy" }], [
-          { name: "split", targetModels: targets({ canary: 25, stable: 75, retired: 0 }) },
-          { name: "reserved", targetModels: targets({ later: 0 }) },
-        ]),
+        llmService(
+          "service",
+          [{ name: "legacy" }],
+          [
+            { name: "split", targetModels: targets({ canary: 25, stable: 75, retired: 0 }) },
+            { name: "reserved", targetModels: targets({ later: 0 }) },
+          ],
+        ),
         poolMember("InferenceObjective", "batch", v1, { priority: -1 }),
-        route("route", [legacy, v1, empty, overHttp2, ai].map((pool) => ruleTo(`/${pool.metadata.name}`, pool))),
+        route(
+          "route",
+          [legacy, v1, empty, overHttp2, ai].map((pool) => ruleTo(`/${pool.metadata.name}`, pool)),
+        ),
       ],
       {
         translate: { maxBodyBytes: MAX_BODY_BYTES, countTokens: true },
@@ -72,7 +79,10 @@ describe("requests to a pool, through Envoy", () => {
     for (const [index, server] of servers.entries()) server.load = loads[index];
     const sum = (key) => loads.reduce((total, load) => total + (load[key] ?? 0), 0);
     await eventually(async () => {
-      for (const [pool, path] of [["llmserverpool_default_legacy_0", "/legacy"], ["inferencepool_default_v1_0", "/v1"]]) {
+      for (const [pool, path] of [
+        ["llmserverpool_default_legacy_0", "/legacy"],
+        ["inferencepool_default_v1_0", "/v1"],
+      ]) {
         await gateway.send({ path });
         expect(await metric("picker_unknown_endpoints", { pool })).to.equal(0);
         expect(await metric("picker_waiting_requests", { pool })).to.equal(sum("waiting"));

@@ -158,7 +158,12 @@ describe("the models of a pool", () => {
       llmService("service", here, [{ name: "c", objective: {} }, { name: "d" }]),
       inferenceModel("e", v1Pool("pool")),
     ]);
-    expect(models.map(({ name, critical }) => `${name} ${critical}`)).to.deep.equal(["a true", "b false", "c true", "d false"]);
+    expect(models.map(({ name, critical }) => `${name} ${critical}`)).to.deep.equal([
+      "a true",
+      "b false",
+      "c true",
+      "d false",
+    ]);
     expect(models[0].targets.map(({ weight }) => weight)).to.deep.equal([1, 1]);
   });
 
@@ -214,13 +219,17 @@ describe("the models of a pool", () => {
   it("are each left out for their own mistakes alone", () => {
     const translation = hosted([
       pool,
-      llmService("s", [...here, { kind: "Service", name: "pool" }], [
-        {},
-        { name: "negative", targetModels: [{ name: "x", weight: -1 }] },
-        { name: "mixed", targetModels: [{ name: "x", weight: 1 }, { name: "y" }] },
-        { name: "sound" },
-        { name: "sound" },
-      ]),
+      llmService(
+        "s",
+        [...here, { kind: "Service", name: "pool" }],
+        [
+          {},
+          { name: "negative", targetModels: [{ name: "x", weight: -1 }] },
+          { name: "mixed", targetModels: [{ name: "x", weight: 1 }, { name: "y" }] },
+          { name: "sound" },
+          { name: "sound" },
+        ],
+      ),
       inferenceModel("early", pool, { poolRef: { ...refTo(pool), name: "later" } }),
     ]);
     expect(problemsOf(translation)).to.have.members([

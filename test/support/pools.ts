@@ -67,6 +67,8 @@ export function pickerService(name, port?, { tls = false } = {}) {
 
 /** An HTTPRoute rule that sends a path prefix to pools, each given alone or as `[pool, weight]`. */
 export function ruleTo(prefix, ...backends) {
-  const backendRefs = backends.map((each) => (Array.isArray(each) ? { ...refTo(each[0]), weight: each[1] } : refTo(each)));
+  const backendRefs = backends.map((each) =>
+    Array.isArray(each) ? { ...refTo(each[0]), weight: each[1] } : refTo(each),
+  );
   return { matches: [{ path: { type: "PathPrefix", value: prefix } }], backendRefs };
 }

@@ -45,7 +45,8 @@ export function emitPool(model: PoolModel, options: ResolvedOptions): Emitted {
   if (picker.type !== "hosted") {
     const name = pickerClusterName(model);
     const cluster = edsCluster({ name, http: PROCESSOR_HTTP, tls: picker.tls }, options);
-    clusters.push({ ...cluster, circuitBreakers: roomyCircuitBreakers() });
+    const checks = model.failOpen && healthChecks();
+    clusters.push({ ...cluster, circuitBreakers: roomyCircuitBreakers(), ...checks });
     assignments.push(ipLoadAssignment(name, picker.endpoints));
   }
   return {
@@ -54,6 +55,28 @@ export function emitPool(model: PoolModel, options: ResolvedOptions): Emitted {
     processor: settings && { pools: [settings] },
     kubernetes: picker.type === "deployed" ? pickerObjects(picker.owner, withPickerFlags(options)) : [],
   };
+}
+
+/**
+ * In full-duplex mode Envoy cannot fail open once a body has begun, and a connection is refused later than that. With
+ * no healthy picker, the stream fails at the headers.
+ */
+function healthChecks(): Pick<Cluster, "healthChecks" | "commonLbConfig" | "ignoreHealthOnHostRemoval"> {
+  const interval = seconds(0.5);
+  const { healthChecks, commonLbConfig } = create(ClusterSchema, {
+    healthChecks: [
+      {
+        healthChecker: { case: "tcpHealthCheck", value: {} },
+        interval,
+        noTrafficInterval: interval,
+        timeout: seconds(2),
+        unhealthyThreshold: 1,
+        healthyThreshold: 1,
+      },
+    ],
+    commonLbConfig: { healthyPanicThreshold: { value: 0 } },
+  });
+  return { healthChecks, commonLbConfig, ignoreHealthOnHostRemoval: true };
 }
 
 function withPickerFlags(options: ResolvedOptions): ResolvedOptions {
