@@ -36,7 +36,7 @@ const NATIVE_APIS = {
 export function createAiExchange(findMember: (id: string) => ProviderSettings): Exchange {
   let attempt: Attempt | undefined;
   let api: ClientApi = "openai";
-  let settled = false;
+  let finished = false;
 
   async function onHeaders(headers: HttpHeaders, { attributes, metadataContext }: ProcessingRequest) {
     const request = readClientRequest(headers, metadataContext?.filterMetadata);
@@ -63,11 +63,11 @@ export function createAiExchange(findMember: (id: string) => ProviderSettings): 
         if (error instanceof Rejection) return refuse(error.refusal(api));
         throw error;
       });
-      settled = response.modeOverride === undefined;
+      finished = response.modeOverride === undefined;
       return [response];
     },
-    get settled() {
-      return settled;
+    get finished() {
+      return finished;
     },
   };
 }

@@ -4,7 +4,6 @@ import {
   isGoogleMethod,
   MODEL_LIST,
   OPENAI_CHAT,
-  type ProviderApi,
   providerOf,
 } from "../../translators/backend/ai/providers.js";
 import { ORIGINAL_NAMESPACE, RESTORED_HEADERS } from "../../translators/backend/ai/wire.js";
@@ -35,7 +34,7 @@ export function planAttempt(member: ProviderSettings, request: ClientRequest): A
 
   const lacksModel = member.api.model === undefined && member.path === undefined && isGoogleMethod(call.name);
   const pathModel = lacksModel ? modelInPath(request.pathname) : undefined;
-  const endpointFor = (model?: string) => endpointOf(member.api, call, model);
+  const endpointFor = (model?: string) => endpointOf(member, call, model);
   const rewritesBody = request.method === "POST" && endpointFor(pathModel).bodyModel !== undefined;
   const readsBody = rewritesBody || (lacksModel && pathModel === undefined);
 
@@ -60,8 +59,12 @@ export function planAttempt(member: ProviderSettings, request: ClientRequest): A
   };
 }
 
-function endpointOf(api: ProviderApi, { name }: Call, clientModel: string | undefined): Endpoint {
-  const endpoint = providerOf(api).endpoint(clientModel === undefined ? api : { ...api, model: clientModel }, name);
+function endpointOf({ api, path }: ProviderSettings, { name }: Call, clientModel: string | undefined): Endpoint {
+  const endpoint = providerOf(api).endpoint(
+    clientModel === undefined ? api : { ...api, model: clientModel },
+    name,
+    path,
+  );
   // Only a configured model replaces the one in the body.
   return api.model === undefined || name.endsWith(MODEL_LIST) ? { ...endpoint, bodyModel: undefined } : endpoint;
 }

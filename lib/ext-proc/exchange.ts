@@ -15,6 +15,8 @@ export interface Exchange {
   handle(request: ProcessingRequest): ProcessingResponse[] | Promise<ProcessingResponse[]>;
   /** True once the request would come to no harm if the stream ended. A processor that drains then ends it. */
   readonly settled?: boolean;
+  /** True once it has given its last response. The stream then ends, so that the request no longer depends on us. */
+  readonly finished?: boolean;
   /** Called exactly once, however the stream ends. */
   close?(): void;
 }

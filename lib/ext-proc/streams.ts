@@ -23,9 +23,9 @@ export function createStreams(logger: Logger): Streams {
    * The next message, or `undefined` if the stream is over. An error must fail the stream: Envoy takes a clean end as
    * leave to send the request on as it is.
    */
-  function next(messages: AsyncIterator<ProcessingRequest>, { settled }: Exchange) {
+  function next(messages: AsyncIterator<ProcessingRequest>, { settled, finished }: Exchange) {
     return new Promise<ProcessingRequest | undefined>((resolve, reject) => {
-      if (settled && draining) return resolve(undefined);
+      if (finished || (settled && draining)) return resolve(undefined);
       const end = (request?: ProcessingRequest) => {
         waiting.delete(end);
         resolve(request);

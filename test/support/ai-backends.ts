@@ -4,7 +4,13 @@ const REQUIRED = {
   anthropic: {},
   azureopenai: { endpoint: "unit.openai.azure.com", deploymentName: "deployment", apiVersion: "2024-10-21" },
   gemini: { model: "gemini-model", apiVersion: "v1beta" },
-  vertexai: { model: "vertex-model", apiVersion: "v1", projectId: "project", location: "us-east1", publisher: "GOOGLE" },
+  vertexai: {
+    model: "vertex-model",
+    apiVersion: "v1",
+    projectId: "project",
+    location: "us-east1",
+    publisher: "GOOGLE",
+  },
 };
 
 export const PROVIDER_KINDS = Object.keys(REQUIRED);
@@ -24,7 +30,9 @@ export function member({ kind = "openai", token, host, port }, fields = {}, over
 
 /** An AI Backend with one member, or with a list of pools. */
 export function aiBackend(name, members, annotations) {
-  const ai = Array.isArray(members) ? { multipool: { priorities: members.map((pool) => ({ pool })) } } : { llm: members };
+  const ai = Array.isArray(members)
+    ? { multipool: { priorities: members.map((pool) => ({ pool })) } }
+    : { llm: members };
   return {
     apiVersion: "gateway.kgateway.dev/v1alpha1",
     kind: "Backend",

@@ -37,7 +37,8 @@ export interface Provider<Api> {
   calls: readonly string[];
   /** The call that any other path means. */
   nativeChat: string;
-  endpoint(api: Api, call: string): Endpoint;
+  /** `ownPath` is a `pathOverride`, which replaces the path that this returns. */
+  endpoint(api: Api, call: string, ownPath?: string): Endpoint;
 }
 
 export const OPENAI_CHAT = "/chat/completions";
@@ -64,7 +65,8 @@ const PROVIDERS: { [Name in ProviderName]: Provider<ProviderApi<Name>> } = {
     credential: { name: "api-key", prefix: "" },
     calls: OPENAI_CALLS,
     nativeChat: OPENAI_CHAT,
-    endpoint({ model, apiVersion }, call) {
+    endpoint({ model, apiVersion }, call, ownPath) {
+      if (ownPath?.includes("/openai/v1/")) return { path: ownPath, bodyModel: model };
       const query = `?api-version=${encodeURIComponent(apiVersion)}`;
       if (apiVersion === "v1") return { path: `/openai/v1${call}`, bodyModel: model };
       if (apiVersion === "preview") return { path: `/openai/v1${call}${query}`, bodyModel: model };

@@ -1,0 +1,269 @@
+import { expect } from "chai";
+import { aiBackend, member, PASSTHROUGH, PROVIDER_KINDS } from "../support/ai-backends.js";
+import { backendRef, prefixRoute, withRoutes } from "../support/ai-routes.js";
+import { startGateway } from "../support/gateway.js";
+import { freePort } from "../support/http.js";
+import { failWith, startProvider } from "../support/provider.js";
+
+const BODY = '{ "model" : "the-client-model", "messages": [{"role": "user", "content": "héllo"}] }';
+const CLIENT_CREDENTIALS = { authorization: "Bearer client-key", "x-api-key": "client-key", cookie: "client-key" };
+
+describe("a multipool, through Envoy", () => {
+  let gateway;
+  let started = [];
+  let count = 0;
+  let name;
+
+  async function provider(label, { kind, intercept, token = `${label}-token` } = {}) {
+    started.push(Object.assign(await startProvider({ kind, name: label, token }), { intercept }));
+    return started.at(-1);
+  }
+
+  const failing = (label, status, options) => provider(label, { ...options, intercept: failWith(status) });
+  const deploy = (pools) => gateway.update(withRoutes([aiBackend(name, pools)]));
+  const chat = (path = "/v1/chat/completions?key=client-key", headers = CLIENT_CREDENTIALS) =>
+    gateway.send({ path: `/${name}${path}`, body: BODY, headers });
+  const textOf = (reply) => reply.json().choices?.[0].message.content ?? reply.text;
+  const many = (length) => Promise.all(Array.from({ length }, () => chat()));
+  const counts = (...providers) => providers.map(({ requests }) => requests.length);
+
+  async function inTurn(length) {
+    const replies = [];
+    while (replies.length < length) replies.push(await chat());
+    return replies;
+  }
+
+  /** Every stand-in checks the path, credential, body and length of every request, even one that it then fails. */
+  function expectNoProblems() {
+    const problems = started.flatMap(({ name, requests }) =>
+      requests.map(({ problem }) => problem && `${name}: ${problem}`),
+    );
+    expect(problems.filter(Boolean)).to.deep.equal([]);
+  }
+
+  before(async () => {
+    gateway = await startGateway([]);
+  });
+
+  beforeEach(() => {
+    name = `pool${++count}`;
+  });
+
+  afterEach(async () => {
+    await Promise.all(started.map((server) => server.close()));
+    started = [];
+  });
+
+  after(() => gateway?.stop());
+
+  it("gives each of five providers its own credential, host, path, model and length", async () => {
+    const providers = [];
+    for (const [index, kind] of PROVIDER_KINDS.entries()) {
+      providers.push(await failing(kind, [429, 500, 529, 503, 502][index], { kind }));
+    }
+    const last = await provider("last");
+    await deploy([
+      [member(providers[0], { model: "a-long-name-for-a-model" })],
+      ...[...providers.slice(1), last].map((each) => [member(each)]),
+    ]);
+
+    expect(textOf(await chat())).to.equal("Hello from last");
+    expectNoProblems();
+    expect(started.map(({ requests }) => requests.map(({ url, model }) => `${url} ${model}`))).to.deep.equal([
+      ["/v1/chat/completions a-long-name-for-a-model"],
+      ["/v1/chat/completions the-client-model"],
+      ["/openai/deployments/deployment/chat/completions?api-version=2024-10-21 deployment"],
+      ["/v1beta/openai/chat/completions gemini-model"],
+      ["/v1/projects/project/locations/us-east1/endpoints/openapi/chat/completions google/vertex-model"],
+      ["/v1/chat/completions the-client-model"],
+    ]);
+    for (const { port, requests } of started) expect(requests[0].headers.host).to.equal(`127.0.0.1:${port}`);
+    expect(providers[0].requests[0].body.toString()).to.equal(
+      BODY.replace("the-client-model", "a-long-name-for-a-model"),
+    );
+    expect(last.requests[0].body.toString()).to.equal(BODY);
+  });
+
+  it("keeps the client's call, version and token for a later member, whatever the earlier ones changed", async () => {
+    const first = await failing("first", 429, { kind: "anthropic" });
+    const second = await provider("second", { kind: "anthropic", token: "client-key" });
+    const overrides = { pathOverride: { fullPath: "/other" }, authHeaderOverride: { headerName: "X-Own" } };
+    await deploy([
+      [member(first, { apiVersion: "2026-10-21" }, overrides)],
+      [member(second, { authToken: PASSTHROUGH })],
+    ]);
+
+    const headers = { authorization: "Bearer client-key", "anthropic-version": "2023-01-01" };
+    expect((await chat("/v1/messages/count_tokens?beta=true", headers)).json()).to.deep.equal({ input_tokens: 7 });
+    expect(first.requests[0].headers).to.include({ "x-own": "first-token", "anthropic-version": "2026-10-21" });
+    expect(JSON.stringify(first.requests[0].headers)).not.to.include("client-key");
+    expect(second.requests[0].url).to.equal("/v1/messages/count_tokens?beta=true");
+    expect(second.requests[0].headers).to.include({ "anthropic-version": "2023-01-01" }).and.not.have.property("x-own");
+  });
+
+  it("moves on after a refused connection and after a reset", async () => {
+    const dead = { host: "127.0.0.1", port: await freePort(), token: "dead-token" };
+    const resetting = await provider("resetting", { intercept: (_request, response) => response.destroy() });
+    const good = await provider("good", { kind: "azureopenai" });
+    await deploy([[member(dead, { model: "m" })], [member(resetting)], [member(good)]]);
+    expect(textOf(await chat())).to.equal("Hello from good");
+    expect(counts(resetting, good)).to.deep.equal([1, 1]);
+  });
+
+  it("takes an unlisted path for OpenAI chat if the providers differ, and for their own if not", async () => {
+    const anthropic = await failing("anthropic", 429, { kind: "anthropic" });
+    const gemini = await provider("gemini", { kind: "gemini" });
+    await deploy([[member(anthropic)], [member(gemini)]]);
+    expect(textOf(await chat("/anything"))).to.equal("Hello from gemini");
+    await deploy([[member(anthropic)], [member(anthropic, { model: "other" })]]);
+    await chat("/anything");
+    expect(anthropic.requests.map(({ url }) => url)).to.deep.equal([
+      "/v1/chat/completions",
+      "/v1/messages",
+      "/v1/messages",
+    ]);
+  });
+
+  for (const host of ["127.0.0.1", "localhost"]) {
+    it(`tells apart the members on one port of ${host}, and tries a whole pool before the next`, async () => {
+      const server = await provider("shared", {
+        token: ["a", "b", "c", "d"],
+        intercept: (request, response) => request.model !== "d" && failWith(429)(request, response),
+      });
+      const at = (token) => member({ ...server, host, token }, { model: token });
+      await deploy([[at("a"), at("b"), at("c")], [at("d")]]);
+
+      expect((await many(4)).map(textOf)).to.deep.equal(Array(4).fill("Hello from shared"));
+      const idOf = ({ headers }) => headers["x-request-id"];
+      for (const id of new Set(server.requests.map(idOf))) {
+        const models = server.requests.filter((request) => idOf(request) === id).map(({ model }) => model);
+        expect([...models.slice(0, 3).sort(), ...models.slice(3)]).to.deep.equal(["a", "b", "c", "d"]);
+      }
+      for (const { headers, model } of server.requests) expect(headers.authorization).to.equal(`Bearer ${model}`);
+    });
+  }
+
+  it("stops at the cap, and gives the client the last answer", async () => {
+    const [first, second] = [await failing("first", 500), await failing("second", 429)];
+    await deploy([["a", "b", "c", "d", "e"].map((model) => member(first, { model })), [member(second)]]);
+    expect((await chat()).status).to.equal(429);
+    expect(counts(first, second)).to.deep.equal([3, 3]);
+  });
+
+  it("does not retry a client's mistake", async () => {
+    const [first, second] = [await failing("first", 400), await provider("second")];
+    await deploy([[member(first)], [member(second)]]);
+    expect((await inTurn(8)).map(({ status }) => status)).to.deep.equal(Array(8).fill(400));
+    expect(counts(first, second)).to.deep.equal([8, 0]);
+  });
+
+  it("shares load evenly, even between members that differ only in their token", async () => {
+    const [twins, other, spare] = [
+      await provider("twins", { token: ["a", "b"] }),
+      await provider("other"),
+      await provider("spare"),
+    ];
+    await deploy([
+      [member({ ...twins, token: "a" }), member({ ...twins, token: "b" }), member(other)],
+      [member(spare)],
+    ]);
+    await many(30);
+    expect(counts(twins, other, spare)).to.deep.equal([20, 10, 0]);
+    expect(twins.requests.filter(({ headers }) => headers.authorization === "Bearer a")).to.have.length(10);
+  });
+
+  it("leaves out members that keep answering 429, and sends their share to the rest of their pool", async () => {
+    const [a, b, good, spare] = [
+      await failing("a", 429),
+      await failing("b", 429),
+      await provider("good"),
+      await provider("spare"),
+    ];
+    await deploy([[member(a), member(b), member(good)], [member(spare)]]);
+    await inTurn(40);
+    expect(counts(a, b, good, spare)).to.deep.equal([5, 5, 40, 0]);
+  });
+
+  it("serves every request while one priority after another is left out, and tries them all once none is left", async () => {
+    const [first, second, third] = [await failing("first", 503), await failing("second", 429), await provider("third")];
+    await deploy([[member(first), member(first, { model: "m" })], [member(second)], [member(third)]]);
+    expect((await inTurn(8)).map(textOf)).to.deep.equal(Array(8).fill("Hello from third"));
+
+    third.intercept = failWith(500);
+    await inTurn(8);
+    for (const each of started) each.intercept = undefined;
+    expect((await inTurn(8)).map(({ status }) => status)).to.deep.equal(Array(8).fill(200));
+  });
+
+  it("fails 200 requests over at once", async () => {
+    let release;
+    const allArrived = new Promise((resolve) => {
+      release = resolve;
+    });
+    const first = await provider("first", {
+      async intercept(request, response) {
+        if (first.requests.length === 200) release();
+        await allArrived;
+        return failWith(429)(request, response);
+      },
+    });
+    const second = await failing("second", 503, { kind: "gemini" });
+    const third = await provider("third", { kind: "anthropic" });
+    await deploy([[member(first, { model: "a" }), member(first, { model: "bb" })], [member(second)], [member(third)]]);
+
+    expect((await many(200)).map(textOf)).to.deep.equal(Array(200).fill("Hello from third"));
+    expectNoProblems();
+    expect(new Set(third.requests.map(({ body }) => body.toString()))).to.deep.equal(new Set([BODY]));
+  });
+
+  it("mixes nothing up while its members are reordered and replaced", async () => {
+    const bad = await failing("bad", 429, { kind: "gemini" });
+    const [one, two] = [await provider("one", { kind: "anthropic" }), await provider("two")];
+    const reorder = (round) => {
+      const pools = [bad, one, two].map((each) => [member(each, { model: `${each.name}-${round}` })]);
+      return deploy([...pools.slice(round % 3), ...pools.slice(0, round % 3)]);
+    };
+    await reorder(0);
+
+    let running = true;
+    const statuses = new Set();
+    const clients = Array.from({ length: 4 }, async () => {
+      while (running) statuses.add((await chat()).status);
+    });
+    for (let round = 1; round <= 12; round++) {
+      await reorder(round);
+      await inTurn(2);
+    }
+    running = false;
+    await Promise.all(clients);
+
+    expect([...statuses]).to.deep.equal([200]);
+    expectNoProblems();
+    for (const { name, requests } of started) {
+      expect(new Set(requests.map(({ model }) => model.split("-")[0]))).to.deep.equal(new Set([name]));
+    }
+  });
+
+  it("shares a rule with a second AI Backend and a Static one, whose POSTs are never retried", async () => {
+    const [busy, good, plain] = [await failing("busy", 429), await provider("good"), await failing("plain", 503)];
+    const own = await provider("own", { kind: "anthropic", token: "client-key" });
+    const { apiVersion, kind } = aiBackend("", {});
+    const spec = { type: "Static", static: { hosts: [{ host: plain.host, port: plain.port }] } };
+    await gateway.update([
+      aiBackend("failover", [[member(busy)], [member(good)]]),
+      aiBackend("own", member(own, { authToken: PASSTHROUGH })),
+      { apiVersion, kind, metadata: { name: "plain" }, spec },
+      prefixRoute(name, { backendRefs: [backendRef("failover", 2), backendRef("own", 1), backendRef("plain", 1)] }),
+    ]);
+
+    const replies = await many(200);
+    const share = (text) => replies.filter((reply) => textOf(reply).includes(text)).length;
+    expect([share("from good"), share("from own"), share("503")]).to.deep.equal(counts(good, own, plain));
+    expect(counts(good, own, plain).reduce((a, b) => a + b)).to.equal(200);
+    // Envoy draws at random. These bounds are five standard deviations wide.
+    expect(good.requests.length).to.be.within(65, 135);
+    for (const { requests } of [own, plain]) expect(requests.length).to.be.within(19, 81);
+    expect(plain.requests[0].url).to.equal(`/${name}/v1/chat/completions?key=client-key`);
+    expect(plain.requests[0].headers).to.include(CLIENT_CREDENTIALS);
+  });
+});
