@@ -2,8 +2,7 @@ import Anthropic from "@anthropic-ai/sdk";
 import { GoogleGenAI } from "@google/genai";
 import { expect } from "chai";
 import OpenAI, { AzureOpenAI } from "openai";
-import { aiBackend, member, PASSTHROUGH, PROVIDER_KINDS } from "../support/ai-backends.js";
-import { withRoutes } from "../support/ai-routes.js";
+import { aiBackend, member, PASSTHROUGH, PROVIDER_KINDS, withRoutes } from "../support/ai-backends.js";
 import { startGateway } from "../support/gateway.js";
 import { startProvider } from "../support/provider.js";
 

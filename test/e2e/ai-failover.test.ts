@@ -1,8 +1,8 @@
 import { expect } from "chai";
-import { aiBackend, member, PASSTHROUGH, PROVIDER_KINDS } from "../support/ai-backends.js";
-import { backendRef, prefixRoute, withRoutes } from "../support/ai-routes.js";
+import { aiBackend, member, PASSTHROUGH, PROVIDER_KINDS, withRoutes } from "../support/ai-backends.js";
 import { startGateway } from "../support/gateway.js";
 import { freePort } from "../support/http.js";
+import { backendRef, route, staticBackend } from "../support/objects.js";
 import { failWith, startProvider } from "../support/provider.js";
 
 const BODY = '{ "model" : "the-client-model", "messages": [{"role": "user", "content": "héllo"}] }';
@@ -247,13 +247,12 @@ describe("a multipool, through Envoy", () => {
   it("shares a rule with a second AI Backend and a Static one, whose POSTs are never retried", async () => {
     const [busy, good, plain] = [await failing("busy", 429), await provider("good"), await failing("plain", 503)];
     const own = await provider("own", { kind: "anthropic", token: "client-key" });
-    const { apiVersion, kind } = aiBackend("", {});
-    const spec = { type: "Static", static: { hosts: [{ host: plain.host, port: plain.port }] } };
+    const weights = Object.entries({ failover: 2, own: 1, plain: 1 });
     await gateway.update([
       aiBackend("failover", [[member(busy)], [member(good)]]),
       aiBackend("own", member(own, { authToken: PASSTHROUGH })),
-      { apiVersion, kind, metadata: { name: "plain" }, spec },
-      prefixRoute(name, { backendRefs: [backendRef("failover", 2), backendRef("own", 1), backendRef("plain", 1)] }),
+      staticBackend("plain", plain),
+      route(name, [{ backendRefs: weights.map(([backend, weight]) => backendRef(backend, { weight })) }]),
     ]);
 
     const replies = await many(200);

@@ -4,8 +4,8 @@ import { connectNodeAdapter } from "@connectrpc/connect-node";
 import { expect } from "chai";
 import { createProcessor, PROCESSOR_HTTP2_OPTIONS } from "../../lib/ext-proc/index.js";
 import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import { aiBackend, member, PASSTHROUGH } from "../support/ai-backends.js";
-import { withRoutes } from "../support/ai-routes.js";
+import { aiBackend, member, PASSTHROUGH, withRoutes } from "../support/ai-backends.js";
+import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
 import { listen } from "../support/http.js";
 import { failWith, startProvider } from "../support/provider.js";
@@ -116,7 +116,10 @@ describe("an AI Backend whose processor fails", () => {
 
   it("finishes a reply that is under way when the processor dies", async () => {
     handle = processor();
-    second.betweenEvents = () => whileDown(() => gateway.envoy.admin("/ready"));
+    second.betweenEvents = async () => {
+      await eventually(async () => (await gateway.envoy.stat("processor.upstream_rq_active$")) === 0);
+      await whileDown(() => gateway.envoy.admin("/ready"));
+    };
     expect((await chat("pinned", { stream: true })).text).to.match(/ from openai.*\[DONE\]/s);
   });
 

@@ -1,12 +1,13 @@
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { expect } from "chai";
-import { aiBackend, member, PASSTHROUGH, secretRef, tokenSecret } from "../support/ai-backends.js";
-import { backendRef, prefixRoute, withRoutes } from "../support/ai-routes.js";
+import { aiBackend, member, PASSTHROUGH, secretRef, tokenSecret, withRoutes } from "../support/ai-backends.js";
 import { startGateway } from "../support/gateway.js";
+import { backendRef, route } from "../support/objects.js";
 import { failWith, startProvider } from "../support/provider.js";
 
 const BODY = '{"model":"client"}';
 const LIMIT = 32 * 1024 * 1024;
+const FAILOVERS = ["failover", "large", "chunked", "gzip", "deflate", "br"];
 const CHUNKED = { "transfer-encoding": "chunked" };
 const CREDENTIALS = ["authorization", "api-key", "x-api-key", "x-goog-api-key"];
 
@@ -36,10 +37,13 @@ describe("a request to an AI Backend, through Envoy", () => {
       aiBackend("any-model", member(gemini, { model: "" })),
       aiBackend("gemini", member(gemini)),
       aiBackend("claude", member({ ...openai, kind: "anthropic" }, { model: "pinned" })),
-      aiBackend("failover", [[member(busy, { model: "pinned" })], [member(openai)]]),
+      // One for each test, so that the busy member never fails often enough to be left out.
+      ...FAILOVERS.map((name) => aiBackend(name, [[member(busy, { model: "pinned" })], [member(openai)]])),
       tokenSecret("key", token),
     ]),
-    prefixRoute("rewritten", { filters: [rewrite], backendRefs: [backendRef("failover")] }),
+    route("rewritten", [
+      { matches: [{ path: { value: "/rewritten" } }], filters: [rewrite], backendRefs: [backendRef("failover")] },
+    ]),
   ];
 
   before(async () => {
@@ -65,7 +69,7 @@ describe("a request to an AI Backend, through Envoy", () => {
     it("is never the client's, in any header or parameter", async () => {
       const names = [...CREDENTIALS, "cookie", "proxy-authorization", "openai-organization"];
       const headers = Object.fromEntries(names.map((name) => [name, "from-client"]));
-      for (const [name, provider] of Object.entries({ plain: openai, pinned: openai, gemini, keyless })) {
+      for (const [name, provider] of Object.entries({ plain: openai, pinned: openai, rewritten: openai, gemini, keyless })) {
         const reply = await post(`/${name}?key=from-client&access_token=from-client&%6Bey=from-client`, BODY, headers);
         expect(reply.status).to.equal(200);
         expect(JSON.stringify([last(provider).url, last(provider).headers])).not.to.include("from-client");
@@ -130,7 +134,7 @@ describe("a request to an AI Backend, through Envoy", () => {
 
     it("may be 20 MB, rewritten for one member and then whole for the next", async () => {
       const body = padded(20_000_000);
-      expect((await post("/failover", body)).status).to.equal(200);
+      expect((await post("/large", body)).status).to.equal(200);
       expect(last(busy).body.equals(Buffer.from(body.replace("client", "pinned")))).to.equal(true);
       expect(last(openai).body.equals(Buffer.from(body))).to.equal(true);
     });
@@ -150,7 +154,7 @@ describe("a request to an AI Backend, through Envoy", () => {
     });
 
     it("gets a length if it came in chunks", async () => {
-      expect((await post("/failover", '{"model":"c"}', CHUNKED)).status).to.equal(200);
+      expect((await post("/chunked", '{"model":"c"}', CHUNKED)).status).to.equal(200);
       expect([busy, openai].map((each) => last(each).headers["content-length"])).to.deep.equal(["18", "13"]);
     });
 
@@ -182,7 +186,7 @@ describe("a request to an AI Backend, through Envoy", () => {
       br: brotliCompressSync,
     })) {
       it(`is decoded from ${encoding} for a member that rewrites it, and not for the next`, async () => {
-        expect((await post("/failover", compress(BODY), { "content-encoding": encoding })).status).to.equal(200);
+        expect((await post(`/${encoding}`, compress(BODY), { "content-encoding": encoding })).status).to.equal(200);
         expect([last(busy).problem, last(busy).body.toString()]).to.deep.equal([undefined, '{"model":"pinned"}']);
         expect(last(openai).body).to.deep.equal(compress(BODY));
       });

@@ -1,3 +1,5 @@
+import { backend, routeTo, secret } from "./objects.js";
+
 /** The fields that each provider needs besides its token. */
 const REQUIRED = {
   openai: {},
@@ -33,14 +35,12 @@ export function aiBackend(name, members, annotations) {
   const ai = Array.isArray(members)
     ? { multipool: { priorities: members.map((pool) => ({ pool })) } }
     : { llm: members };
-  return {
-    apiVersion: "gateway.kgateway.dev/v1alpha1",
-    kind: "Backend",
-    metadata: { name, ...(annotations && { annotations }) },
-    spec: { type: "AI", ai },
-  };
+  return backend(name, { type: "AI", ai }, annotations && { annotations });
 }
 
-export function tokenSecret(name, token) {
-  return { apiVersion: "v1", kind: "Secret", metadata: { name }, stringData: { Authorization: token } };
+export const tokenSecret = (name, token) => secret(name, { Authorization: token });
+
+/** The objects, and for each Backend among them a route from the path prefix `/NAME`. */
+export function withRoutes(objects) {
+  return [...objects, ...objects.filter(({ kind }) => kind === "Backend").map((each) => routeTo(each))];
 }

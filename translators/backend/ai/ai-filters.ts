@@ -21,6 +21,9 @@ const WITHHELD_HEADERS = [
   ...CREDENTIAL_HEADERS,
   "cookie",
   "proxy-authorization",
+  "ocp-apim-subscription-key",
+  // After a route's rewrite, it holds the client's path with its query.
+  "x-envoy-original-path",
   // Google obeys this, and another method on an allowed path is another call.
   "x-http-method-override",
   // It describes the client's connection, and a provider may take it for its own and refuse plaintext.

@@ -117,8 +117,12 @@ function withBalancing(cluster: Cluster): Cluster {
       maxEjectionPercent: 100,
       enforcingSuccessRate: 0,
     },
-    // When every member is out, use them all, however many stand-bys are still in.
-    commonLbConfig: { healthyPanicThreshold: { value: 100 } },
+    commonLbConfig: {
+      // When every member is out, use them all, however many stand-bys are still in.
+      healthyPanicThreshold: { value: 100 },
+      // By default an ejection that closely follows another takes effect a second late.
+      updateMergeWindow: seconds(0),
+    },
   });
   const policy = create(ClusterLoadAssignment_PolicySchema, {
     overprovisioningFactor: OVERPROVISIONING_PERCENT,
