@@ -1,0 +1,80 @@
+// One ext_proc server in a process of its own. It prints what it has used once it listens, and again for each line of
+// input; the line "collect" runs the garbage collector first.
+import { createServer, type ServerHttp2Stream } from "node:http2";
+import { createInterface } from "node:readline";
+import { fromBinary, toBinary } from "@bufbuild/protobuf";
+import { encodeEnvelope } from "@connectrpc/connect/protocol";
+import { proceed } from "../../../lib/ext-proc/exchange.js";
+import { createProcessor, PROCESSOR_HTTP2_OPTIONS, startProcessorServer } from "../../../lib/ext-proc/index.js";
+import { listenAt } from "../../../lib/listen.js";
+import {
+  ExternalProcessor,
+  ProcessingRequestSchema,
+  ProcessingResponseSchema,
+} from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import { DESTINATION, LB_NAMESPACE } from "../../../translators/pool/picker-protocol.js";
+import { SecretValue } from "../../../translators/secret-value.js";
+
+const [kind, socket, settingsJson] = process.argv.slice(2);
+const address = `unix:${socket}`;
+const settings = JSON.parse(settingsJson, (_, value) => (value?.secret ? new SecretValue(value.secret) : value));
+const [endpoint] = settings.pools[0].endpoints;
+
+const FIXED_REPLIES = {
+  requestHeaders: proceed("requestHeaders"),
+  requestBody: proceed("requestBody", {
+    setHeaders: { [DESTINATION]: endpoint },
+    metadata: { [LB_NAMESPACE]: { [DESTINATION]: endpoint } },
+  }),
+};
+
+async function* replyFixed(requests) {
+  for await (const { request } of requests) yield FIXED_REPLIES[request.case];
+}
+
+/** The same decoding and encoding as under Connect, with nothing else between them and Node. For small bodies. */
+function replyFixedWithoutConnect(stream: ServerHttp2Stream) {
+  let unread = Buffer.alloc(0);
+  stream.respond({ ":status": 200, "content-type": "application/grpc" }, { waitForTrailers: true });
+  stream.on("data", (chunk: Buffer) => {
+    // Envoy waits for each reply, so this never holds more than one message, behind its five bytes of framing.
+    unread = Buffer.concat([unread, chunk]);
+    if (unread.length < 5 || unread.length < 5 + unread.readUInt32BE(1)) return;
+    const { request } = fromBinary(ProcessingRequestSchema, unread.subarray(5));
+    unread = unread.subarray(unread.length);
+    stream.write(encodeEnvelope(0, toBinary(ProcessingResponseSchema, FIXED_REPLIES[request.case])));
+  });
+  stream.on("end", () => stream.end());
+  stream.on("wantTrailers", () => stream.sendTrailers({ "grpc-status": 0 }));
+  stream.on("error", () => stream.destroy());
+}
+
+const SERVERS = {
+  processor() {
+    const processor = createProcessor({ serveTokens: true });
+    processor.update(settings);
+    return startProcessorServer(processor, { address });
+  },
+  "empty Connect handler"() {
+    const routes = (router) => router.service(ExternalProcessor, { process: replyFixed });
+    return startProcessorServer({ ...createProcessor(), routes }, { address });
+  },
+  "empty node:http2 handler"() {
+    const server = createServer({ ...PROCESSOR_HTTP2_OPTIONS }).on("stream", replyFixedWithoutConnect);
+    server.on("session", (session) => session.setLocalWindowSize(2 ** 24));
+    return listenAt(server, address);
+  },
+};
+
+function printUsage() {
+  const { user, system } = process.cpuUsage();
+  console.log(JSON.stringify({ cpuMicros: user + system, ...process.memoryUsage() }));
+}
+
+await SERVERS[kind]();
+printUsage();
+for await (const line of createInterface(process.stdin)) {
+  if (line === "collect") globalThis.gc();
+  printUsage();
+}
+process.exit();
