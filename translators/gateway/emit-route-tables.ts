@@ -33,8 +33,6 @@ function routeTable(name: string, virtualHosts: VirtualHost[]): RouteConfigurati
     virtualHosts: virtualHosts.sort((a, b) => compareText(a.name, b.name)),
     // The port stays in the Host header, where the forward proxy needs it.
     ignorePortInHostMatching: true,
-    // A backendRef's header changes win over its rule's.
-    mostSpecificHeaderMutationsWins: true,
   });
 }
 
