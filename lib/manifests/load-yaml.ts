@@ -1,4 +1,5 @@
 import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, Type } from "js-yaml";
+import { isLongFloat } from "./kubectl-differences.js";
 import { Limit } from "./limits.js";
 import { readScalar, surpriseOf } from "./scalars.js";
 
@@ -20,7 +21,7 @@ const plain = new Type("!plain", {
   resolve(text: string | null) {
     if (text === null) return false;
     scalar = text === "<<" ? MERGE + merges++ : readScalar(text);
-    if (typeof scalar === "number" && surpriseOf(text, scalar)) hasSurprise = true;
+    if (typeof scalar === "number" && (surpriseOf(text, scalar) || isLongFloat(text))) hasSurprise = true;
     return scalar !== undefined;
   },
   construct: () => scalar,

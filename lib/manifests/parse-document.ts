@@ -2,24 +2,37 @@ import { YAMLException } from "js-yaml";
 import { ManifestCode } from "./codes.js";
 import { type AliasBudget, expand } from "./expand.js";
 import { DocumentError, type Flaw, IF_TEMPLATE } from "./flaw.js";
+import { findDifferences, MAY_DIFFER } from "./kubectl-differences.js";
 import { TOO_DEEP } from "./limits.js";
 import { type Loaded, loadYaml } from "./load-yaml.js";
 import { outlineOf } from "./outline.js";
 import { findPitfalls } from "./pitfalls.js";
 
 /** Matches wherever there might be an alias, or a key that is not a scalar or is null. A false alarm only costs time. */
-const NEEDS_OUTLINE = /[\s[{,:]\*[^\s.]|[\]}~][ \t]*:|\{\s*[{[]|\?\s|(?:ull|ULL)[ \t]*:/;
+const NEEDS_OUTLINE = /[\s[{,:]\*[^\s.]|[\]}~][ \t]*:|\{\s*[{[]|(?:ull|ULL)[ \t]*:/;
+
+/** kubectl reads a stream that starts with "{" as JSON, for as long as it is. */
+function parsesAsJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 /** Reads one document as kubectl does. If it cannot, the value is `undefined` and the one flaw is an error. */
 export function parseDocument(text: string, budget: AliasBudget): { value: unknown; flaws: Flaw[] } {
   try {
     const loaded = loadUnlessDuplicates(text);
-    if (loaded && !loaded.hasMerge && !loaded.hasSurprise && !NEEDS_OUTLINE.test(text)) {
+    const isJson = /^\s*\{/.test(text) && parsesAsJson(text);
+    const isSuspect = !isJson && (NEEDS_OUTLINE.test(text) || MAY_DIFFER.test(text));
+    if (loaded && !loaded.hasMerge && !loaded.hasSurprise && !isSuspect) {
       return { value: loaded.values[0], flaws: [] };
     }
     const outline = outlineOf(text);
     const value = expand(outline, text.length, budget);
-    return { value, flaws: findPitfalls(text, outline) };
+    return { value, flaws: [...findPitfalls(text, outline), ...(isJson ? [] : findDifferences(text, outline))] };
   } catch (error) {
     const { code, message, offset } = explain(error, text);
     return { value: undefined, flaws: [{ severity: "error", code, field: "", message, offset }] };

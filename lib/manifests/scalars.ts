@@ -20,7 +20,7 @@ export function readScalar(text: string): boolean | number | null | undefined {
   // Every number starts with one of "+-." or a digit.
   if (word !== undefined || first < 0x2b || first > 0x39) return word;
   const digits = text.includes("_") && !/^\.(?:_|.*(?:\D_|_\D|_$))/.test(text) ? text.replaceAll("_", "") : text;
-  const [, sign, body] = INTEGER.exec(digits) ?? [];
+  const [, sign, body] = INTEGER.exec(digits.replace(/^0b([-+])/, "$10b")) ?? [];
   if (body !== undefined) {
     const size = Number(/^0\d/.test(body) ? `0o${body}` : body);
     if (size < 2 ** (sign ? 63 : 64)) return sign === "-" ? 0 - size : size;

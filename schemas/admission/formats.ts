@@ -1,5 +1,3 @@
-import { DNS_LABEL, DNS_SUBDOMAIN } from "./names.js";
-
 interface Format {
   test(text: string): boolean;
   /** Completes "must be". */
@@ -7,7 +5,7 @@ interface Format {
 }
 
 /**
- * The string formats that the API server checks, by their names less any "-". It ignores all others. They follow Go's
+ * The string formats that the API server 1.34 checks, by their names less any "-". It ignores all others. They follow Go's
  * parsers and not JSON Schema's definitions, which is why ajv-formats would not do.
  */
 export const FORMATS: Readonly<Record<string, Format>> = {
@@ -26,8 +24,6 @@ export const FORMATS: Readonly<Record<string, Format>> = {
   isbn: { test: (text) => isIsbn10(text) || isIsbn13(text), description: "an ISBN" },
   isbn10: { test: isIsbn10, description: "an ISBN of 10 digits" },
   isbn13: { test: isIsbn13, description: "an ISBN of 13 digits" },
-  k8slongname: DNS_SUBDOMAIN,
-  k8sshortname: DNS_LABEL,
   mac: { test: isMac, description: "a MAC address" },
   rgbcolor: { test: isRgb, description: "a colour such as rgb(0, 255, 0)" },
   ssn: matching(/^\d{3}[- ]\d{2}[- ]\d{4}$/, "a social security number"),

@@ -1,7 +1,7 @@
 import type { Problem } from "../diagnostic.js";
 import { AdmissionCode } from "./codes.js";
 import { childOf, type Schema } from "./definition.js";
-import { fieldOf, fingerprint } from "./json.js";
+import { fieldOf, fingerprint, isObject } from "./json.js";
 import { errorAt, type Path } from "./path.js";
 
 /** Finds the repeats in a list whose `x-kubernetes-list-type` is `set` or `map`. */
@@ -31,6 +31,19 @@ export function oldItemOf(item: unknown, oldList: unknown, list: Schema): unknow
   if (list["x-kubernetes-list-type"] !== "map" || !Array.isArray(oldList)) return undefined;
   const identity = identityOf(item, list);
   return oldList.find((old) => identityOf(old, list) === identity);
+}
+
+/** `old`, with each set or map list that has only been reordered in its new order, since that is no change to a rule. */
+export function inOrderOf(value: unknown, old: unknown, schema: Schema | undefined): unknown {
+  if (!schema) return old;
+  if (isObject(old)) {
+    return Object.fromEntries(Object.keys(old).map((key) => [key, inOrderOf(fieldOf(value, key), old[key], childOf(schema, key))]));
+  }
+  if (!Array.isArray(old) || !Array.isArray(value) || old.length !== value.length) return old;
+  const byIdentity = new Map(old.map((item) => [identityOf(item, schema), item]));
+  const matches = value.map((item) => byIdentity.get(identityOf(item, schema)));
+  const isReordered = (schema["x-kubernetes-list-type"] ?? "atomic") !== "atomic" && !matches.includes(undefined);
+  return (isReordered ? matches : old).map((item, index) => inOrderOf(value[index], item, schema.items));
 }
 
 /** Whether an update leaves the value at `path` alone. The API server then lets it stand even if it is invalid. */

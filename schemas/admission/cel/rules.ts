@@ -1,6 +1,7 @@
 import type { Problem } from "../../diagnostic.js";
 import { AdmissionCode } from "../codes.js";
 import { childOf, type Rule, type Schema } from "../definition.js";
+import { inOrderOf } from "../lists.js";
 import type { Path } from "../path.js";
 import { type Bindings, evaluate } from "./evaluate.js";
 import { toCel } from "./values.js";
@@ -28,7 +29,7 @@ export function checkRule(rule: Rule, site: Site): Problem | undefined {
   const isTransition = isTransitionRule(rule);
   if (isTransition && site.old === undefined) return undefined;
   const bindings: Bindings = { self: toCel(site.value, site.schema) };
-  if (isTransition) bindings.oldSelf = toCel(site.old, site.schema);
+  if (isTransition) bindings.oldSelf = toCel(inOrderOf(site.value, site.old, site.schema), site.schema);
 
   const result = evaluate(rule.rule, bindings);
   if (result.outcome === "unsupported") return notEvaluated(rule, site, result.reason);

@@ -1,0 +1,116 @@
+import fc from "fast-check";
+
+const STRINGS = [
+  ...["", "a", "A", "ab", "a.b", "a-b", "a b", "a/b", "é", "😀😀😀", "7", "/", "/a/../b", "/a//b", "*.a.b", "1s", "2h30m"],
+  ...["0s", "HTTP", "HTTPS", "TCP", "Service", "123456789012", "10.0.0.1", "::1", "https://a.b/c", "$LATEST", "a.b/c"],
+  ...["1999-01-01T00:00:00Z", "2025-01-31T12:00:00+01:00", "System", "IPAddress", "Hostname"],
+];
+const KEYS = ["a", "b.c/d", "constructor", "__proto__", "a b"];
+const JUNK = [null, null, true, 0, -1, 1.5, 65536, 2 ** 31, 1e20, "", "a b", [], [null], ["a"], {}, { a: "b" }];
+
+/** Values that mostly fit a schema. About one node in `oneIn` is spoilt, so that many objects have a single fault. */
+export function valuesFor(schema, oneIn = 25) {
+  return fc.oneof({ weight: oneIn, arbitrary: fitting(schema, oneIn) }, { weight: 1, arbitrary: spoilt(schema, oneIn) });
+}
+
+function fitting(schema, oneIn) {
+  if (schema.enum) return fc.constantFrom(...schema.enum);
+  if (schema["x-kubernetes-embedded-resource"]) return embedded();
+  if (schema["x-kubernetes-int-or-string"]) return fc.constantFrom(1, 2, "a", "b");
+  const { minimum = 0, maximum = 7, minItems = 0, maxItems = 3 } = schema;
+  switch (schema.type) {
+    case "object":
+      return objects(schema, oneIn);
+    case "array":
+      return fc.array(valuesFor(schema.items, oneIn), { minLength: minItems, maxLength: Math.min(maxItems, 3) });
+    case "string":
+      return fc.constantFrom(...STRINGS.filter((text) => fits(text, schema)));
+    case "integer":
+      return fc.constantFrom(minimum, minimum + 1, minimum + 4, maximum);
+    case "number":
+      return fc.constantFrom(1, 1.5, 0.25);
+    case "boolean":
+      return fc.boolean();
+    default:
+      return fc.constantFrom(...JUNK);
+  }
+}
+
+function fits(text, { minLength = 0, maxLength = 99, pattern, format }) {
+  if (format === "duration") return /^\d+[hs]/.test(text);
+  if (format === "date-time") return /^\d+-/.test(text);
+  return text.length >= minLength && text.length <= maxLength && (!pattern || pattern.includes("[:") || new RegExp(pattern).test(text));
+}
+
+function objects({ properties, additionalProperties, required = [], maxProperties }, oneIn) {
+  if (!properties) {
+    const values = additionalProperties ? valuesFor(additionalProperties, oneIn) : fc.constantFrom(...JUNK);
+    return fc.array(fc.tuple(fc.constantFrom(...KEYS), values), { maxLength: 2 }).map(Object.fromEntries);
+  }
+  const names = Object.keys(properties);
+  const values = Object.fromEntries(names.map((name) => [name, valuesFor(properties[name], oneIn)]));
+  const optional = names.filter((name) => !required.includes(name));
+  const most = Math.min(maxProperties ?? 3, optional.length);
+  return fc
+    .subarray(optional, { minLength: maxProperties === 1 ? 1 : 0, maxLength: most })
+    .chain((chosen) => fc.tuple(...[...required, ...chosen].map((name) => fc.tuple(fc.constant(name), values[name]))))
+    .map(Object.fromEntries)
+    .chain((object) => fc.constantFrom(object, matchingType(object, properties), matchingType(object, properties)));
+}
+
+/** Unions name their one block in `type`, which chance alone would seldom get right. */
+function matchingType(object, properties) {
+  const blockOf = (type) => Object.keys(properties).find((name) => name.toLowerCase() === type.toLowerCase());
+  const types = properties.type?.enum?.filter(blockOf) ?? [];
+  const type = types.find((one) => blockOf(one) in object);
+  return type ? { type, [blockOf(type)]: object[blockOf(type)] } : object;
+}
+
+function spoilt(schema, oneIn) {
+  const good = fitting(schema, oneIn);
+  const faults = [fc.constantFrom(...JUNK, ...STRINGS, "a".repeat((schema.maxLength ?? 63) + 1))];
+  if (schema.type === "object") {
+    faults.push(good.map((object) => ({ ...object, extra: 1 })));
+    faults.push(good.map((object) => Object.fromEntries(Object.entries(object).slice(1))));
+  }
+  if (schema.type === "array") {
+    faults.push(good.map((list) => [...list, ...list]));
+    faults.push(good.map((list) => (list.length > 0 ? Array((schema.maxItems ?? 1) + 1).fill(list[0]) : list)));
+  }
+  return fc.oneof(...faults);
+}
+
+function embedded() {
+  const model = {
+    apiVersion: fc.constantFrom("v1", "v1", "a.b/v1", "a/b/c", ""),
+    kind: fc.constantFrom("Thing", "Thing", "Thing", "a b", ""),
+    metadata: fc.constantFrom({}, { name: "Any Name" }, { name: "a/b" }, { extra: 1 }, { labels: { "a b": "c" } }),
+    spec: fc.constantFrom(...JUNK),
+  };
+  return fc.record(model, { requiredKeys: ["kind"], noNullPrototype: true });
+}
+
+const OWNER = { apiVersion: "v1", kind: "Pod", name: "a", uid: "1", controller: true };
+
+/** Each has a name that is fine, unless the name is what it tries. */
+export const METADATA_CASES = [
+  ...["", "A", "a.b", "a..b", "a_b", "-a", "xa", "a".repeat(253), "a".repeat(254), 7, null].map((name) => ({ name })),
+  ...["a-", "a.", "A-", "-", "a".repeat(100)].map((generateName) => ({ name: undefined, generateName })),
+  ...["a", "A_b", "a/b", "A/b", "/b", "a/", "a/b/c", "", "a".repeat(64)].flatMap((key) => [
+    { labels: { [key]: "v" } },
+    { labels: { k: key } },
+    { annotations: { [key]: "any thing" } },
+    { finalizers: [key] },
+  ]),
+  ...[null, 1, true, [], {}].flatMap((value) => [{ labels: { k: value } }, { annotations: value }, { finalizers: value }]),
+  { annotations: { k: "é".repeat(131_071) } },
+  { annotations: { k: "é".repeat(131_072) } },
+  { finalizers: ["orphan", "foregroundDeletion"] },
+  ...[[OWNER], [OWNER, { ...OWNER, uid: "2" }], [{}], [{ ...OWNER, kind: "Event" }], [{ ...OWNER, extra: 1 }]].map(
+    (ownerReferences) => ({ ownerReferences }),
+  ),
+  ...[null, "2025-01-31T12:00:00Z", "yesterday"].map((creationTimestamp) => ({ creationTimestamp })),
+  ...[3, -1, "3"].map((generation) => ({ generation })),
+  { label: { a: "b" } },
+  { uid: "1", selfLink: "/a" },
+].map((metadata) => ({ name: "a", ...metadata }));
