@@ -5,7 +5,10 @@ import type { Flaw } from "./flaw.js";
 import type { Node, Outline } from "./outline.js";
 
 const IN_TEXT: readonly [RegExp, string][] = [
-  [/(?<![^\n])---(?![ \t]*(?:#|\r?$))/m, 'kubectl refuses anything but a comment after "---"; move the rest to the next line'],
+  [
+    /(?<![^\n])---(?![ \t]*(?:#|\r?$))/m,
+    'kubectl refuses anything but a comment after "---"; move the rest to the next line',
+  ],
   [/(?<![^\n])(?:\t[ \t]*(?:#|\r?$)| *-\t)/m, "kubectl refuses a tab here; use spaces"],
   [/[\x7f-\x9f\u2028\u2029]/, "kubectl refuses this character, or takes it for a line break; write it as an escape"],
 ];
@@ -36,8 +39,8 @@ export function findDifferences(text: string, { root, start, members }: Outline)
     if (node.start !== children?.[0]?.key?.start && /(?:^|\s)&[\w-]*[^\w\s-]/.test(properties)) {
       warn(node.start, 'kubectl allows only letters, digits, "-" and "_" in an anchor; rename it');
     }
-    if (!children) return warn(node.start, differenceInScalar(text.slice(body, node.end), isInFlow));
-    if (visited.has(node.value)) return;
+    if (!children) warn(node.start, differenceInScalar(text.slice(body, node.end), isInFlow));
+    if (!children || visited.has(node.value)) return;
     visited.add(node.value);
     const isFlow = isInFlow || /[[{]/.test(text.charAt(body));
     for (const { key, node: child } of children) {
@@ -56,6 +59,8 @@ function differenceInScalar(written: string, isInFlow: boolean): string | undefi
   if (written.startsWith('"') && /\\(?:\/|u[dD][89a-fA-F])/.test(written.replaceAll("\\\\", ""))) {
     return "kubectl refuses the escapes of a slash and of a surrogate in YAML; write the character itself";
   }
+  if (/^[|>][-+]?\r?\n *\t/.test(written))
+    return "kubectl refuses a tab at the start of a block of text; quote the text";
   if (isInFlow && /^(?::|(?!["']).*\?)/s.test(written)) {
     return 'within brackets, kubectl takes a "?" or a leading ":" for syntax; quote the value';
   }
@@ -67,7 +72,9 @@ function differenceInKey({ value, start, end }: Node, text: string): string | un
   if (!/["']$/.test(written) && /^:[,[\]{}]/.test(text.slice(end, end + 2))) {
     return 'kubectl takes this ":" for part of the key; put a space after it';
   }
-  return typeof value === "number" && isLongFloat(written) ? "kubectl rounds a key that is a float; quote it" : undefined;
+  return typeof value === "number" && isLongFloat(written)
+    ? "kubectl rounds a key that is a float; quote it"
+    : undefined;
 }
 
 /** A float that Go might print otherwise than JavaScript, as it prints keys with 32 bits. */

@@ -48,19 +48,32 @@ export function outlineOf(text: string): Outline {
 export function offsetOf({ root, start, members }: Outline, field: string): number {
   let [value, offset, rest] = [root, start, `.${field}`];
   for (;;) {
-    const item = Array.isArray(value) ? members.get(value)?.[Number(/^\[(\d+)\]/.exec(rest)?.[1])] : undefined;
-    const candidates = item ? [item] : visibleMembers(value, members);
-    const steps = candidates.map((member) => ({ member, length: stepLength(rest, member.name) }));
-    // A key may hold dots, so the longest match is the right one. Of duplicates, the last is.
-    const best = steps.reduce((a, b) => (b.length >= a.length ? b : a), { member: NOWHERE, length: 1 });
-    if (best.member === NOWHERE) return offset;
-    offset = (best.member.key ?? best.member.node)?.start ?? offset;
-    value = best.member.node?.value;
-    rest = rest.slice(best.length);
+    const named = membersByName(value, members);
+    // A key may hold dots, so the longest match is the right one.
+    const ends = Array.from(rest.matchAll(/(?!^)(?:[.[]|$)/g), ({ index }) => index);
+    const nameUpTo = (end: number) => rest.slice(1, rest.startsWith("[") ? end - 1 : end);
+    const end = ends.slice(0, MAX_PARTS).findLast((candidate) => named.has(nameUpTo(candidate)));
+    const member = end === undefined ? undefined : named.get(nameUpTo(end));
+    if (!member) return offset;
+    offset = (member.key ?? member.node)?.start ?? offset;
+    value = member.node?.value;
+    rest = rest.slice(end);
   }
 }
 
-const NOWHERE: Member = { name: "", node: undefined };
+/** The most dots that a key can have and still be found. */
+const MAX_PARTS = 32;
+
+const indexes = new WeakMap<Member[], Map<string, Member>>();
+
+/** Of duplicates, the last is the one that counts. */
+function membersByName(value: unknown, members: Outline["members"]): ReadonlyMap<string, Member> {
+  const own = members.get(value) ?? [];
+  const index =
+    indexes.get(own) ?? new Map(visibleMembers(value, members).map((member) => [String(member.name), member]));
+  indexes.set(own, index);
+  return index;
+}
 
 export function isMerge(name: unknown): name is string {
   return typeof name === "string" && name.startsWith(MERGE);
@@ -73,11 +86,6 @@ function visibleMembers(value: unknown, members: Outline["members"]): Member[] {
     const sources = [fieldOf(value, member.name)].flat().filter(isObject);
     return sources.reverse().flatMap((source) => visibleMembers(source, members));
   });
-}
-
-function stepLength(rest: string, name: string | number): number {
-  const step = [`.${name}`, `[${name}]`].find((one) => rest.startsWith(one) && /^[.[]?$/.test(rest.charAt(one.length)));
-  return step?.length ?? 0;
 }
 
 /** js-yaml reports no node for an empty item, nor for the mapping in `[a: 1]`. */

@@ -14,6 +14,11 @@ import { formatTests } from "../admission/formats.js";
 import { bundledPattern } from "../admission/pattern.js";
 import type { Validator } from "../admission/structure.js";
 
+function append(errors, more) {
+  for (const error of more) errors.push(error);
+  return errors;
+}
+
 function countCharacters(text) {
   return /[\\ud800-\\udbff]/.test(text) ? [...text].length : text.length;
 }
@@ -41,6 +46,8 @@ export function generateValidators(shapes: readonly Shape[]): void {
   const source = standalone
     .default(ajv, Object.fromEntries(Object.keys(schemas).map((name) => [name, name])))
     .replaceAll('require("ajv/dist/runtime/ucs2length").default', "countCharacters")
+    // Copying the list for each faulty item would take quadratic time.
+    .replaceAll("vErrors.concat(", "append(vErrors, ")
     .replaceAll("export const ", "const ");
   if (source.includes("require(")) throw new Error("a validator needs a part of ajv at run time");
   const entries = shapes.flatMap(({ name, kind, apiVersions }) =>

@@ -4,64 +4,68 @@ import { isError, type Problem } from "../../schemas/diagnostic.js";
 import { qualifiedName, type Resource } from "../../schemas/resource.js";
 import { type CheckOptions, createChecker } from "../../translators/check.js";
 import { Code } from "../../translators/codes.js";
+import { overlaysOf } from "./overlays.js";
 import { producedSecrets } from "./produced-secrets.js";
 
 /** What a repository lacks may well be in the cluster. */
 const ABSENT: readonly string[] = [Code.ReferenceNotFound, Code.SecretNotFound];
 
-/** For each verdict, what translation would add to it. `hasCrds` says that definitions were supplied. */
-export function checkBeyondAdmission(
-  verdicts: readonly (Verdict | undefined)[],
-  hasCrds: boolean,
-  options: CheckOptions,
-): Problem[][] {
-  const bundled = createAdmission();
-  const readings = verdicts.map((verdict): Reading => {
-    if (!verdict || verdict.outcome === "refused") return { problems: [] };
-    const { object } = verdict;
-    return hasCrds && verdict.outcome === "admitted"
-      ? readAsBundled(object, bundled.admit(object))
-      : { object, problems: [] };
-  });
-  const objects = readings.map(({ object }) => object).filter((object) => object !== undefined);
-  const { stubSecrets = false } = options;
-  const present = [
-    ...producedSecrets(objects),
-    ...refusedSecrets(verdicts),
-    ...(stubSecrets === true ? [] : stubSecrets || []),
-  ];
-  const check = createChecker(objects, { ...options, stubSecrets: stubSecrets === true || present });
-  return readings.map(({ object, problems }) => (object ? [...problems, ...check(object).map(soften)] : problems));
-}
-
-interface Reading {
-  object?: Resource;
+/** An object of the input, with the problems found in it so far. */
+export interface Judged {
+  file: string;
+  verdict: Verdict;
   problems: Problem[];
 }
 
+/** Adds to each object's problems what translation would refuse. `hasCrds` says that definitions were supplied. */
+export function checkBeyondAdmission(all: readonly Judged[], hasCrds: boolean, options: CheckOptions): void {
+  const bundled = createAdmission();
+  const readable = all.flatMap(({ file, verdict, problems }) => {
+    if (verdict.outcome === "refused") return [];
+    const mayDiffer = hasCrds && verdict.outcome === "admitted";
+    const object = mayDiffer ? readAsBundled(verdict.object, bundled.admit(verdict.object), problems) : verdict.object;
+    return object ? { file, object, problems } : [];
+  });
+  const present = [...producedSecrets(readable.map(({ object }) => object)), ...refusedSecrets(all)];
+  const stubSecrets = options.stubSecrets === true || [...present, ...(options.stubSecrets || [])];
+  for (const { members, view } of overlaysOf(readable)) {
+    const check = createChecker(
+      view().map(({ object }) => object),
+      { ...options, stubSecrets },
+    );
+    for (const { object, problems } of members) for (const problem of check(object)) problems.push(soften(problem));
+  }
+}
+
 /** A CRD that replaces a bundled one can admit what translation, which is written for the latter, cannot read. */
-function readAsBundled(object: Resource, verdict: Verdict): Reading {
-  if (verdict.outcome !== "refused") return { object: verdict.object, problems: [] };
+function readAsBundled(object: Resource, verdict: Verdict, problems: Problem[]): Resource | undefined {
+  if (verdict.outcome !== "refused") return verdict.object;
   // The supplied CRD vouches for a kind that only resembles one of ours.
-  if (verdict.problems.some(({ code }) => code === AdmissionCode.UnknownKind)) return { problems: [] };
-  const problems = verdict.problems.map(
-    ({ code, field, message }): Problem =>
+  if (verdict.problems.some(({ code }) => code === AdmissionCode.UnknownKind)) return undefined;
+  for (const { code, field, message } of verdict.problems) {
+    problems.push(
       code === AdmissionCode.UnknownField
         ? {
             severity: "warning",
             code: Code.IgnoredField,
             field,
-            message: "is in the supplied CRD, but has no effect here",
+            message: "is in the supplied CRD, but we do not read it",
           }
-        : { severity: "error", code: Code.Unsupported, field, message: `for translation, this ${message}` },
-  );
-  return { object: problems.some(isError) ? undefined : object, problems };
+        : {
+            severity: "error",
+            code: Code.Unsupported,
+            field,
+            message: `fits the supplied CRD, but not ours: ${message}`,
+          },
+    );
+  }
+  return problems.some(isError) ? undefined : object;
 }
 
 /** Their own errors are reported, so a reference to one need not claim that it is absent. */
-function refusedSecrets(verdicts: readonly (Verdict | undefined)[]): string[] {
-  return verdicts.flatMap((verdict) =>
-    verdict?.outcome === "refused" && verdict.id.kind === "Secret" ? qualifiedName(verdict.id) : [],
+function refusedSecrets(all: readonly Judged[]): string[] {
+  return all.flatMap(({ verdict }) =>
+    verdict.outcome === "refused" && verdict.id.kind === "Secret" ? qualifiedName(verdict.id) : [],
   );
 }
 

@@ -1,13 +1,14 @@
-import { createAdmission, type Verdict } from "../../schemas/admission/admit.js";
+import { type Admission, createAdmission, type Verdict } from "../../schemas/admission/admit.js";
 import { AdmissionCode } from "../../schemas/admission/codes.js";
 import { isCrd, readCrd } from "../../schemas/admission/crd.js";
+import { isObject } from "../../schemas/admission/json.js";
 import { type Diagnostic, isError, type Problem } from "../../schemas/diagnostic.js";
-import { originOf } from "../../schemas/origin.js";
+import { type Origin, originOf } from "../../schemas/origin.js";
 import { groupOf, idOf, type ResourceId } from "../../schemas/resource.js";
 import type { CheckOptions } from "../../translators/check.js";
 import { ManifestCode } from "../manifests/codes.js";
 import { type ParseOptions, parseEntries } from "../manifests/parse-manifests.js";
-import { checkBeyondAdmission } from "./beyond-admission.js";
+import { checkBeyondAdmission, type Judged } from "./beyond-admission.js";
 import type { ResourceReport, ValidationReport } from "./report.js";
 
 /** Also takes the options and plugins of `translate`, since they bear on what it refuses. */
@@ -46,15 +47,28 @@ export function validateEntries(entries: readonly Input[], options: ValidateOpti
   for (const crd of given) demandUsable(crd);
   const crds = [...entries.map(({ object }) => object).filter(isCrd), ...given];
   const admission = createAdmission({ crds, namespace: options.namespace });
-  const verdicts = entries.map(({ object }) =>
-    object === undefined ? undefined : judgeCrd(object, admission.admit(object)),
-  );
-  const further = admissionOnly ? [] : checkBeyondAdmission(verdicts, crds.length > 0, checkOptions);
+  const findings = entries.map((entry) => judge(entry, admission));
+  const judged = findings.filter((finding): finding is Finding & Judged => finding.verdict !== undefined);
+  if (!admissionOnly) checkBeyondAdmission(judged, crds.length > 0, checkOptions);
 
   const summary = { valid: 0, invalid: 0, skipped: 0 };
-  const resources = entries.map((entry, index) => reportOn(entry, verdicts[index], further[index] ?? [], options));
+  const resources = findings.map((finding) => reportOn(finding, options));
   for (const { status } of resources) summary[status]++;
   return { ok: summary.invalid === 0 && summary.valid > 0, summary, resources };
+}
+
+/** There is no verdict on a document that could not be read. */
+interface Finding extends Omit<Judged, "verdict"> {
+  entry: Input;
+  origin: Origin | undefined;
+  verdict: Verdict | undefined;
+}
+
+function judge(entry: Input, admission: Admission): Finding {
+  const { object } = entry;
+  const origin = isObject(object) ? originOf(object) : undefined;
+  const verdict = object === undefined ? undefined : judgeCrd(object, admission.admit(object));
+  return { entry, origin, file: origin?.file ?? "", verdict, problems: verdict?.problems ?? [] };
 }
 
 function demandUsable(crd: unknown): void {
@@ -71,36 +85,31 @@ function judgeCrd(object: unknown, verdict: Verdict): Verdict {
 
 const NO_ID: ResourceId = { apiVersion: "", kind: "", namespace: "", name: "" };
 
-function reportOn(
-  entry: Input,
-  verdict: Verdict | undefined,
-  further: Problem[],
-  options: ValidateOptions,
-): ResourceReport {
-  const { strict = false, ignore = [], plugins = [] } = options;
-  const origin = typeof entry.object === "object" && entry.object !== null ? originOf(entry.object) : undefined;
-  const place = origin ?? entry.diagnostics[0];
+function reportOn({ entry, origin, verdict, problems }: Finding, options: ValidateOptions): ResourceReport {
+  const { file, line } = origin ?? entry.diagnostics[0] ?? {};
   const id = !verdict ? NO_ID : verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
-  const hasPlugin =
-    !options.admissionOnly && plugins.some(({ group, kind }) => kind === id.kind && group === groupOf(id.apiVersion));
-  const isSkipped = verdict?.outcome === "unknown" && !hasPlugin;
-
-  const problems = [...(verdict?.problems ?? []), ...further];
+  const isSkipped = verdict?.outcome === "unknown" && !hasPlugin(id, options);
   const diagnostics = [...(isSkipped ? [] : textDiagnostics(entry, problems)), ...problems]
-    .filter((problem) => isError(problem) || !ignore.includes(problem.code))
-    .map(({ severity, code, field, message, line, column }: Diagnostic) => {
-      return { severity, code, field, message, ...(line === undefined ? origin?.locate(field) : { line, column }) };
-    })
+    .filter((problem) => isError(problem) || !options.ignore?.includes(problem.code))
+    .map((problem) => located(problem, origin))
     .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
-  const fails = strict ? diagnostics.length > 0 : diagnostics.some(isError);
+  const fails = options.strict ? diagnostics.length > 0 : diagnostics.some(isError);
   const status = fails ? "invalid" : isSkipped ? "skipped" : "valid";
   const { apiVersion, kind, namespace, name } = id;
-  return { file: place?.file, line: place?.line, apiVersion, kind, namespace, name, status, diagnostics };
+  return { file, line, apiVersion, kind, namespace, name, status, diagnostics };
+}
+
+function hasPlugin({ apiVersion, kind }: ResourceId, { admissionOnly, plugins = [] }: ValidateOptions): boolean {
+  return !admissionOnly && plugins.some((plugin) => plugin.kind === kind && plugin.group === groupOf(apiVersion));
+}
+
+function located({ severity, code, field, message, line, column }: Diagnostic, origin: Origin | undefined): Diagnostic {
+  return { severity, code, field, message, ...(line === undefined ? origin?.locate(field) : { line, column }) };
 }
 
 /** An account id that lacks its quotes needs only the advice to add them. */
 function textDiagnostics({ diagnostics }: Input, problems: readonly Problem[]): Diagnostic[] {
-  const isMistyped = (field: string) =>
-    problems.some((one) => one.field === field && one.code === AdmissionCode.TypeInvalid);
-  return diagnostics.filter(({ code, field }) => code !== ManifestCode.SurprisingNumber || !isMistyped(field));
+  if (diagnostics.length === 0) return [];
+  const mistyped = new Set(problems.filter(({ code }) => code === AdmissionCode.TypeInvalid).map(({ field }) => field));
+  return diagnostics.filter(({ code, field }) => code !== ManifestCode.SurprisingNumber || !mistyped.has(field));
 }

@@ -39,8 +39,11 @@ export const FORMATS: Readonly<Record<string, Format>> = {
   },
 };
 
-/** The same formats, as ajv takes them. */
-export const formatTests = Object.fromEntries(Object.entries(FORMATS).map(([name, { test }]) => [name, test]));
+/** The same formats as ajv takes them, and the range of every integer. The format int32 narrows nothing. */
+export const formatTests = {
+  ...Object.fromEntries(Object.entries(FORMATS).map(([name, { test }]) => [name, test])),
+  int64: { type: "number", validate: (value: number) => Math.abs(value) <= 2 ** 63 },
+} as const;
 
 /** The key of a schema's format in `FORMATS`, if it is checked. */
 export function formatKey(format: string | undefined): string | undefined {

@@ -38,7 +38,7 @@ export function toJsonSchema(
   const node: SchemaObject = { ...typeOf(schema), ...boundsOf(schema), ...branchesOf(schema) };
   for (const keyword of SHARED_KEYWORDS) if (schema[keyword] !== undefined) node[keyword] = schema[keyword];
   if (schema.enum?.length === 0) delete node.enum;
-  const format = formatKey(schema.format);
+  const format = [node.type].flat().includes("integer") ? "int64" : formatKey(schema.format);
   if (format) node.format = format;
   if (items) node.items = convert(items);
   if (typeof additionalProperties === "object") node.additionalProperties = convert(additionalProperties);
@@ -54,10 +54,8 @@ function typeOf(schema: Schema): SchemaObject {
   return types.length === 0 ? {} : { type: types.length === 1 ? types[0] : types };
 }
 
-function boundsOf({ type, minimum, maximum, exclusiveMinimum, exclusiveMaximum }: Schema): SchemaObject {
+function boundsOf({ minimum, maximum, exclusiveMinimum, exclusiveMaximum }: Schema): SchemaObject {
   return {
-    // Go reads a larger number as a float. The format int32 sets no bound.
-    ...(type === "integer" && { minimum: -(2 ** 63), maximum: 2 ** 63 }),
     ...(minimum !== undefined && { [exclusiveMinimum ? "exclusiveMinimum" : "minimum"]: minimum }),
     ...(maximum !== undefined && { [exclusiveMaximum ? "exclusiveMaximum" : "maximum"]: maximum }),
   };

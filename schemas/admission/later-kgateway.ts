@@ -41,7 +41,7 @@ export function explainLaterBackend(problem: Problem, spec: unknown): Problem {
 }
 
 /** For agentgateway's kind, which took over AI from the Backend in kgateway 2.2. */
-export const AGENTGATEWAY_BACKEND: Problem = {
+export const AGENTGATEWAY_BACKEND: Readonly<Problem> = {
   severity: "warning",
   code: AdmissionCode.UnknownKind,
   field: "kind",

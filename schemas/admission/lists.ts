@@ -37,12 +37,15 @@ export function oldItemOf(item: unknown, oldList: unknown, list: Schema): unknow
 export function inOrderOf(value: unknown, old: unknown, schema: Schema | undefined): unknown {
   if (!schema) return old;
   if (isObject(old)) {
-    return Object.fromEntries(Object.keys(old).map((key) => [key, inOrderOf(fieldOf(value, key), old[key], childOf(schema, key))]));
+    return Object.fromEntries(
+      Object.keys(old).map((key) => [key, inOrderOf(fieldOf(value, key), old[key], childOf(schema, key))]),
+    );
   }
   if (!Array.isArray(old) || !Array.isArray(value) || old.length !== value.length) return old;
   const byIdentity = new Map(old.map((item) => [identityOf(item, schema), item]));
   const matches = value.map((item) => byIdentity.get(identityOf(item, schema)));
-  const isReordered = (schema["x-kubernetes-list-type"] ?? "atomic") !== "atomic" && !matches.includes(undefined);
+  const isPermutation = !matches.includes(undefined) && new Set(matches).size === old.length;
+  const isReordered = isPermutation && (schema["x-kubernetes-list-type"] ?? "atomic") !== "atomic";
   return (isReordered ? matches : old).map((item, index) => inOrderOf(value[index], item, schema.items));
 }
 

@@ -72,7 +72,7 @@ function describe({ keyword, params }: ErrorObject, value: unknown): [code: stri
     case "type":
       return [TypeInvalid, describeType([params.type].flat(), value)];
     case "format":
-      return [TypeInvalid, `must be ${FORMATS[params.format]?.description}`];
+      return [TypeInvalid, `must be ${FORMATS[params.format]?.description ?? "an integer of at most 64 bits"}`];
     case "enum":
       return [NotSupported, describeEnum(params.allowedValues, value)];
     case "pattern":

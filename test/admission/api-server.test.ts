@@ -29,13 +29,20 @@ const [widget] = read("fixtures/admission/widget-crd.yaml");
 function crdOf(kind, properties) {
   const schema = { openAPIV3Schema: { type: "object", properties: { spec: { type: "object", properties } } } };
   const [group, plural] = ["test.example.com", `${kind.toLowerCase()}s`];
-  const spec = { group, scope: "Namespaced", names: { kind, plural }, versions: [{ name: "v1", served: true, storage: true, schema }] };
+  const spec = {
+    group,
+    scope: "Namespaced",
+    names: { kind, plural },
+    versions: [{ name: "v1", served: true, storage: true, schema }],
+  };
   return { apiVersion: widget.apiVersion, kind: widget.kind, metadata: { name: `${plural}.${group}` }, spec };
 }
 
 const formatNames = Object.keys(FORMATS).filter((name) => name !== "secretdata");
 const formatted = crdOf("Formatted", {
-  ...Object.fromEntries([...formatNames, "date-time", "password", "unheard-of"].map((format) => [format, { type: "string", format }])),
+  ...Object.fromEntries(
+    [...formatNames, "date-time", "password", "unheard-of"].map((format) => [format, { type: "string", format }]),
+  ),
   ...Object.fromEntries(
     ["isIP", "isCIDR", "isURL"].map((name) => [
       name,
@@ -44,7 +51,8 @@ const formatted = crdOf("Formatted", {
   ),
 });
 
-const FORMAT_SAMPLES = `a|A-b|a-|a.b|a.bc|a.b1|a..bc|é.example|ab-c|1.2.3.4|01.2.3.4|1.2.3|256.1.1.1|1.2.3.4.|::|::1|1::2::3|
+const FORMAT_SAMPLES =
+  `a|A-b|a-|a.b|a.bc|a.b1|a..bc|é.example|ab-c|1.2.3.4|01.2.3.4|1.2.3|256.1.1.1|1.2.3.4.|::|::1|1::2::3|
 ::ffff:1.2.3.4|fe80::1%eth0|00001::|10.0.0.0/8|10.0.0.1/33|10.0.0.0/08|::/128|/a|/a%zz|a:b|http://a b|http://a:b|http://[::1]:80/a?b c|
 http://u:p@a/#b|*|a@b|A <a@b.c>|a@|a..b@c|YQ==|YQ=|YWJj|YQ==YQ==|2024-02-29|2023-02-29|2024-1-1|2024-02-29T23:59:59Z|
 2024-02-29t23:59:59.5+01:00|2024-02-29T24:00:00Z|2024-02-29T23:59:59|0|1h30m|-1.5s|3 days|1 fortnight|10|#0f0|00ff0|rgb(0, 255,1)|
@@ -76,9 +84,12 @@ describe("admission against a real API server", function () {
     if (verdict.problems.some(({ severity }) => severity === "warning")) return "a rule was not evaluated";
     if (status < 300) return void expect(verdict.object.spec).to.deep.equal(reply.spec);
     const causes = (reply.details?.causes ?? []).filter(({ field }) => field && field !== "<nil>");
-    for (const [, field] of reply.message.matchAll(/unknown field "([^"]+)"/g)) causes.push({ field, reason: "UnknownField" });
+    for (const [, field] of reply.message.matchAll(/unknown field "([^"]+)"/g))
+      causes.push({ field, reason: "UnknownField" });
     const isNamed = ({ field }) =>
-      verdict.problems.some((ours) => ours.field === field && causes.some((one) => one.field === field && one.reason === ours.code));
+      verdict.problems.some(
+        (ours) => ours.field === field && causes.some((one) => one.field === field && one.reason === ours.code),
+      );
     const missed = causes.find((cause) => !isNamed(cause));
     return missed && `we lack ${JSON.stringify(missed)}`;
   }
@@ -92,7 +103,10 @@ describe("admission against a real API server", function () {
       for (const object of queue) {
         const verdict = judge(object);
         const difference = differenceOf(await ask(object), verdict);
-        if (difference) differences.push([difference, object, verdict.problems].map((part) => JSON.stringify(part).slice(0, 900)).join("\n  "));
+        if (difference)
+          differences.push(
+            [difference, object, verdict.problems].map((part) => JSON.stringify(part).slice(0, 900)).join("\n  "),
+          );
         if (verdict.outcome === "admitted") admitted++;
       }
     }
@@ -110,22 +124,40 @@ describe("admission against a real API server", function () {
     ...rest,
   });
   const specsOf = ({ schema }, count, oneIn) =>
-    fc.sample(valuesFor(schema.openAPIV3Schema.properties.spec, oneIn), { seed: SEED, numRuns: count * SCALE, unbiased: true });
+    fc.sample(valuesFor(schema.openAPIV3Schema.properties.spec, oneIn), {
+      seed: SEED,
+      numRuns: count * SCALE,
+      unbiased: true,
+    });
 
-  for (const { crd, version, copy } of [...singleVersions, { crd: widget, version: widget.spec.versions[0], copy: widget }]) {
+  for (const { crd, version, copy } of [
+    ...singleVersions,
+    { crd: widget, version: widget.spec.versions[0], copy: widget },
+  ]) {
     it(`agrees on generated objects of ${crd.metadata.name}/${version.name}`, async () => {
       const count = { Widget: 400, Backend: 150, HTTPRoute: 100, Gateway: 80 }[crd.spec.names.kind] ?? 30;
       const specs = [...specsOf(version, count), ...specsOf(version, 10, 2)];
       const ask = ({ spec }) => creating(copy, version.name)(objectOf(copy, version.name, { spec }));
-      const admitted = await compare(specs.map((spec) => objectOf(crd, version.name, { spec })), ask);
+      const admitted = await compare(
+        specs.map((spec) => objectOf(crd, version.name, { spec })),
+        ask,
+      );
       expect(admitted).to.be.within(1, specs.length - 1);
     });
   }
 
   it("agrees on metadata and status", async () => {
     const statuses = [{ phase: "Sideways" }, { extra: 1 }, "text", null].map((status) => ({ status }));
-    const objects = [...METADATA_CASES.map((metadata) => ({ metadata })), ...statuses, { metadata: undefined }, { extra: 1 }];
-    await compare(objects.map((rest) => objectOf(widget, "v1", rest)), creating(widget, "v1"));
+    const objects = [
+      ...METADATA_CASES.map((metadata) => ({ metadata })),
+      ...statuses,
+      { metadata: undefined },
+      { extra: 1 },
+    ];
+    await compare(
+      objects.map((rest) => objectOf(widget, "v1", rest)),
+      creating(widget, "v1"),
+    );
   });
 
   it("agrees on every format, and on the CEL functions for addresses", async () => {
@@ -143,10 +175,19 @@ describe("admission against a real API server", function () {
   });
 
   it("agrees on updates, which run transition rules", async () => {
-    const spec = { fixed: "a", fixedSet: ["a", "b"], keyed: [{ name: "a", level: 4 }, { name: "b", level: 1 }] };
+    const spec = {
+      fixed: "a",
+      fixedSet: ["a", "b"],
+      keyed: [
+        { name: "a", level: 4 },
+        { name: "b", level: 1 },
+      ],
+    };
     const old = JSON.parse((await server.request("POST", pathOf(widget, "v1"), objectOf(widget, "v1", { spec }))).text);
     const { fixed, fixedSet, keyed } = widget.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
-    const schema = { openAPIV3Schema: { properties: { spec: { type: "object", properties: { fixed, fixedSet, keyed } } } } };
+    const schema = {
+      openAPIV3Schema: { properties: { spec: { type: "object", properties: { fixed, fixedSet, keyed } } } },
+    };
     const updates = [{ fixedSet: ["b", "a"] }, ...specsOf({ schema }, 100)].map((spec) => ({ ...old, spec }));
     const ask = (object) => server.request("PUT", `${pathOf(widget, "v1")}/a${DRY}`, object);
     expect(await compare(updates, ask, (object) => admission.admit(object, old))).to.be.within(1, updates.length - 1);
@@ -157,15 +198,22 @@ describe("admission against a real API server", function () {
       text: { type: "string", ...more.text },
       list: { type: "array", maxItems: 3, items: { type: "integer", ...more.item } },
     });
-    const tight = crdOf("Ratchet", fields({ text: { maxLength: 1 }, item: { "x-kubernetes-validations": [{ rule: "self < 5" }] } }));
+    const tight = crdOf(
+      "Ratchet",
+      fields({ text: { maxLength: 1 }, item: { "x-kubernetes-validations": [{ rule: "self < 5" }] } }),
+    );
     await server.installCrds([crdOf("Ratchet", fields({}))]);
     const path = pathOf(tight, "v1");
-    const old = JSON.parse((await server.request("POST", path, objectOf(tight, "v1", { spec: { text: "ab", list: [7] } }))).text);
+    const old = JSON.parse(
+      (await server.request("POST", path, objectOf(tight, "v1", { spec: { text: "ab", list: [7] } }))).text,
+    );
     await server.kubectl(["replace", "-f", "-"], JSON.stringify(tight));
     const ask = (object) => server.request("PUT", `${path}/a${DRY}`, object);
     await eventually(async () => (await ask({ ...old, spec: { text: "cd" } })).status === 422);
 
-    const updates = ["ab", "cd", "e"].flatMap((text) => [[7], [7, 1], [1]].map((list) => ({ ...old, spec: { text, list } })));
+    const updates = ["ab", "cd", "e"].flatMap((text) =>
+      [[7], [7, 1], [1]].map((list) => ({ ...old, spec: { text, list } })),
+    );
     const tightened = createAdmission({ crds: [tight] });
     expect(await compare(updates, ask, (object) => tightened.admit(object, old))).to.equal(4);
   });
