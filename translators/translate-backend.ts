@@ -43,6 +43,7 @@ export function translateBackend(
     ...mergeEmitted(emitted ? [emitted] : []),
     filters: filtersOf(plugin, store.options),
     target,
+    usedSecrets: [...new Set(node.resolution.value.usedSecrets)].sort(),
     status: status?.status ?? {},
     diagnostics: sortDiagnostics([...store.faultyEntries().flatMap(diagnoseAdmission), ...diagnostics]),
   };

@@ -5,6 +5,7 @@ import { Command, CommanderError, Option } from "commander";
 import { codeOf, UserError } from "../errors.js";
 import { ExitCode } from "./exit-code.js";
 import { addTranslationFlags, examples, repeatable } from "./flags.js";
+import { addKubeFlags } from "./kube-flags.js";
 import { addPickerCommand } from "./picker-command.js";
 
 // Both this file and its bundle are two folders below package.json.
@@ -43,7 +44,7 @@ addTranslationFlags(program.command("translate"))
   .addHelpText("after", examples("translate manifests/ --stub-secrets > golden.yaml"))
   .action(async (paths, flags) => (await import("./translate-command.js")).runTranslate(paths, flags));
 
-addTranslationFlags(program.command("serve"))
+addKubeFlags(addTranslationFlags(program.command("serve")))
   .description("serve Envoy its config and its ext_proc service, and follow changes")
   .argument("[path...]", 'a file, a folder or "-" for stdin')
   .option("--envoy", "run Envoy too: ENVOY_BIN, or else the envoy on the PATH")

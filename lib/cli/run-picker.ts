@@ -53,9 +53,10 @@ export async function runPicker(paths: string[], flags: PickerFlags): Promise<vo
 }
 
 /** Calls `onObjects` once before it resolves, and again after each change. */
-function follow(paths: string[], { exclude }: PickerFlags, logger: Logger, onObjects: OnObjects): Promise<Closable> {
-  if (paths.length === 0) throw new UserError("give the files that hold the pool");
-  return watchManifests(paths, { exclude, logger, onChange: onObjects });
+async function follow(paths: string[], flags: PickerFlags, logger: Logger, onObjects: OnObjects): Promise<Closable> {
+  if (paths.length > 0) return watchManifests(paths, { exclude: flags.exclude, logger, onChange: onObjects });
+  const { watchPool } = await import("./picker-kube.js");
+  return watchPool({ ...flags.pool, kind: flags.kind }, logger, onObjects);
 }
 
 function setUp(flags: PickerFlags, observers: Pick<ProcessorOptions, "logger" | "registry">) {

@@ -12,10 +12,11 @@ import { findEnvoy } from "../serve/envoy-process.js";
 import { type ManagedEnvoy, startManagedEnvoy } from "../serve/managed-envoy.js";
 import { describeListeners } from "../serve/summary.js";
 import type { TranslationFlags } from "./flags.js";
+import type { KubeFlags } from "./kube-flags.js";
 import { type FilesFlags, serveFiles } from "./serve-files.js";
 import { translationOptions } from "./translation-options.js";
 
-export interface ServeFlags extends TranslationFlags, FilesFlags {
+export interface ServeFlags extends TranslationFlags, FilesFlags, KubeFlags {
   envoy?: boolean;
   port?: string[];
   socketDir?: string;
@@ -28,6 +29,8 @@ export interface ServeFlags extends TranslationFlags, FilesFlags {
 export interface ServeContext {
   logger: Logger;
   registry: Registry;
+  /** Aborts when `serve` is to stop, which may be before the source has started. */
+  signal: AbortSignal;
   /** The translation options that the flags give, on top of the source's own defaults. */
   options(defaults: Partial<ResolvedOptions>): ResolvedOptions;
   /** Logs the new diagnostics, and updates the processor and Envoy. */
@@ -40,12 +43,15 @@ export interface Source {
 }
 
 export async function runServe(paths: string[], flags: ServeFlags): Promise<void> {
-  if (paths.length === 0) throw new UserError("give the manifests to serve, or --kube to serve those of a cluster");
+  if (paths.length > 0 === Boolean(flags.kube)) {
+    throw new UserError("give either the manifests to serve, or --kube to serve those of a cluster");
+  }
   const binary = flags.envoy ? findEnvoy() : undefined;
   const ports = parsePorts(flags.port ?? []);
   const logger = createLogger({ level: flags.logLevel });
   const registry = new Registry();
   const stopRequested = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
+  const stopping = new AbortController();
   const started: Source[] = [];
   let latest: Translation | undefined;
 
@@ -63,6 +69,7 @@ export async function runServe(paths: string[], flags: ServeFlags): Promise<void
     const context: ServeContext = {
       logger,
       registry,
+      signal: stopping.signal,
       options: (defaults) => ({
         ...translationOptions(flags, { ports, caFile: binary && systemCaBundle(plane.folder), ...defaults }),
         processorAddress: plane.processorAddress,
@@ -73,7 +80,8 @@ export async function runServe(paths: string[], flags: ServeFlags): Promise<void
         latest = translation;
       },
     };
-    started.push(await serveFiles(paths, flags, context));
+    const kube = flags.kube ? await import("./serve-kube.js") : undefined;
+    started.push(await (kube?.serveKube(flags, context) ?? serveFiles(paths, flags, context)));
     return latest && launch(plane, latest);
   }
 
@@ -91,6 +99,7 @@ export async function runServe(paths: string[], flags: ServeFlags): Promise<void
     const failure = start().then((envoy) => envoy?.failure ?? new Promise<never>(() => {}));
     await Promise.race([stopRequested, failure]);
   } finally {
+    stopping.abort();
     for (const part of started.reverse()) await part.close();
   }
 }

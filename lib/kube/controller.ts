@@ -41,7 +41,7 @@ export function startController<T extends ClusterWrites>(options: ControllerOpti
   return connect(options, async (connection) => {
     const elector = options.lease && new Elector(connection, options.lease);
     const isLeader = () => !connection.signal.aborted && (elector?.isHeld ?? true) && (options.isLeader?.() ?? true);
-    let published: ClusterWrites = {};
+    let published: ClusterWrites = { usedSecrets: [] };
     let queue: WriteQueue | undefined;
     const poke = () => queue?.poke();
     async function publish(translation: T): Promise<void> {

@@ -13,7 +13,7 @@ const LONGEST_BURST_MS = 250;
 /** What a watcher reads of a translation. A `Translation` fits. */
 export interface SecretUse {
   /** The `namespace/name` of each Secret that was looked for. Only these are fetched and kept. */
-  readonly usedSecrets?: readonly string[];
+  readonly usedSecrets: readonly string[];
 }
 
 export interface WatchClusterOptions<T extends SecretUse> extends ConnectionOptions {
@@ -76,7 +76,7 @@ export async function follow<T extends SecretUse>(
     changes.lower();
     await secrets.load([]);
     const objects = reflectors.flatMap(({ entries }) => Array.from(entries.values(), ({ object }) => object));
-    const wanted = ({ usedSecrets = [] }: T) => (secretReflectors.length > 0 ? usedSecrets : []);
+    const wanted = ({ usedSecrets }: T) => (secretReflectors.length > 0 ? usedSecrets : []);
     let translation: T;
     do translation = options.translate(objects.concat(secrets.objects()));
     while (await secrets.load(wanted(translation)));

@@ -1,0 +1,99 @@
+// The flags of `serve --kube`. This file loads at every start, so it imports nothing heavy.
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { repeatable } from "./flags.js";
+
+interface ObjectName {
+  namespace: string;
+  name: string;
+}
+
+export interface KubeFlags {
+  kube?: boolean;
+  controllerName?: string;
+  namespaces?: string[];
+  awsIdentityNamespaces?: string[];
+  gatewayService?: ObjectName;
+  lease?: ObjectName;
+  leaseDuration?: number;
+  pickerImage?: string;
+  pickerReplicas?: number;
+  pickerRequest?: Record<string, string>;
+  pickerLimit?: Record<string, string>;
+  pickerArg?: string[];
+}
+
+const NAMESPACE = /^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/;
+const NAME = /^[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?$/;
+const QUANTITY = /^(?:\d+(?:\.\d*)?|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?$/;
+
+export function addKubeFlags(command: Command): Command {
+  const kube = new Option(
+    "--kube",
+    "serve the objects of the cluster in the usual kubeconfig, and write their statuses",
+  );
+  command.optionsGroup("With Kubernetes:").addOption(kube.conflicts(["secret", "exclude", "namespace"]));
+  const before = command.options.length;
+  command
+    .option(
+      "--controller-name <domain/path>",
+      "serve the Gateways whose class names this (default: envoy-backends.dev/controller)",
+      parseControllerName,
+    )
+    .option("--namespaces <a,b>", "watch only these namespaces (default: all)", parseNamespaces)
+    .option("--aws-identity-namespaces <a,b>", "let Lambdas here use the gateway's own AWS identity", parseNamespaces)
+    .option("--gateway-service <namespace/name>", "give Gateways this Service's addresses in their status", parseName)
+    .option(
+      "--lease <namespace/name>",
+      "the Lease that replicas share (default: in the context's namespace)",
+      parseName,
+    )
+    .option("--lease-duration <seconds>", "how long replicas wait for a silent leader (default: 15)", parsePositive)
+    .option("--picker-image <image>", "the image of the pickers (default: envoy-backends:local)")
+    .option("--picker-replicas <count>", "the Pods of each picker (default: 1)", parsePositive)
+    .option(
+      "--picker-request <resource=amount>",
+      "such as cpu=1 (repeatable; default: cpu=250m, memory=256Mi)",
+      parseResource,
+    )
+    .option("--picker-limit <resource=amount>", "such as memory=1Gi (repeatable)", parseResource)
+    .option(
+      "--picker-arg <argument>",
+      "pass this to each picker, as in --picker-arg=--metrics-path=/m (repeatable)",
+      repeatable,
+    );
+  const dependents = command.options.slice(before);
+  return command.optionsGroup("Options:").hook("preAction", () => {
+    const stray = dependents.find((option) => command.getOptionValue(option.attributeName()) !== undefined);
+    if (stray && !command.getOptionValue("kube"))
+      command.error(`error: ${stray.long} works only with --kube; add that`);
+  });
+}
+
+function parseControllerName(text: string): string {
+  const [, domain = ""] = /^([^/]+)\/[\w/.~%!$&'()*+,;=:-]+$/.exec(text) ?? [];
+  if (NAME.test(domain) && text.length <= 253) return text;
+  throw new InvalidArgumentError("Write DOMAIN/PATH, such as example.com/gateway.");
+}
+
+function parseNamespaces(text: string, earlier: string[] = []): string[] {
+  const names = text.split(",").map((name) => name.trim());
+  if (names.every((name) => NAMESPACE.test(name))) return [...earlier, ...names];
+  throw new InvalidArgumentError("Write namespaces with commas between them, such as shop,ml.");
+}
+
+function parseName(text: string): ObjectName {
+  const [, namespace = "", name = ""] = /^(.*?)\/(.*)$/.exec(text) ?? [];
+  if (NAMESPACE.test(namespace) && NAME.test(name)) return { namespace, name };
+  throw new InvalidArgumentError("Write NAMESPACE/NAME, in lower case.");
+}
+
+function parsePositive(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number from 1.");
+}
+
+function parseResource(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, resource, amount = ""] = /^([-\w./]+)=(.*)$/.exec(text) ?? [];
+  if (resource && QUANTITY.test(amount)) return { ...earlier, [resource]: amount };
+  throw new InvalidArgumentError("Write RESOURCE=AMOUNT, such as cpu=500m or memory=1Gi.");
+}

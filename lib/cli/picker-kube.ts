@@ -1,0 +1,30 @@
+import type { Resource } from "../../schemas/resource.js";
+import { MODEL_KINDS } from "../../translators/pool/picker-objects.js";
+import { POOL_KINDS } from "../../translators/pool/pool-kinds.js";
+import { isKind, kindName } from "../../translators/scope.js";
+import { type ClusterWatch, WATCHED_KINDS, watchCluster } from "../kube/index.js";
+import { WATCHED_PODS } from "../kube/watched-kinds.js";
+import type { Logger } from "../logger.js";
+import type { PoolName } from "../picker/pool-reader.js";
+
+/** A cluster may run hundreds of pickers, and a CRD is seldom installed. */
+const DISCOVERY_INTERVAL_MS = 15_000;
+
+/** Follows one pool, and the models and Pods of its namespace: no more than the picker's Role allows. */
+export function watchPool(
+  { namespace, name, kind }: PoolName,
+  logger: Logger,
+  onObjects: (objects: readonly Resource[]) => void,
+): Promise<ClusterWatch> {
+  const poolKinds = POOL_KINDS.filter((each) => [undefined, each.kind, kindName(each)].includes(kind));
+  const pools = WATCHED_KINDS.filter((each) => poolKinds.some((poolKind) => isKind(each, poolKind)));
+  const models = WATCHED_KINDS.filter((each) => MODEL_KINDS.some((modelKind) => isKind(each, modelKind)));
+  return watchCluster({
+    namespaces: [namespace],
+    kinds: [...pools.map((each) => ({ ...each, name })), ...models, WATCHED_PODS],
+    discoveryIntervalMs: DISCOVERY_INTERVAL_MS,
+    logger,
+    translate: (objects) => ({ objects, usedSecrets: [] }),
+    publish: ({ objects }) => onObjects(objects),
+  });
+}

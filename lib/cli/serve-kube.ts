@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto";
+import { DEFAULT_OPTIONS, type ResolvedOptions } from "../../translators/options.js";
+import { createTranslator } from "../../translators/translate.js";
+import { withGatewayAddresses } from "../kube/gateway-addresses.js";
+import { startController } from "../kube/index.js";
+import { currentNamespace, loadKubeConfig } from "../kube/kube-config.js";
+import type { ServeContext, ServeFlags, Source } from "./serve-command.js";
+
+export function serveKube(flags: ServeFlags, context: ServeContext): Promise<Source> {
+  const { logger, registry, signal } = context;
+  const { namespaces, gatewayService } = flags;
+  const options = context.options(clusterOptions(flags));
+  const translator = createTranslator(options);
+  const kubeConfig = loadKubeConfig();
+  const lease = flags.lease ?? { namespace: currentNamespace(kubeConfig), name: leaseName(options, namespaces) };
+  if (gatewayService && namespaces?.includes(gatewayService.namespace) === false) {
+    logger.warn({}, `Gateways get no address in their status; add ${gatewayService.namespace} to --namespaces`);
+  }
+  return startController({
+    ...{ kubeConfig, namespaces, logger, registry, signal },
+    controllerName: options.controllerName,
+    lease: { ...lease, durationSeconds: flags.leaseDuration },
+    translate(objects) {
+      const translation = translator.translate(objects);
+      if (!gatewayService) return translation;
+      return { ...translation, statuses: withGatewayAddresses(translation.statuses, gatewayService, objects) };
+    },
+    publish: context.publish,
+  });
+}
+
+function clusterOptions(flags: ServeFlags): Partial<ResolvedOptions> {
+  const { controllerName, awsIdentityNamespaces, pickerImage, pickerReplicas, pickerRequest, pickerLimit } = flags;
+  return {
+    ...{ controllerName, awsIdentityNamespaces, pickerImage, pickerReplicas },
+    matchGatewayClass: true,
+    untrustedBackends: true,
+    pickerResources: {
+      // A default request above a limit would be refused. Without a request, Kubernetes takes the limit.
+      requests: { ...omit(DEFAULT_OPTIONS.pickerResources.requests, pickerLimit), ...pickerRequest },
+      ...(pickerLimit && { limits: pickerLimit }),
+    },
+    pickerArgs: [...(flags.scheduler ? ["--scheduler", flags.scheduler] : []), ...(flags.pickerArg ?? [])],
+  };
+}
+
+function omit(amounts: Readonly<Record<string, string>> = {}, taken: object = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(amounts).filter(([resource]) => !(resource in taken)));
+}
+
+/** Replicas of one gateway share a Lease. Gateways that serve different things must not, or one would never write. */
+function leaseName({ controllerName, gateways }: ResolvedOptions, namespaces: readonly string[] = []): string {
+  const scope = JSON.stringify([controllerName, gateways.toSorted(), namespaces.toSorted()]);
+  return `envoy-backends-${createHash("sha256").update(scope).digest("hex").slice(0, 10)}`;
+}
