@@ -7,28 +7,33 @@ import { TOO_DEEP } from "./limits.js";
 import { type Loaded, loadYaml } from "./load-yaml.js";
 import { outlineOf } from "./outline.js";
 import { findPitfalls } from "./pitfalls.js";
+import { readQuickJson } from "./quick-json.js";
+import { readQuickYaml } from "./quick-yaml.js";
 
 /** Matches wherever there might be an alias, or a key that is not a scalar or is null. A false alarm only costs time. */
 const NEEDS_OUTLINE = /[\s[{,:]\*[^\s.]|[\]}~][ \t]*:|\{\s*[{[]|(?:ull|ULL)[ \t]*:/;
 
-/** kubectl reads a stream that starts with "{" as JSON, for as long as it is. */
-function parsesAsJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+/** If a document cannot be read, its value is `undefined` and its one flaw is an error. */
+export interface Parsed {
+  value: unknown;
+  flaws: readonly Flaw[];
 }
 
-/** Reads one document as kubectl does. If it cannot, the value is `undefined` and the one flaw is an error. */
-export function parseDocument(text: string, budget: AliasBudget): { value: unknown; flaws: Flaw[] } {
+const NO_FLAWS: readonly Flaw[] = [];
+
+/** Reads one document as kubectl does. */
+export function parseDocument(text: string, budget: AliasBudget): Parsed {
+  const json = readQuickJson(text);
+  const value = json?.isPlain ? json.value : readQuickYaml(text);
+  return value === undefined ? parseInFull(text, budget, json !== undefined) : { value, flaws: NO_FLAWS };
+}
+
+/** Reads any document, with js-yaml. The quick readers must agree with this. */
+export function parseInFull(text: string, budget: AliasBudget, isJson = false): Parsed {
   try {
     const loaded = loadUnlessDuplicates(text);
-    const isJson = /^\s*\{/.test(text) && parsesAsJson(text);
-    const isSuspect = !isJson && (NEEDS_OUTLINE.test(text) || MAY_DIFFER.test(text));
-    if (loaded && !loaded.hasMerge && !loaded.hasSurprise && !isSuspect) {
-      return { value: loaded.values[0], flaws: [] };
+    if (loaded && !loaded.hasMerge && !loaded.hasSurprise && !isJson && !NEEDS_OUTLINE.test(text) && !MAY_DIFFER.test(text)) {
+      return { value: loaded.values[0], flaws: NO_FLAWS };
     }
     const outline = outlineOf(text);
     const value = expand(outline, text.length, budget);

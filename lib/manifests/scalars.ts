@@ -19,6 +19,7 @@ export function readScalar(text: string): boolean | number | null | undefined {
   const word = text.length <= 5 ? WORDS.get(text) : undefined;
   // Every number starts with one of "+-." or a digit.
   if (word !== undefined || first < 0x2b || first > 0x39) return word;
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
   const digits = text.includes("_") && !/^\.(?:_|.*(?:\D_|_\D|_$))/.test(text) ? text.replaceAll("_", "") : text;
   const [, sign, body] = INTEGER.exec(digits.replace(/^0b([-+])/, "$10b")) ?? [];
   if (body !== undefined) {

@@ -24,7 +24,12 @@ export class Source {
   }
 
   locate(field: string): Position {
-    this.#outline ??= outlineOf(this.chunk.text);
+    try {
+      this.#outline ??= outlineOf(this.chunk.text);
+    } catch {
+      // JSON may break a line before a colon, which YAML may not.
+      this.#outline = { root: undefined, start: 0, members: new Map() };
+    }
     return this.#positionAt(offsetOf(this.#outline, field));
   }
 

@@ -11,7 +11,8 @@ export function fieldOf(value: unknown, key: string): unknown {
 
 /** The string at a path of keys, or "" if there is none. */
 export function textAt(value: unknown, ...keys: string[]): string {
-  const found = keys.reduce(fieldOf, value);
+  let found = value;
+  for (const key of keys) found = fieldOf(found, key);
   return typeof found === "string" ? found : "";
 }
 
