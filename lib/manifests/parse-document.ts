@@ -32,7 +32,14 @@ export function parseDocument(text: string, budget: AliasBudget): Parsed {
 export function parseInFull(text: string, budget: AliasBudget, isJson = false): Parsed {
   try {
     const loaded = loadUnlessDuplicates(text);
-    if (loaded && !loaded.hasMerge && !loaded.hasSurprise && !isJson && !NEEDS_OUTLINE.test(text) && !MAY_DIFFER.test(text)) {
+    if (
+      loaded &&
+      !loaded.hasMerge &&
+      !loaded.hasSurprise &&
+      !isJson &&
+      !NEEDS_OUTLINE.test(text) &&
+      !MAY_DIFFER.test(text)
+    ) {
       return { value: loaded.values[0], flaws: NO_FLAWS };
     }
     const outline = outlineOf(text);

@@ -9,10 +9,16 @@ export function fieldOf(value: unknown, key: string): unknown {
   return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-/** The string at a path of keys, or "" if there is none. */
-export function textAt(value: unknown, ...keys: string[]): string {
+/** The value at a path of keys, in something whose shape is not known. */
+export function valueAt(value: unknown, ...keys: string[]): unknown {
   let found = value;
   for (const key of keys) found = fieldOf(found, key);
+  return found;
+}
+
+/** The string at a path of keys, or "" if there is none. */
+export function textAt(value: unknown, ...keys: string[]): string {
+  const found = valueAt(value, ...keys);
   return typeof found === "string" ? found : "";
 }
 

@@ -1,4 +1,4 @@
-import { childOf, type Schema } from "./definition.js";
+import { type Schema, valuesOf } from "./definition.js";
 import { isObject, type JsonObject, setField } from "./json.js";
 import { RESOURCE_FIELDS } from "./metadata-schema.js";
 import type { Path } from "./path.js";
@@ -10,64 +10,85 @@ export interface UnknownField {
   schema: Schema;
 }
 
+/** What the walk needs of a schema. Schemas come in hundreds of shapes, which V8 reads slowly, and plans in one. */
+interface Plan {
+  schema: Schema;
+  fallback: unknown;
+  isNullable: boolean;
+  isOpen: boolean;
+  fields: Map<string, Plan>;
+  defaulted: [string, Plan][];
+  values: Plan | undefined;
+  items: Plan | undefined;
+}
+
 interface Walk {
   path: (string | number)[];
   unknown: UnknownField[];
 }
+
+const plans = new WeakMap<Schema, Plan>();
 
 /**
  * Does what the API server does before it validates: drops unknown fields and nulls, and fills in defaults. The result
  * is a copy, though it shares with the input those parts that the schema says nothing about.
  */
 export function normalize(object: JsonObject, schema: Schema): { object: JsonObject; unknown: UnknownField[] } {
+  let plan = plans.get(schema);
+  if (!plan) {
+    plan = planOf(schema, true);
+    plans.set(schema, plan);
+  }
   const walk: Walk = { path: [], unknown: [] };
-  return { object: copyObject(object, schema, walk, true), unknown: walk.unknown };
+  return { object: copyObject(object, plan, walk), unknown: walk.unknown };
 }
 
-function copy(given: unknown, schema: Schema, step: string | number, walk: Walk): unknown {
-  const isAbsent = given === undefined || (given === null && !schema.nullable);
-  const value = isAbsent ? (schema.default ?? given) : given;
+function planOf(schema: Schema, isResource = schema["x-kubernetes-embedded-resource"] === true): Plan {
+  const children = [...Object.entries(schema.properties ?? {}), ...(isResource ? RESOURCE_FIELDS : [])];
+  const fields = new Map(children.map(([key, child]) => [key, planOf(child)]));
+  const values = valuesOf(schema);
+  return {
+    schema,
+    fallback: schema.default ?? null,
+    isNullable: schema.nullable === true,
+    isOpen: schema["x-kubernetes-preserve-unknown-fields"] === true || schema.additionalProperties === true,
+    fields,
+    defaulted: [...fields].filter(([, { fallback }]) => fallback !== null),
+    values: values && planOf(values),
+    items: schema.items && planOf(schema.items),
+  };
+}
+
+function copy(given: unknown, plan: Plan, step: string | number, walk: Walk): unknown {
+  const value = given === undefined || (given === null && !plan.isNullable) ? plan.fallback : given;
   if (typeof value !== "object" || value === null) return value;
   walk.path.push(step);
-  const result = isObject(value)
-    ? copyObject(value, schema, walk, schema["x-kubernetes-embedded-resource"] === true)
-    : copyList(value, schema, walk);
+  const result = isObject(value) ? copyObject(value, plan, walk) : copyList(value, plan, walk);
   walk.path.pop();
   return result;
 }
 
-function copyList(list: object, { items }: Schema, walk: Walk): unknown {
-  return items && Array.isArray(list) ? list.map((item, index) => copy(item, items, index, walk) ?? null) : list;
+function copyList(list: object, { items }: Plan, walk: Walk): unknown {
+  return items && Array.isArray(list) ? list.map((item, index) => copy(item, items, index, walk)) : list;
 }
 
-function copyObject(object: JsonObject, schema: Schema, walk: Walk, isResource: boolean): JsonObject {
+function copyObject(object: JsonObject, plan: Plan, walk: Walk): JsonObject {
   const result: JsonObject = {};
   for (const key of Object.keys(object)) {
     const given = object[key];
     if (given === undefined) continue;
-    const child = (isResource ? RESOURCE_FIELDS.get(key) : undefined) ?? childOf(schema, key);
+    const child = plan.fields.get(key) ?? plan.values;
     if (child) {
       const value = copy(given, child, key, walk);
-      if (value !== null || child.nullable) setField(result, key, value);
-    } else if (schema["x-kubernetes-preserve-unknown-fields"] || schema.additionalProperties === true) {
+      if (value !== null || child.isNullable) setField(result, key, value);
+    } else if (plan.isOpen) {
       setField(result, key, given);
     } else {
-      walk.unknown.push({ parent: [...walk.path], key, schema });
+      walk.unknown.push({ parent: [...walk.path], key, schema: plan.schema });
     }
   }
-  for (const [key, child] of defaultedFields(schema)) {
+  for (const [key, child] of plan.defaulted) {
     if (!Object.hasOwn(result, key)) setField(result, key, copy(undefined, child, key, walk));
   }
   return result;
-}
-
-const defaulted = new WeakMap<Schema, [string, Schema][]>();
-
-function defaultedFields(schema: Schema): [string, Schema][] {
-  let fields = defaulted.get(schema);
-  if (!fields) {
-    fields = Object.entries(schema.properties ?? {}).filter(([, child]) => (child.default ?? null) !== null);
-    defaulted.set(schema, fields);
-  }
-  return fields;
 }

@@ -20,7 +20,14 @@ export function planTour(schema: Schema, isWanted: (schema: Schema) => boolean):
   };
 }
 
-function descend(tour: Tour, step: Path[number], value: unknown, old: unknown, visit: Visitor, path: Path[number][]): void {
+function descend(
+  tour: Tour,
+  step: Path[number],
+  value: unknown,
+  old: unknown,
+  visit: Visitor,
+  path: Path[number][],
+): void {
   if (value === undefined || value === null) return;
   path.push(step);
   tour(value, old ?? undefined, visit, path);

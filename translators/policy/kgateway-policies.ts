@@ -1,8 +1,8 @@
+import { valueAt } from "../../schemas/admission/json.js";
 import { Kinds } from "../../schemas/kinds.js";
 import type { GroupKind, Resource } from "../../schemas/resource.js";
 import { Code } from "../codes.js";
 import { matchesSelector } from "../gateway/label-selector.js";
-import { dig } from "../graph/entry.js";
 import type { ResolveContext, Resolver } from "../plugin.js";
 
 /** kgateway's policies. We apply none of them, so someone who moves from kgateway must hear that theirs do nothing. */
@@ -25,7 +25,7 @@ export const kgatewayPolicyResolvers: readonly Resolver[] = KGATEWAY_POLICIES.ma
 /** No schema has checked the policy, so nothing about its shape is assumed. */
 function warnOfTargets(policy: Resource, context: ResolveContext): void {
   for (const list of ["targetRefs", "targetSelectors"]) {
-    const targets = dig(policy, "spec", list);
+    const targets = valueAt(policy, "spec", list);
     for (const [index, target] of (Array.isArray(targets) ? targets : []).entries()) {
       const found = findTarget(target, context);
       if (!found) continue;
@@ -36,9 +36,9 @@ function warnOfTargets(policy: Resource, context: ResolveContext): void {
 }
 
 function findTarget(target: unknown, context: ResolveContext): Resource | undefined {
-  const kind = TARGET_KINDS.find(({ kind }) => kind === dig(target, "kind"));
-  const name = dig(target, "name");
+  const kind = TARGET_KINDS.find(({ kind }) => kind === valueAt(target, "kind"));
+  const name = valueAt(target, "name");
   if (!kind || typeof name === "string") return kind && context.get(kind, String(name));
-  const matchLabels = { ...(dig(target, "matchLabels") as Record<string, string> | undefined) };
+  const matchLabels = { ...(valueAt(target, "matchLabels") as Record<string, string> | undefined) };
   return context.list(kind).find(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels));
 }

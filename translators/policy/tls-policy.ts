@@ -32,6 +32,7 @@ export function winningPolicy(target: PolicyTarget, reader: Reader): BackendTLSP
 
 /** The TLS that a BackendTLSPolicy asks for. A broken policy is an error at `field`, never a fall back to plaintext. */
 export function tlsFromPolicy(target: PolicyTarget, field: string, context: ResolveContext): UpstreamTls | undefined {
+  if (context.list(Kinds.BackendTLSPolicy).length === 0) return undefined;
   const policy = winningPolicy(target, context) ?? winningPolicy({ ...target, sectionName: undefined }, context);
   if (!policy) return undefined;
   const log = createProblemLog();

@@ -1,4 +1,4 @@
-import { RE2JS } from "@bufbuild/re2";
+import engines from "../../schemas/admission/engines.cjs";
 import { Code } from "../codes.js";
 import type { Reporter } from "../reporter.js";
 
@@ -24,7 +24,7 @@ export function checkRegex(pattern: string, field: string, reporter: Reporter): 
 /** An upper bound of the size that Envoy will measure. */
 function programSize(pattern: string): number {
   let size = 0;
-  for (const { runes } of RE2JS.compile(pattern).re2().prog.inst) {
+  for (const { runes } of engines.re2().RE2JS.compile(pattern).re2().prog.inst) {
     size += 2;
     for (const rune of runes) size += rune < 0x80 ? 1 : INSTRUCTIONS_PER_WIDE_RANGE / 2;
   }
