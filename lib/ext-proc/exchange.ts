@@ -13,7 +13,7 @@ import type { ProcessorSettings } from "../../translators/processor-settings.js"
 export interface Exchange {
   /** The responses to one message, in order. Messages come one at a time. If it throws, the client gets 500. */
   handle(request: ProcessingRequest): ProcessingResponse[] | Promise<ProcessingResponse[]>;
-  /** True once the request would come to no harm if the stream ended. A processor that drains then ends it. */
+  /** True once the request would come to no harm if the stream ended. The processor then ends it to drain, or to free memory. */
   readonly settled?: boolean;
   /** True once it has given its last response. The stream then ends, so that the request no longer depends on us. */
   readonly finished?: boolean;
@@ -81,10 +81,10 @@ export function proceedWithTrailers(phase: "requestTrailers" | "responseTrailers
 export function streamBody(phase: BodyPhase, body: Uint8Array, endOfStream: boolean): ProcessingResponse[] {
   const count = Math.max(1, Math.ceil(body.length / MAX_CHUNK_BYTES));
   return Array.from({ length: count }, (_, index) => {
-    const value = {
-      body: body.subarray(index * MAX_CHUNK_BYTES, (index + 1) * MAX_CHUNK_BYTES),
-      endOfStream: endOfStream && index === count - 1,
-    };
+    const isLast = index === count - 1;
+    const chunk = body.subarray(index * MAX_CHUNK_BYTES, (index + 1) * MAX_CHUNK_BYTES);
+    // A stream keeps its last message alive, and a view would keep the whole body with it.
+    const value = { body: isLast && index > 0 ? new Uint8Array(chunk) : chunk, endOfStream: endOfStream && isLast };
     return create(ProcessingResponseSchema, {
       response: {
         case: phase,

@@ -4,7 +4,7 @@ import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/e
 import type { ProcessorSettings } from "../../translators/processor-settings.js";
 import { createAiService } from "../ai/ai-service.js";
 import { type Logger, silentLogger } from "../logger.js";
-import { createPickerService, type PickerOptions } from "../picker/picker-service.js";
+import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "../picker/picker-service.js";
 import { createTokenCounter } from "../tokens/token-counter.js";
 import { createTokenService } from "../tokens/token-service.js";
 import type { Exchange } from "./exchange.js";
@@ -48,7 +48,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   const picker = createPickerService(options, { logger, registry, tokens });
   const others = [createAiService({ ...options, logger }), createTokenService(tokens)];
   const services = [...others, picker];
-  const streams = createStreams(logger);
+  const streams = createStreams(logger, (options.maxBufferedBytes ?? DEFAULT_MAX_BUFFERED_BYTES) / 2);
   let state: "new" | "ready" | "draining" | "closed" = "new";
 
   function open(metadata: Headers): Exchange {

@@ -15,26 +15,49 @@ export interface Streams {
 
 const FAILURE = { status: 500, body: openAiError(500, "internal_error", "The gateway failed to process the request.") };
 
-export function createStreams(logger: Logger): Streams {
-  const waiting = new Set<() => void>();
+/** Less than this is not worth ending a stream for. */
+const MIN_PINNED_BYTES = 16 * 1024;
+
+/**
+ * Connect keeps a stream's last message in each direction alive until the next, which may be minutes away. Past
+ * `maxPinnedBytes` of such bodies, the oldest settled streams are ended, which is the only way to free them.
+ */
+export function createStreams(logger: Logger, maxPinnedBytes: number): Streams {
+  /** How to end each settled stream that is waiting for a message, oldest first, and the bytes that it pins. */
+  const settledStreams = new Map<() => void, number>();
+  let pinnedBytes = 0;
   let draining = false;
+
+  function remember(end: () => void, pinned: number): void {
+    settledStreams.set(end, pinned);
+    pinnedBytes += pinned;
+    for (const [endOldest, bytes] of settledStreams) {
+      if (pinnedBytes <= maxPinnedBytes) break;
+      if (bytes > 0) endOldest();
+    }
+  }
+
+  function forget(end: () => void): void {
+    pinnedBytes -= settledStreams.get(end) ?? 0;
+    settledStreams.delete(end);
+  }
 
   /**
    * The next message, or `undefined` if the stream is over. An error must fail the stream: Envoy takes a clean end as
    * leave to send the request on as it is.
    */
-  function next(messages: AsyncIterator<ProcessingRequest>, { settled, finished }: Exchange) {
+  function next(messages: AsyncIterator<ProcessingRequest>, { settled, finished }: Exchange, pinned: number) {
     return new Promise<ProcessingRequest | undefined>((resolve, reject) => {
       if (finished || (settled && draining)) return resolve(undefined);
       const end = (request?: ProcessingRequest) => {
-        waiting.delete(end);
+        forget(end);
         resolve(request);
       };
-      if (settled) waiting.add(end);
+      if (settled) remember(end, pinned);
       messages.next().then(
         ({ value }) => end(value),
         (error) => {
-          waiting.delete(end);
+          forget(end);
           reject(error);
         },
       );
@@ -54,8 +77,12 @@ export function createStreams(logger: Logger): Streams {
     async *run(exchange, requests) {
       const messages = requests[Symbol.asyncIterator]();
       try {
-        for (let request = await next(messages, exchange); request; request = await next(messages, exchange)) {
-          for (const response of await respond(exchange, request)) yield response;
+        for (let request = await next(messages, exchange, 0); request; ) {
+          const responses = await respond(exchange, request);
+          const pinned = pinnedBy(request, responses.at(-1));
+          // Emptied as it goes, since a suspended generator keeps its variables.
+          for (let response = responses.shift(); response; response = responses.shift()) yield response;
+          request = await next(messages, exchange, pinned);
         }
       } finally {
         exchange.close?.();
@@ -63,7 +90,15 @@ export function createStreams(logger: Logger): Streams {
     },
     drain() {
       draining = true;
-      for (const end of waiting) end();
+      for (const end of settledStreams.keys()) end();
     },
   };
+}
+
+/** A body that goes back is pinned three times: as the message, its encoding and its frame. */
+function pinnedBy({ request }: ProcessingRequest, last: ProcessingResponse | undefined): number {
+  if (request.case !== "requestBody") return 0;
+  const isReplaced = last?.response.case === "requestBody" && last.response.value.response?.bodyMutation;
+  const bytes = request.value.body.length * (isReplaced ? 4 : 1);
+  return bytes < MIN_PINNED_BYTES ? 0 : bytes;
 }

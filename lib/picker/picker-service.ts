@@ -9,6 +9,7 @@ import { Answers } from "./answers.js";
 import { createBodyBudget } from "./body-budget.js";
 import { createPickerMetrics } from "./picker-metrics.js";
 import { Pool } from "./pool.js";
+import { createPoolDirectory } from "./pool-directory.js";
 import { PoolExchange } from "./pool-exchange.js";
 import { DEFAULT_SCHEDULER, SCHEDULERS, type SchedulerName } from "./schedulers/by-name.js";
 import type { Scheduler } from "./schedulers/scheduler.js";
@@ -27,7 +28,11 @@ export interface PickerOptions {
   bodyMode?: "buffered" | "full-duplex";
   /** For a gateway that sends replies to the picker: counts their tokens. Off by default. */
   countTokens?: boolean;
+  /** How long a pool is still served after an `update` removes it, while Envoy catches up. The default is 10 seconds. */
+  poolGracePeriodMs?: number;
 }
+
+export const DEFAULT_MAX_BUFFERED_BYTES = 256 * 1024 * 1024;
 
 /** The endpoint picker. It takes any stream, as other gateways do not mark theirs. */
 export interface PickerService extends ExchangeService {
@@ -38,42 +43,21 @@ export function createPickerService(
   options: PickerOptions,
   { logger, registry, tokens }: { logger: Logger; registry: Registry; tokens: TokenCounter },
 ): PickerService {
+  checkNumbers(options);
   const createScheduler = schedulerFactory(options);
   const scraper = createScraper(options.scrape);
-  const pools = new Map<string, Pool>();
-  const budget = createBodyBudget(options.maxBufferedBytes ?? 256 * 1024 * 1024);
-  const metrics = createPickerMetrics(registry, pools, budget);
+  const pools = createPoolDirectory(options.poolGracePeriodMs ?? 10_000, createPool, (id) => void metrics.forget(id));
+  const budget = createBodyBudget(options.maxBufferedBytes ?? DEFAULT_MAX_BUFFERED_BYTES);
+  const metrics = createPickerMetrics(registry, pools.byId, budget);
   const bodyMode = options.bodyMode === "full-duplex" ? BodyMode.FULL_DUPLEX_STREAMED : BodyMode.BUFFERED;
   const context = { logger, metrics, budget, bodyMode, tokens: options.countTokens ? tokens : undefined };
 
-  function add(settings: PoolSettings): void {
+  function createPool(settings: PoolSettings): Pool {
     const pool = settings.id;
-    const onProblem = (endpoint: string, problem: string, isNew: boolean) => {
+    return new Pool(settings, createScheduler(), scraper, (endpoint, problem, isNew) => {
       metrics.scrapeErrors.inc({ pool });
       if (isNew) logger.warn({ pool, endpoint, problem }, "cannot read the metrics of a model server");
-    };
-    pools.set(pool, new Pool(settings, createScheduler(), scraper, onProblem));
-  }
-
-  function update(all: readonly PoolSettings[]): void {
-    const ids = new Set(all.map(({ id }) => id));
-    for (const [id, pool] of pools) {
-      if (ids.has(id)) continue;
-      pool.close();
-      pools.delete(id);
-      void metrics.forget(id);
-    }
-    for (const settings of all) {
-      const pool = pools.get(settings.id);
-      if (pool) pool.update(settings);
-      else add(settings);
-    }
-  }
-
-  /** A gateway that we did not configure names no pool, which leaves no doubt only if there is just one. */
-  function find(id: string | null): Pool | undefined {
-    if (id !== null) return pools.get(id);
-    return pools.size === 1 ? pools.values().next().value : undefined;
+    });
   }
 
   const withoutPool: Exchange = {
@@ -85,13 +69,22 @@ export function createPickerService(
 
   return {
     open(metadata) {
-      const pool = find(metadata.get(POOL_METADATA));
+      const pool = pools.find(metadata.get(POOL_METADATA));
       const fallbacks = Math.max(0, Math.trunc(Number(metadata.get(FALLBACKS_METADATA) ?? options.fallbacks)) || 0);
       return pool ? new PoolExchange(pool, fallbacks, context) : withoutPool;
     },
-    update: (settings) => update(settings.pools),
-    close: () => update([]),
+    update: (settings) => pools.update(settings.pools),
+    close: () => pools.close(),
   };
+}
+
+function checkNumbers({ maxBufferedBytes, fallbacks, poolGracePeriodMs, scrape }: PickerOptions): void {
+  const { intervalMs, staleAfterMs } = scrape ?? {};
+  const numbers = { maxBufferedBytes, fallbacks, poolGracePeriodMs, intervalMs, staleAfterMs };
+  for (const [name, value] of Object.entries(numbers)) {
+    if (value === undefined || (Number.isSafeInteger(value) && value >= 0)) continue;
+    throw new RangeError(`${name} is ${value}; give a whole number that is not negative`);
+  }
 }
 
 function schedulerFactory({ scheduler = DEFAULT_SCHEDULER }: PickerOptions): () => Scheduler {

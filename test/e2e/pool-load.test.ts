@@ -22,7 +22,9 @@ describe("a pool under load, through Envoy", () => {
   before(async () => {
     servers = await startModelServers(4);
     // Rare scrapes, so that it is Envoy's retries that get past a dead Pod.
-    gateway = await startGateway(objectsWith(servers), { processor: { registry, scrape: { intervalMs: 1000 } } });
+    gateway = await startGateway(objectsWith(servers), {
+      processor: { registry, maxBufferedBytes: 2_000_000, scrape: { intervalMs: 1000 } },
+    });
   });
   after(() => Promise.all([gateway?.stop(), ...servers.map((server) => server.close())]));
 
@@ -72,7 +74,6 @@ describe("a pool under load, through Envoy", () => {
       post(index % 2 ? "/direct" : "/override", { stream: index < 20 }, { signal }).catch(({ message }) => message),
     );
     await eventually(() => open() === 40);
-    await post("/none");
     expect(await metric("requests_in_flight")).to.equal(40);
     for (const client of clients) client.abort();
     await Promise.all(requests);
@@ -80,6 +81,19 @@ describe("a pool under load, through Envoy", () => {
     expect(await metric("buffered_bytes")).to.equal(0);
     await eventually(async () => (await gateway.envoy.stat("processor.upstream_rq_active")) === 0);
     release();
+  });
+
+  it("lets go of the oldest large bodies of open requests, at no cost to those", async () => {
+    const release = holdReplies(servers);
+    const responses = [];
+    while (responses.length < 5) {
+      responses.push(post("/direct", { prompt: "x".repeat(400_000) }));
+      await eventually(() => open() === responses.length);
+    }
+    await eventually(async () => (await gateway.envoy.stat("processor.upstream_rq_active")) === 2);
+    release();
+    for (const { status } of await Promise.all(responses)) expect(status).to.equal(200);
+    await eventually(allEnded);
   });
 
   it("loses no request while Pods come and go", async () => {

@@ -10,6 +10,7 @@ import { eventually } from "../support/eventually.js";
 import { route, startGateway } from "../support/gateway.js";
 import { freePort, listen } from "../support/http.js";
 import { startModelServer, startModelServers } from "../support/model-server.js";
+import { staticBackend } from "../support/objects.js";
 import { metricValue } from "../support/picker-client.js";
 import { inferenceModel, namesPicker, pickerService, podsOf, ruleTo, serverPool, v1Pool } from "../support/pools.js";
 
@@ -50,24 +51,22 @@ describe("the pickers of pools, through Envoy", () => {
     const ofA = [...withPods(a, [servers[0]]), inferenceModel("old", a, { targetModels: [{ name: "renamed" }] })];
     const ofB = withPods(b, [servers[1]]);
     pickers = { a: await mountPicker(ofA), b: await mountPicker(ofB), ours: await mountPicker(withPods(ours)) };
-    const plain = {
-      apiVersion: "gateway.kgateway.dev/v1alpha1",
-      kind: "Backend",
-      metadata: { name: "plain" },
-      spec: { type: "Static", static: { hosts: [{ host: outsider.host, port: outsider.port }] } },
-    };
+    const stale = named("stale");
+    pickers.stale = await mountPicker(withPods(stale, [servers[0]]));
+    const plain = staticBackend("plain", outsider);
     const closedPort = await freePort();
     gateway = await startGateway(
       [
         ...[...ofA, ...ofB, ...withPods(ours), ...withPods(oursDown), empty, plain, named("missing")],
         ...unserved.flatMap((pool) => withPods(pool)),
         ...[...pickerService("a", pickers.a.port), ...pickerService("b", pickers.b.port)],
+        ...[...withPods(stale, [servers[1]]), ...pickerService("stale", pickers.stale.port)],
         ...pickerService("ours-endpoint-picker", pickers.ours.port),
         ...pickerService("ours-down-endpoint-picker", closedPort),
         ...[...pickerService("open"), ...pickerService("closed")],
         ...[...pickerService("dead-open", closedPort), ...pickerService("dead-closed", closedPort)],
         route("split", [ruleTo("/split", [a, 70], [b, 30]), ruleTo("/half-empty", [a, 1], [empty, 1])]),
-        ...[a, b, ours, oursDown, plain, named("missing"), ...unserved].map((backend) =>
+        ...[a, b, stale, ours, oursDown, plain, named("missing"), ...unserved].map((backend) =>
           route(`to-${backend.metadata.name}`, [ruleTo(`/${backend.metadata.name}`, backend)]),
         ),
       ],
@@ -86,18 +85,24 @@ describe("the pickers of pools, through Envoy", () => {
   const calls = () => Promise.all([pickers.a, pickers.b].map(({ metric }) => metric("requests_total")));
 
   it("work on a host's own router, beside its own service", async () => {
-    expect((await post("/ours", undefined, {})).status).to.equal(404);
+    expect((await post("/ours")).json().error.code).to.equal("model_not_found");
     expect((await gateway.send({ path: "/ours/v1/models" })).status).to.equal(200);
     const health = createClient(Health, createGrpcTransport({ baseUrl: `http://127.0.0.1:${pickers.ours.port}` }));
     expect((await health.check({})).status).to.equal(1);
   });
 
-  it("get bodies in full duplex when a pool names them, and hear which endpoint answered", async () => {
+  it("get bodies in full duplex when a pool names them", async () => {
     const body = (model) => ({ model, stream: true, prompt: "x".repeat(1_500_000) });
     const response = await post("/a", body("old"));
     expect(response.text).to.contain('"model":"renamed"').and.contain("[DONE]");
     expect(servers[0].requests.at(-1).body.toString()).to.equal(JSON.stringify(body("renamed")));
     await eventually(async () => (await pickers.a.metric("requests_in_flight")) === 0);
+  });
+
+  it("hear which endpoint answered, and cannot send a request outside the pool", async () => {
+    expect((await post("/stale")).headers["x-served-by"]).to.equal("pod-1");
+    expect(await pickers.stale.metric("fallbacks_total")).to.equal(1);
+    await post("/a");
     expect(await pickers.a.metric("fallbacks_total")).to.equal(0);
   });
 

@@ -177,6 +177,13 @@ describe("the picker protocol", () => {
     expect(refusalOf(await ask('{"model":"m"}'))).to.deep.equal([503, "pool_not_found"]);
   });
 
+  it("still serves a pool that an update has just removed", async () => {
+    const { ask, processor } = await start();
+    processor.update({ providers: [], pools: [pool({ id: "other", endpoints: [servers[2].address] })] });
+    expect(kinds([await ask('{"model":"m"}', {}, { "x-envoy-backends-pool": "pool" })])).to.deep.equal(["requestBody"]);
+    expect(pickOf(await ask('{"model":"m"}'))).to.equal(servers[2].address);
+  });
+
   it("answers 500, and keeps the stream, when a scheduler throws", async () => {
     const errors = [];
     const logger = { debug() {}, warn() {}, error: ({ err }) => errors.push(err.message) };
@@ -186,7 +193,7 @@ describe("the picker protocol", () => {
   });
 
   it("bounds the labels that clients choose, and drops those of a pool that is gone", async () => {
-    const { ask, registry, processor, metric } = await start();
+    const { ask, registry, processor, metric } = await start({ poolGracePeriodMs: 0 });
     await Promise.all(Array.from({ length: 70 }, (_, index) => ask(`{"model":"m${index}"}`)));
     await ask('{"model":"old"}');
     expect(await metric("picker_requests_total", { model: "(other)" })).to.equal(6);
