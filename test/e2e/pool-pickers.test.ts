@@ -50,27 +50,41 @@ describe("the pickers of pools, through Envoy", () => {
     const unserved = [named("open", "FailOpen"), named("closed"), named("dead-open", "FailOpen"), named("dead-closed")];
     const ofA = [...withPods(a, [servers[0]]), inferenceModel("old", a, { targetModels: [{ name: "renamed" }] })];
     const ofB = withPods(b, [servers[1]]);
-    pickers = { a: await mountPicker(ofA), b: await mountPicker(ofB), ours: await mountPicker(withPods(ours)) };
+    pickers = {
+      a: await mountPicker(ofA),
+      b: await mountPicker(ofB),
+      ours: await mountPicker(withPods(ours, [servers[1]])),
+    };
     const stale = named("stale");
     pickers.stale = await mountPicker(withPods(stale, [servers[0]]));
+    const stray = v1Pool("stray", [port]);
+    pickers.stray = await mountPicker(withPods(stray, [servers[1]]));
     const plain = staticBackend("plain", outsider);
     const closedPort = await freePort();
     gateway = await startGateway(
       [
-        ...[...ofA, ...ofB, ...withPods(ours), ...withPods(oursDown), empty, plain, named("missing")],
+        ...[...ofA, ...ofB, ...withPods(ours, [servers[1]]), ...withPods(oursDown), empty, plain, named("missing")],
         ...unserved.flatMap((pool) => withPods(pool)),
         ...[...pickerService("a", pickers.a.port), ...pickerService("b", pickers.b.port)],
         ...[...withPods(stale, [servers[1]]), ...pickerService("stale", pickers.stale.port)],
+        ...[stray, ...pickerService("stray-endpoint-picker", pickers.stray.port)],
         ...pickerService("ours-endpoint-picker", pickers.ours.port),
         ...pickerService("ours-down-endpoint-picker", closedPort),
         ...[...pickerService("open"), ...pickerService("closed")],
         ...[...pickerService("dead-open", closedPort), ...pickerService("dead-closed", closedPort)],
         route("split", [ruleTo("/split", [a, 70], [b, 30]), ruleTo("/half-empty", [a, 1], [empty, 1])]),
-        ...[a, b, stale, ours, oursDown, plain, named("missing"), ...unserved].map((backend) =>
+        ...[a, b, stale, stray, ours, oursDown, plain, named("missing"), ...unserved].map((backend) =>
           route(`to-${backend.metadata.name}`, [ruleTo(`/${backend.metadata.name}`, backend)]),
         ),
       ],
-      { translate: { hostPickers: "none", destinationHeader: "target-pod" } },
+      {
+        translate: {
+          hostPickers: "none",
+          destinationHeader: "target-pod",
+          untrustedBackends: true,
+          allowCidrs: [`${outsider.host}/32`],
+        },
+      },
     );
   });
 
@@ -104,6 +118,12 @@ describe("the pickers of pools, through Envoy", () => {
     expect(await pickers.stale.metric("fallbacks_total")).to.equal(1);
     await post("/a");
     expect(await pickers.a.metric("fallbacks_total")).to.equal(0);
+  });
+
+  it("cannot send a request to a local address, where those who own pools are not trusted", async () => {
+    const before = servers[1].requests.length;
+    expect((await post("/stray")).status).to.equal(403);
+    expect(servers[1].requests).to.have.length(before);
   });
 
   it("are each called for their own share of a weighted rule", async () => {

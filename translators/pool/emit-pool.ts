@@ -12,6 +12,7 @@ import type { RetryPolicySchema } from "../../schemas/generated/proto/envoy/conf
 import { LeastRequestSchema } from "../../schemas/generated/proto/envoy/extensions/load_balancing_policies/least_request/v3/least_request_pb.js";
 import { OverrideHostSchema } from "../../schemas/generated/proto/envoy/extensions/load_balancing_policies/override_host/v3/override_host_pb.js";
 import { PreviousHostsPredicateSchema } from "../../schemas/generated/proto/envoy/extensions/retry/host/previous_hosts/v3/previous_hosts_pb.js";
+import { addressGuard } from "../envoy/address-guard.js";
 import { edsCluster, ipLoadAssignment } from "../envoy/eds-cluster.js";
 import { CONNECT_TIMEOUT_SECONDS } from "../envoy/host-cluster.js";
 import { httpOptions } from "../envoy/http-options.js";
@@ -39,7 +40,7 @@ export function pickerClusterName({ id, picker }: PoolModel): string {
 
 export function emitPool(model: PoolModel, options: ResolvedOptions): Emitted {
   const { id, picker, endpoints, settings } = model;
-  const clusters = [endpoints ? overrideHostCluster(model, options) : originalDestinationCluster(model)];
+  const clusters = [endpoints ? overrideHostCluster(model, options) : originalDestinationCluster(model, options)];
   const assignments = endpoints ? [ipLoadAssignment(id, endpoints)] : [];
   if (picker.type === "hosted" || options.countTokens) clusters.push(processorCluster(options));
   if (picker.type !== "hosted") {
@@ -91,7 +92,9 @@ function lbMetadata(key: string) {
   return { key: LB_NAMESPACE, path: [{ segment: { case: "key" as const, value: key } }] };
 }
 
-function originalDestinationCluster({ id, http2 }: PoolModel): Cluster {
+function originalDestinationCluster({ id, http2, guardExceptions }: PoolModel, options: ResolvedOptions): Cluster {
+  const filters =
+    guardExceptions && addressGuard({ ...options, allowCidrs: [...options.allowCidrs, ...guardExceptions] });
   return create(ClusterSchema, {
     name: id,
     connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
@@ -99,7 +102,7 @@ function originalDestinationCluster({ id, http2 }: PoolModel): Cluster {
     lbPolicy: Cluster_LbPolicy.CLUSTER_PROVIDED,
     lbConfig: { case: "originalDstLbConfig", value: { metadataKey: lbMetadata(DESTINATION) } },
     circuitBreakers: roomyCircuitBreakers(),
-    typedExtensionProtocolOptions: httpOptions({ http2 }),
+    typedExtensionProtocolOptions: httpOptions({ http2, filters }),
   });
 }
 

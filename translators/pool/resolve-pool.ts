@@ -1,5 +1,5 @@
 import type { ResolveContext } from "../plugin.js";
-import { authority, type IpEndpoint } from "../upstream/address.js";
+import { authority, type IpEndpoint, isLoopback } from "../upstream/address.js";
 import { poolEndpoints } from "./pool-endpoints.js";
 import { type AnyPool, kindOf, poolId, poolKey } from "./pool-kinds.js";
 import { poolModels } from "./pool-models.js";
@@ -15,6 +15,11 @@ export interface PoolModel {
   failOpen: boolean;
   /** Present if Envoy is to know the endpoints, and choose with `override_host`. Otherwise it goes where it is told. */
   endpoints?: IpEndpoint[];
+  /**
+   * Present if the picks are to be kept off the gateway's own addresses, as whoever owns the pool can also replace its
+   * picker. It lists, as CIDRs, the pool's own Pods that are on loopback, which only a local test has.
+   */
+  guardExceptions?: string[];
   /** Present if the host's own processor picks. Any other picker follows the Pods and models by itself. */
   settings?: PoolSettings;
 }
@@ -23,14 +28,22 @@ export function resolvePool(pool: AnyPool, context: ResolveContext): PoolModel |
   const spec = readPoolSpec(pool, context);
   const picker = spec && resolvePicker(pool, spec.picker, context);
   if (!spec || !picker) return undefined;
+  const { overrideHost, untrustedBackends } = context.options;
+  const knowsEndpoints = spec.picker !== undefined || overrideHost;
+  const isGuarded = untrustedBackends && !knowsEndpoints && picker.type === "deployed";
   return {
     id: poolId(pool),
     http2: spec.http2,
     picker,
     failOpen: spec.picker?.failOpen ?? false,
-    ...((spec.picker || context.options.overrideHost) && { endpoints: poolEndpoints(spec, context) }),
+    ...(knowsEndpoints && { endpoints: poolEndpoints(spec, context) }),
+    ...(isGuarded && { guardExceptions: loopbackCidrs(poolEndpoints(spec, context)) }),
     ...(picker.type === "hosted" && { settings: poolSettings(pool, spec, context) }),
   };
+}
+
+function loopbackCidrs(endpoints: readonly IpEndpoint[]): string[] {
+  return endpoints.filter(({ ip }) => isLoopback(ip)).map(({ ip }) => `${ip}/${ip.includes(":") ? 128 : 32}`);
 }
 
 function poolSettings(pool: AnyPool, spec: PoolSpec, context: ResolveContext): PoolSettings {
