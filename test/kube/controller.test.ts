@@ -9,7 +9,9 @@ import { pickerObjects } from "../../translators/pool/picker-objects.js";
 import { startApiProxy } from "../support/api-proxy.js";
 import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
-import { httpRoute, inferencePool, object, serverPool, service, staticBackend } from "../support/kube-objects.js";
+import { httpRoute, service, staticBackend } from "../support/kube-objects.js";
+import { object } from "../support/objects.js";
+import { serverPool, v1Pool } from "../support/pools.js";
 
 const OURS = "envoy-backends.dev/controller";
 const RBAC = "rbac.authorization.k8s.io/v1";
@@ -39,7 +41,7 @@ describe("startController", () => {
       namespaces: [space.name],
       kinds: WATCHED_KINDS.filter(({ kind }) => KINDS.includes(kind)),
       logger: { debug() {}, info() {}, warn() {}, error: ({ cause }) => errors.push(cause) },
-      translate,
+      translate: (objects) => ({ usedSecrets: [], ...translate(objects) }),
       publish() {},
       ...options,
     });
@@ -222,7 +224,7 @@ describe("startController", () => {
       const { metadata } = await space.until(deployment);
       await start(pickers({ pickerImage: "theirs:1" }), { controllerName: "example.com/other" });
       await start(() => ({ kubernetes: [] }), { controllerName: "example.com/idle" });
-      await space.apply(inferencePool("llm", [8000]));
+      await space.apply(v1Pool("llm", [8000]));
       await eventually(() => errors.length >= 3);
       expect((await space.get(deployment)).metadata).to.deep.equal(metadata);
     });

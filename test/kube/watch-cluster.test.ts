@@ -6,7 +6,8 @@ import { startApiProxy } from "../support/api-proxy.js";
 import { sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
 import { listen } from "../support/http.js";
-import { object, pod, secret, staticBackend } from "../support/kube-objects.js";
+import { pod, secret, staticBackend } from "../support/kube-objects.js";
+import { object } from "../support/objects.js";
 
 describe("watchCluster", () => {
   let cluster, space, proxy, watch, published, wanted, logs;

@@ -1,0 +1,80 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { runEnvoy } from "../../lib/serve/envoy-process.js";
+import { startApiProxy } from "./api-proxy.js";
+import { startCommand } from "./command.js";
+import { envoyEnvironment } from "./envoy.js";
+import { envoyBinary } from "./envoy-binary.js";
+import { eventually } from "./eventually.js";
+import { freePort, send } from "./http.js";
+import { object } from "./objects.js";
+
+/**
+ * Stands in for the kubelet: runs both containers of the shipped Deployment, with their own arguments, bootstrap and
+ * token, and waits for their readiness probes. Only the socket folder and the addresses to bind are changed.
+ */
+export async function startGatewayPod(cluster, { namespaces, args = [], host = "127.0.0.1" }) {
+  const home = cluster.within("envoy-backends");
+  const { spec } = (await home.get(object("apps/v1", "Deployment", "envoy-backends"))).spec.template;
+  const [[serveContainer], [envoyContainer]] = [spec.initContainers, spec.containers];
+  const bootstrapName = spec.volumes.find(({ name }) => name === "bootstrap").configMap.name;
+  const { data } = await home.get(object("v1", "ConfigMap", bootstrapName));
+
+  const folder = mkdtempSync(join(tmpdir(), "pod-"));
+  const [servePort, envoyPort] = [await freePort(), await freePort()];
+  const variables = Object.fromEntries(serveContainer.env.map(({ name, value }) => [name, value ?? home.name]));
+  const localize = (text) =>
+    text
+      .replaceAll("/run/envoy-backends", folder)
+      .replace(/\$\((\w+)\)/g, (_, name) => variables[name])
+      .replace("0.0.0.0:9090", `127.0.0.1:${servePort}`)
+      .replace("0.0.0.0, port_value: 19001", `127.0.0.1, port_value: ${envoyPort}`);
+  const probe = (port, { readinessProbe }) => send({ port, path: readinessProbe.httpGet.path });
+
+  const proxy = await startApiProxy(cluster);
+  const ownArgs = ["--listen-address", host, "--namespaces", namespaces.map(({ name }) => name).join(), ...args];
+  const startServe = () =>
+    startCommand([...serveContainer.args.map(localize), ...ownArgs], { env: { KUBECONFIG: proxy.kubeconfig() } });
+  const configFile = join(folder, "envoy.yaml");
+  writeFileSync(configFile, localize(data["envoy.yaml"]));
+  const envoyLog = [];
+  const pod = {
+    proxy,
+    envoyLog,
+    serve: startServe(),
+    envoy: runEnvoy({
+      binary: envoyBinary(),
+      configFile,
+      args: ["--concurrency", "1"],
+      env: envoyEnvironment(),
+      onLog: (line) => envoyLog.push(line),
+    }),
+    send: (options) => send({ host, ...options }),
+    envoyPage: (path) => send({ port: envoyPort, path }),
+    metrics: async () => (await send({ port: servePort, path: "/metrics" })).text,
+    isLeader: async () => /^envoy_backends_kube_leader 1$/m.test(await pod.metrics()),
+    readiness: async () =>
+      [await probe(servePort, serveContainer), await probe(envoyPort, envoyContainer)].map(({ status }) => status),
+    ready: () => eventually(async () => (await pod.readiness()).every((status) => status === 200)),
+    /** As the kubelet does when the container has died. */
+    async restartServe() {
+      pod.serve = startServe();
+      await pod.ready();
+    },
+    preStop: () => promisify(execFile)(process.execPath, serveContainer.lifecycle.preStop.exec.command.slice(1).map(localize)),
+    async stop() {
+      await pod.envoy.stop();
+      await pod.serve.stop();
+      await proxy.close();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+  await pod.ready().catch(async (cause) => {
+    await pod.stop();
+    throw new Error(`The Pod did not become ready:\n${pod.serve.stderr}\n${envoyLog.join("\n")}`, { cause });
+  });
+  return pod;
+}
