@@ -30,7 +30,7 @@ const NATIVE_APIS = {
 } as const;
 
 /**
- * Addresses one attempt. Every change goes in the last answer, so a stream that ends early changes nothing.
+ * Addresses one attempt. The credential goes in the last answer, so a stream that ends early sends none.
  * `findMember` throws a Rejection for an id that is not to be served.
  */
 export function createAiExchange(findMember: (id: string) => ProviderSettings): Exchange {
@@ -45,8 +45,9 @@ export function createAiExchange(findMember: (id: string) => ProviderSettings): 
     const member = findMember(String(attributes["envoy.filters.http.ext_proc"]?.[PROVIDER_ATTRIBUTE] ?? ""));
     if (!shownApi && !member.mixed) api = NATIVE_APIS[member.api.provider];
     attempt = planAttempt(member, request);
-    if (attempt.needsBody) return { ...proceed("requestHeaders"), modeOverride: SEND_THE_BODY };
-    return proceed("requestHeaders", await attempt.address());
+    if (!attempt.needsBody) return proceed("requestHeaders", await attempt.address());
+    // A request with trailers and no body brings no further message, and must not keep the client's path.
+    return { ...proceed("requestHeaders", attempt.aim()), modeOverride: SEND_THE_BODY };
   }
 
   async function respond(message: ProcessingRequest): Promise<ProcessingResponse> {

@@ -21,6 +21,8 @@ const DEFAULT_ANTHROPIC_VERSION = "2023-06-01";
 export interface Attempt {
   /** Whether `address` must be given the body. */
   needsBody: boolean;
+  /** The changes that need no body. They hold no credential. */
+  aim(): Mutation;
   /** All that the member's request must differ in, from the client's and from any earlier attempt's. */
   address(body?: Uint8Array): Promise<Mutation>;
 }
@@ -35,12 +37,18 @@ export function planAttempt(member: ProviderSettings, request: ClientRequest): A
   const lacksModel = member.api.model === undefined && member.path === undefined && isGoogleMethod(call.name);
   const pathModel = lacksModel ? modelInPath(request.pathname) : undefined;
   const endpointFor = (model?: string) => endpointOf(member, call, model);
-  const rewritesBody = request.method === "POST" && endpointFor(pathModel).bodyModel !== undefined;
+  const rewritesBody = (request.hasBody || request.method === "POST") && endpointFor(pathModel).bodyModel !== undefined;
   const readsBody = rewritesBody || (lacksModel && pathModel === undefined);
+  const metadata = { [ORIGINAL_NAMESPACE]: request.original };
+  const target = ({ path }: Endpoint) => ({
+    ":authority": member.authority,
+    ":path": member.path ?? withQuery(path, call.query),
+  });
 
   return {
     // Without a length, Envoy would send the body in chunks, which some providers refuse, and would not limit it.
     needsBody: request.hasBody && (readsBody || length === undefined),
+    aim: () => ({ setHeaders: target(endpointFor(pathModel)), metadata }),
     async address(sent) {
       const encoding = request.original["content-encoding"];
       const body = readsBody ? await readBody(sent ?? new Uint8Array(), encoding, member.maxBodyBytes) : undefined;
@@ -50,11 +58,10 @@ export function planAttempt(member: ProviderSettings, request: ClientRequest): A
         ...ownHeaders(member, call, request),
         "content-length": (rewritten ?? sent)?.length.toString() ?? length,
         "content-encoding": rewritten ? undefined : encoding,
-        ":authority": member.authority,
-        ":path": member.path ?? withQuery(endpoint.path, call.query),
+        ...target(endpoint),
         ...(token !== undefined && credentialHeader(member, endpoint, token)),
       };
-      return { ...setOrRemove(headers), body: rewritten, metadata: { [ORIGINAL_NAMESPACE]: request.original } };
+      return { ...setOrRemove(headers), body: rewritten, metadata };
     },
   };
 }

@@ -1,18 +1,15 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect } from "chai";
 import { parseManifests } from "../../lib/index.js";
-import { startServe } from "../support/command.js";
 import { freePort, send } from "../support/http.js";
 import { startProvider } from "../support/provider.js";
+import { serveObjects } from "../support/serve-objects.js";
 
 const EXAMPLE = new URL("../../fixtures/examples/ai-failover.yaml", import.meta.url);
 
 describe("the ai-failover example", () => {
   let local;
   let openai;
-  let folder;
   let port;
   let serve;
 
@@ -24,10 +21,8 @@ describe("the ai-failover example", () => {
     for (const [index, member] of members.entries()) {
       member.hostOverride = { host: "127.0.0.1", port: [local, openai][index].port };
     }
-    folder = mkdtempSync(join(tmpdir(), "ai-example-"));
-    writeFileSync(join(folder, "example.yaml"), objects.map((object) => `---\n${JSON.stringify(object)}\n`).join(""));
     port = await freePort();
-    serve = await startServe([folder, "--port", `8080=${port}`, "--secret", "openai:Authorization=OPENAI_API_KEY"], {
+    serve = await serveObjects(objects, ["--port", `8080=${port}`, "--secret", "openai:Authorization=OPENAI_API_KEY"], {
       env: { OPENAI_API_KEY: openai.token },
     });
   });
@@ -35,7 +30,6 @@ describe("the ai-failover example", () => {
   after(async () => {
     await serve?.stop();
     await Promise.all([local.close(), openai.close()]);
-    rmSync(folder, { recursive: true });
   });
 
   it("uses the local server without a key, and OpenAI with the environment's once that is down", async () => {

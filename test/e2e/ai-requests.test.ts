@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect } from "node:http2";
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { expect } from "chai";
 import { aiBackend, member, PASSTHROUGH, secretRef, tokenSecret, withRoutes } from "../support/ai-backends.js";
@@ -69,7 +71,13 @@ describe("a request to an AI Backend, through Envoy", () => {
     it("is never the client's, in any header or parameter", async () => {
       const names = [...CREDENTIALS, "cookie", "proxy-authorization", "openai-organization"];
       const headers = Object.fromEntries(names.map((name) => [name, "from-client"]));
-      for (const [name, provider] of Object.entries({ plain: openai, pinned: openai, rewritten: openai, gemini, keyless })) {
+      for (const [name, provider] of Object.entries({
+        plain: openai,
+        pinned: openai,
+        rewritten: openai,
+        gemini,
+        keyless,
+      })) {
         const reply = await post(`/${name}?key=from-client&access_token=from-client&%6Bey=from-client`, BODY, headers);
         expect(reply.status).to.equal(200);
         expect(JSON.stringify([last(provider).url, last(provider).headers])).not.to.include("from-client");
@@ -114,6 +122,14 @@ describe("a request to an AI Backend, through Envoy", () => {
         "/v1beta/models/a%2Fb%3Fc%23:generateContent",
         "/v1beta/models/..%2F..%2Ffiles%3Fx%3D:generateContent",
       ]);
+    });
+
+    it("is replaced even if the request has trailers and no body", async () => {
+      const session = connect(`http://127.0.0.1:${gateway.port}`);
+      const request = session.request({ ":method": "POST", ":path": "/keyless/api/pull" }, { waitForTrailers: true });
+      request.once("wantTrailers", () => request.sendTrailers({ checksum: "0" })).end();
+      await once(request, "response").finally(() => session.destroy());
+      expect(keyless.requests.map(({ url }) => url)).to.deep.equal(["/v1/chat/completions"]);
     });
 
     it("cannot be used to read what the account has stored", async () => {

@@ -1,6 +1,5 @@
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import { buffer } from "node:stream/consumers";
 import { brotliDecompressSync, gunzipSync, inflateSync } from "node:zlib";
 import { listen } from "./http.js";
 import { REPLIES } from "./provider-replies.js";
@@ -51,7 +50,7 @@ export async function startProvider({ kind = "openai", name = kind, token, tls, 
   const provider = { kind, name, token, requests: [], intercept: undefined, betweenEvents: undefined };
   const serve = async (incoming, response) => {
     const { method, url, headers, socket } = incoming;
-    const body = await buffer(incoming).catch(() => undefined);
+    const body = await incoming.toArray().then(Buffer.concat, () => undefined);
     if (!body) return;
     const request = { method, url, headers, body, servername: socket.servername };
     Object.assign(request, inspect(request, provider));
