@@ -98,7 +98,9 @@ function listener(address: string, port: number, served: Served[]) {
   const configType = { case: "typedConfig", value: anyPack(HttpConnectionManagerSchema, manager) } as const;
   return create(ListenerSchema, {
     name: "host",
-    address: { address: { case: "socketAddress", value: { address, portSpecifier: { case: "portValue", value: port } } } },
+    address: {
+      address: { case: "socketAddress", value: { address, portSpecifier: { case: "portValue", value: port } } },
+    },
     filterChains: [{ filters: [{ name: "envoy.filters.network.http_connection_manager", configType }] }],
   });
 }
@@ -106,7 +108,9 @@ function listener(address: string, port: number, served: Served[]) {
 function routeTable(served: Served[]) {
   const everything = create(RouteSchema, { match: { pathSpecifier: { case: "prefix", value: "/" } } });
   // Envoy refuses a repeated domain, which a Backend and a pool of one name would give.
-  const targets = new Map(served.map(({ object: { metadata }, target }) => [`${metadata.name}.${metadata.namespace}`, target]));
+  const targets = new Map(
+    served.map(({ object: { metadata }, target }) => [`${metadata.name}.${metadata.namespace}`, target]),
+  );
   return create(RouteConfigurationSchema, {
     name: "host",
     virtualHosts: [...targets].map(([host, target]) => ({

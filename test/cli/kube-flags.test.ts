@@ -36,7 +36,9 @@ describe("the commands, without a working cluster", () => {
 
   async function expectOneLine(args, options, pattern) {
     const { code, stdout, stderr } = await runCommand(args, options);
-    expect(stderr).to.match(/^error: .*\n$/).and.to.match(pattern);
+    expect(stderr)
+      .to.match(/^error: .*\n$/)
+      .and.to.match(pattern);
     expect({ code, stdout }).to.deep.equal({ code: 2, stdout: "" });
     return stderr;
   }
@@ -47,12 +49,20 @@ describe("the commands, without a working cluster", () => {
   ]) {
     it(`${args[0]} names the cause and the cure of an unreachable cluster`, async () => {
       onConnection = (socket) => socket.destroy();
-      await expectOneLine(args, toServer(), /cannot reach the cluster at https:\/\/127\.0\.0\.1:\d+ \(.+\); check that/);
+      await expectOneLine(
+        args,
+        toServer(),
+        /cannot reach the cluster at https:\/\/127\.0\.0\.1:\d+ \(.+\); check that/,
+      );
     });
   }
 
   it("serve never quotes a kubeconfig that it cannot read", async () => {
-    const stderr = await expectOneLine(["serve", "--kube"], withKubeconfig("users: [{token: a-token"), /set KUBECONFIG/);
+    const stderr = await expectOneLine(
+      ["serve", "--kube"],
+      withKubeconfig("users: [{token: a-token"),
+      /set KUBECONFIG/,
+    );
     expect(stderr).not.to.include("a-token");
     await expectOneLine(["serve", "--kube"], withKubeconfig("clusters: []"), /no current context/);
   });

@@ -41,7 +41,14 @@ describe("the example host", () => {
     const [ads, adsAddress] = [createAds(), `unix:${join(folder, "ads.sock")}`];
     cleanups.push((await startAdsServer(ads, adsAddress)).close);
     const kube = { kubeConfig: cluster.kubeConfig(), namespaces: [space.name] };
-    const host = await startHost({ ads, folder, address: "127.0.0.1", port, cluster: kube, allowCidrs: ["127.0.0.0/8"] });
+    const host = await startHost({
+      ads,
+      folder,
+      address: "127.0.0.1",
+      port,
+      cluster: kube,
+      allowCidrs: ["127.0.0.0/8"],
+    });
     cleanups.push(host.close);
     cleanups.push((await startEnvoy(toJson(BootstrapSchema, adsBootstrap(adsAddress), { registry }))).stop);
   });
@@ -76,7 +83,16 @@ describe("the example host", () => {
   });
 
   it("type-checks against the built package", () => {
-    const flags = ["--ignoreConfig", "--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node"];
+    const flags = [
+      "--ignoreConfig",
+      "--noEmit",
+      "--strict",
+      "--skipLibCheck",
+      "--module",
+      "nodenext",
+      "--types",
+      "node",
+    ];
     execFileSync("node_modules/.bin/tsc", [...flags, "docs/examples/host.ts"], { stdio: "inherit" });
   });
 });

@@ -1,13 +1,13 @@
 import { expect } from "chai";
-import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { createAuthority } from "../support/certificates.js";
+import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort } from "../support/http.js";
 import { endpointSlice, httpRoute, pod, rule, service } from "../support/kube-objects.js";
+import { startModelServers } from "../support/model-server.js";
 import { backendRef, gateway } from "../support/objects.js";
 import { namesPicker, v1Pool } from "../support/pools.js";
-import { startModelServers } from "../support/model-server.js";
 import { startSteeredPicker } from "../support/steered-picker.js";
 
 const SOUND = { Accepted: "True Accepted", ResolvedRefs: "True ResolvedRefs" };
@@ -43,7 +43,11 @@ describe("serve --kube, by the inference extension's conformance tests", () => {
     const picker = await startSteeredPicker(name, certificate, addresses(servers));
     running.push(picker, ...servers);
     const spec = { ...namesPicker(`${name}-picker`, failureMode), appProtocol };
-    const pool = v1Pool(name, byRank.map(([{ port }]) => port), spec);
+    const pool = v1Pool(
+      name,
+      byRank.map(([{ port }]) => port),
+      spec,
+    );
     const pods = byRank[0].map((server) => pod(server.name, name, server.host));
     await space.apply(...pods, service(`${name}-picker`, 9002), endpointSlice(`${name}-picker`, picker.port), pool);
     return { pool, servers, picker };
@@ -78,7 +82,8 @@ describe("serve --kube, by the inference extension's conformance tests", () => {
   /** The headers of `count` replies, asked for ten at a time. */
   async function sample(count, path, options?) {
     const replies = [];
-    while (replies.length < count) replies.push(...(await Promise.all(Array.from({ length: 10 }, () => ask(path, options)))));
+    while (replies.length < count)
+      replies.push(...(await Promise.all(Array.from({ length: 10 }, () => ask(path, options)))));
     expect(replies.filter(({ status }) => status !== 200)).to.deep.equal([]);
     return replies.map(({ headers }) => headers);
   }
@@ -97,7 +102,9 @@ describe("serve --kube, by the inference extension's conformance tests", () => {
 
   it("InferencePoolResolvedRefsCondition", async () => {
     const { pool } = await deployPool("shared");
-    const routes = ["gateway", "other"].map((name) => httpRoute(`shared-${name}`, [rule("/shared", backendRef(pool))], [{ name }]));
+    const routes = ["gateway", "other"].map((name) =>
+      httpRoute(`shared-${name}`, [rule("/shared", backendRef(pool))], [{ name }]),
+    );
     await space.apply(...routes);
     await untilParents(pool, { gateway: SOUND, other: SOUND });
     await untilStatus(200, "/shared");
@@ -165,7 +172,9 @@ describe("serve --kube, by the inference extension's conformance tests", () => {
   });
 
   it("HTTPRouteMultipleRulesDifferentPools", async () => {
-    await space.apply(httpRoute("rules", [rule("/one", backendRef(primary.pool)), rule("/two", backendRef(secondary.pool))]));
+    await space.apply(
+      httpRoute("rules", [rule("/one", backendRef(primary.pool)), rule("/two", backendRef(secondary.pool))]),
+    );
     expectPool("primary", await untilStatus(200, "/one"));
     expectPool("secondary", await untilStatus(200, "/two"));
   });

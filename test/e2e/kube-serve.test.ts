@@ -53,7 +53,9 @@ describe("serve --kube, as the shipped manifests run it", function () {
     const foreign = { ...gateway("foreign", []), spec: { ...gateway("", [{ port }]).spec, gatewayClassName: "other" } };
     const foreignRoute = httpRoute("foreign", [rule("/foreign", backendRef("web"))], [{ name: "foreign" }]);
     await space.apply(foreign, foreignRoute);
-    await home.setStatus(object("v1", "Service", "envoy-backends"), { loadBalancer: { ingress: [{ hostname: "lb.test" }] } });
+    await home.setStatus(object("v1", "Service", "envoy-backends"), {
+      loadBalancer: { ingress: [{ hostname: "lb.test" }] },
+    });
 
     await space.until(object("gateway.networking.k8s.io/v1", "GatewayClass", "envoy-backends"), isAccepted);
     const { status } = await space.until(gateway("gateway", []), ({ status }) => status.addresses.length > 0);
@@ -68,7 +70,11 @@ describe("serve --kube, as the shipped manifests run it", function () {
     const [idle, busy, unready, terminating] = servers;
     busy.load = { waiting: 200, kvCacheUsage: 0.99 };
     const pool = serverPool("llm", idle.port);
-    const models = llmService("models", [{ name: "llm" }], [{ name: "chat", targetModels: [{ name: "chat-v2", weight: 1 }] }]);
+    const models = llmService(
+      "models",
+      [{ name: "llm" }],
+      [{ name: "chat", targetModels: [{ name: "chat-v2", weight: 1 }] }],
+    );
     const route = httpRoute("llm", [rule("/llm", backendRef(pool))]);
     await space.apply(pool, models, ...servers.map((it) => pod(it.name, "llm", it.host, it !== unready)), route);
     await space.delete(pod(terminating.name));
@@ -136,7 +142,9 @@ describe("serve --kube, as the shipped manifests run it", function () {
 
   it("fails no request because of invalid objects, and says what is wrong with each", async () => {
     const broken = aiBackend("broken", "absent", provider);
-    const filters = [{ type: "ExtensionRef", extensionRef: { group: "gateway.kgateway.dev", kind: "TrafficPolicy", name: "auth" } }];
+    const filters = [
+      { type: "ExtensionRef", extensionRef: { group: "gateway.kgateway.dev", kind: "TrafficPolicy", name: "auth" } },
+    ];
     const guarded = httpRoute("guarded", [{ ...rule("/guarded", backendRef("web")), filters }]);
     const lambda = { accountId: "000000000000", lambda: { functionName: "f", endpointURL: `http://${web.address}` } };
     const borrowing = backend("borrowing", { type: "AWS", aws: lambda });
@@ -205,5 +213,9 @@ describe("serve --kube, as the shipped manifests run it", function () {
     await first.preStop();
     expect(await connection()).to.equal("close");
     expect(await first.serve.stop()).to.equal(0);
+  });
+
+  it("writes an access log", async () => {
+    await eventually(() => expect(JSON.parse(first.envoy.stdout.split("\n")[0])).to.include.keys("status", "route"));
   });
 });

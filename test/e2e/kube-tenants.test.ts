@@ -4,7 +4,16 @@ import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort } from "../support/http.js";
-import { aiBackend, endpointSlice, httpRoute, pod, rule, secret, service, staticBackend } from "../support/kube-objects.js";
+import {
+  aiBackend,
+  endpointSlice,
+  httpRoute,
+  pod,
+  rule,
+  secret,
+  service,
+  staticBackend,
+} from "../support/kube-objects.js";
 import { startModelServer } from "../support/model-server.js";
 import { backend, backendRef, gateway, referenceGrant } from "../support/objects.js";
 import { namesPicker, v1Pool } from "../support/pools.js";
@@ -77,7 +86,10 @@ describe("serve --kube, between namespaces", () => {
     const askTrusting = ({ cert }) => gatewayPod.send({ port: tlsPort, tls: true, ca: cert, servername: "localhost" });
     await theirs.apply(issuedBy(old));
     await ours.apply(secure);
-    await ours.until(secure, ({ status }) => conditionsOf(status.listeners[0]).ResolvedRefs === "False RefNotPermitted");
+    await ours.until(
+      secure,
+      ({ status }) => conditionsOf(status.listeners[0]).ResolvedRefs === "False RefNotPermitted",
+    );
     expect(await askTrusting(old).catch(({ code }) => code)).to.equal("ECONNREFUSED");
     expect(gatewayPod.proxy.calls.filter(({ url }) => url.includes("/secrets/certificate"))).to.deep.equal([]);
 
@@ -88,11 +100,17 @@ describe("serve --kube, between namespaces", () => {
   });
 
   it("keeps every kind of Backend from a loopback server outside --allow-cidr, by address and by name", async () => {
-    await ours.apply(secret("key", { Authorization: "key" }), secret("aws", { accessKey: "AKID", secretKey: "secret" }));
+    await ours.apply(
+      secret("key", { Authorization: "key" }),
+      secret("aws", { accessKey: "AKID", secretKey: "secret" }),
+    );
     const lambda = (name, host) => {
       const endpointURL = `http://${host}:${forbidden.port}`;
       const auth = { type: "Secret", secretRef: { name: "aws" } };
-      return backend(name, { type: "AWS", aws: { accountId: "000000000000", auth, lambda: { functionName: "f", endpointURL } } });
+      return backend(name, {
+        type: "AWS",
+        aws: { accountId: "000000000000", auth, lambda: { functionName: "f", endpointURL } },
+      });
     };
     const refused = Object.entries({ address: "127.0.0.1", name: "localhost" }).flatMap(([by, host]) => [
       staticBackend(`static-${by}`, forbidden.port, host),
@@ -101,7 +119,13 @@ describe("serve --kube, between namespaces", () => {
     ]);
     const proxy = backend("proxy", { type: "DynamicForwardProxy", dynamicForwardProxy: {} });
     const all = [...refused, proxy, staticBackend("allowed", allowed.port, allowed.host)];
-    await ours.apply(...all, httpRoute("guard", all.map((each) => rule(`/${each.metadata.name}`, backendRef(each)))));
+    await ours.apply(
+      ...all,
+      httpRoute(
+        "guard",
+        all.map((each) => rule(`/${each.metadata.name}`, backendRef(each))),
+      ),
+    );
 
     await untilStatus(200, "/allowed");
     await untilStatus(200, "/proxy", { host: allowed.address });
@@ -109,7 +133,7 @@ describe("serve --kube, between namespaces", () => {
       expect((await ask(`/${metadata.name}/v1/chat/completions`)).status, metadata.name).to.equal(403);
     }
     for (const host of ["127.0.0.1", "localhost"]) {
-      expect((await ask("/proxy", { host: `${host}:${forbidden.port}` })).status, host).to.be.oneOf([403, 503]);
+      expect((await ask("/proxy", { host: `${host}:${forbidden.port}` })).status, host).to.equal(503);
     }
     expect(forbidden.requests).to.deep.equal([]);
   });

@@ -1,9 +1,9 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { runEnvoy } from "../../lib/serve/envoy-process.js";
 import { startApiProxy } from "./api-proxy.js";
 import { startCommand } from "./command.js";
 import { envoyEnvironment } from "./envoy.js";
@@ -29,6 +29,7 @@ export async function startGatewayPod(cluster, { namespaces, args = [], host = "
   const localize = (text) =>
     text
       .replaceAll("/run/envoy-backends", folder)
+      .replace("/etc/envoy", folder)
       .replace(/\$\((\w+)\)/g, (_, name) => variables[name])
       .replace("0.0.0.0:9090", `127.0.0.1:${servePort}`)
       .replace("0.0.0.0, port_value: 19001", `127.0.0.1, port_value: ${envoyPort}`);
@@ -38,20 +39,11 @@ export async function startGatewayPod(cluster, { namespaces, args = [], host = "
   const ownArgs = ["--listen-address", host, "--namespaces", namespaces.map(({ name }) => name).join(), ...args];
   const startServe = () =>
     startCommand([...serveContainer.args.map(localize), ...ownArgs], { env: { KUBECONFIG: proxy.kubeconfig() } });
-  const configFile = join(folder, "envoy.yaml");
-  writeFileSync(configFile, localize(data["envoy.yaml"]));
-  const envoyLog = [];
+  writeFileSync(join(folder, "envoy.yaml"), localize(data["envoy.yaml"]));
   const pod = {
     proxy,
-    envoyLog,
     serve: startServe(),
-    envoy: runEnvoy({
-      binary: envoyBinary(),
-      configFile,
-      args: ["--concurrency", "1"],
-      env: envoyEnvironment(),
-      onLog: (line) => envoyLog.push(line),
-    }),
+    envoy: startEnvoyContainer(envoyContainer.args.map(localize)),
     send: (options) => send({ host, ...options }),
     envoyPage: (path) => send({ port: envoyPort, path }),
     metrics: async () => (await send({ port: servePort, path: "/metrics" })).text,
@@ -64,7 +56,8 @@ export async function startGatewayPod(cluster, { namespaces, args = [], host = "
       pod.serve = startServe();
       await pod.ready();
     },
-    preStop: () => promisify(execFile)(process.execPath, serveContainer.lifecycle.preStop.exec.command.slice(1).map(localize)),
+    preStop: () =>
+      promisify(execFile)(process.execPath, serveContainer.lifecycle.preStop.exec.command.slice(1).map(localize)),
     async stop() {
       await pod.envoy.stop();
       await pod.serve.stop();
@@ -74,7 +67,21 @@ export async function startGatewayPod(cluster, { namespaces, args = [], host = "
   };
   await pod.ready().catch(async (cause) => {
     await pod.stop();
-    throw new Error(`The Pod did not become ready:\n${pod.serve.stderr}\n${envoyLog.join("\n")}`, { cause });
+    throw new Error(`The Pod did not become ready:\n${pod.serve.stderr}\n${pod.envoy.stderr}`, { cause });
   });
   return pod;
+}
+
+function startEnvoyContainer(args) {
+  const child = spawn(envoyBinary(), args, { env: envoyEnvironment() });
+  const kill = () => child.kill("SIGKILL");
+  process.once("exit", kill);
+  const closed = once(child, "close").finally(() => process.off("exit", kill));
+  const container = { stdout: "", stderr: "", stop: () => Promise.all([kill(), closed]) };
+  for (const name of ["stdout", "stderr"]) {
+    child[name].on("data", (chunk) => {
+      container[name] += chunk;
+    });
+  }
+  return container;
 }
