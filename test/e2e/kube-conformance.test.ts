@@ -84,7 +84,7 @@ describe("serve --kube, by the inference extension's conformance tests", () => {
     const replies = [];
     while (replies.length < count)
       replies.push(...(await Promise.all(Array.from({ length: 10 }, () => ask(path, options)))));
-    expect(replies.filter(({ status }) => status !== 200)).to.deep.equal([]);
+    expect(replies.map(({ status }) => status).filter((status) => status !== 200)).to.deep.equal([]);
     return replies.map(({ headers }) => headers);
   }
 
@@ -220,6 +220,8 @@ describe("serve --kube, by the inference extension's conformance tests", () => {
     await routeTo("open", backendRef(pool));
     await eventually(async () => expectPool("open", await ask("/open")));
     await picker.close();
+    // In full duplex Envoy fails open only once its health check has found the picker down.
+    await untilStatus(200, "/open");
     for (const headers of await sample(10, "/open")) expect(headers).not.to.have.property("x-picked-by");
     await space.delete(endpointSlice("open-picker", picker.port));
     for (const headers of await sample(10, "/open")) expect(headers["x-served-by"]).to.match(/^open-/);

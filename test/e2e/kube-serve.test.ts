@@ -5,14 +5,23 @@ import { startCommand } from "../support/command.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort, send } from "../support/http.js";
-import { aiBackend, endpointSlice, httpRoute, pod, rule, secret, staticBackend } from "../support/kube-objects.js";
+import {
+  aiBackend,
+  endpointSlice,
+  httpRoute,
+  pod,
+  rule,
+  secret,
+  service,
+  staticBackend,
+} from "../support/kube-objects.js";
 import { startModelServer, startModelServers } from "../support/model-server.js";
-import { backend, backendRef, gateway, object } from "../support/objects.js";
-import { llmService, serverPool } from "../support/pools.js";
+import { backend, backendRef, gateway, object, tlsPolicy } from "../support/objects.js";
+import { ALPHA_GROUP, inferenceModel, llmService, poolMember, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
 import { startTraffic } from "../support/traffic.js";
 
-const ARGS = ["--allow-cidr=127.0.0.0/8", "--lease-duration=3"];
+const ARGS = ["--allow-cidr=127.0.0.0/8", "--lease-duration=3", "--picker-limit=memory=200Mi"];
 const isAccepted = ({ status }) => conditionsOf(status).Accepted === "True Accepted";
 
 describe("serve --kube, as the shipped manifests run it", function () {
@@ -86,8 +95,9 @@ describe("serve --kube, as the shipped manifests run it", function () {
     expect(conditionsOf(status.parents[0])).to.eql({ Accepted: "True Accepted", ResolvedRefs: "True ResolvedRefs" });
     await eventually(async () => (await ask("/llm")).status === 503);
 
-    const [{ args, image, readinessProbe }] = spec.containers;
+    const [{ args, image, resources, readinessProbe }] = spec.containers;
     expect(image).to.equal("envoy-backends:local");
+    expect(resources).to.deep.equal({ requests: { cpu: "250m" }, limits: { memory: "200Mi" } });
     const bound = { 9002: await freePort(), 9090: await freePort() };
     const token = await cluster.tokenOf(space.name, spec.serviceAccountName);
     picker = startCommand(
@@ -107,6 +117,29 @@ describe("serve --kube, as the shipped manifests run it", function () {
     const secrets = await cluster.request("GET", `/api/v1/namespaces/${space.name}/secrets`, undefined, { token });
     expect(secrets.status).to.equal(403);
     busy.load = {};
+  });
+
+  it("writes the status of every other kind, in place of its CRD's placeholder", async () => {
+    const spec = { selector: { app: "alpha" }, targetPortNumber: 8000, extensionRef: { name: "alpha-picker" } };
+    const pool = object(`${ALPHA_GROUP}/v1alpha2`, "InferencePool", "alpha", { spec });
+    const members = [
+      inferenceModel("model", pool),
+      poolMember("InferenceObjective", "objective", pool),
+      poolMember("InferenceModelRewrite", "rewrite", pool, { rules: [{ targets: [{ modelRewrite: "other" }] }] }),
+    ];
+    const secure = staticBackend("secure", web.port);
+    const policy = tlsPolicy("secure", secure, { hostname: "web.test", wellKnownCACertificates: "System" });
+    const route = httpRoute("kinds", [rule("/alpha", backendRef(pool)), rule("/secure", backendRef(secure))]);
+    await space.apply(service("alpha-picker", 9002), pool, ...members, secure, policy, route);
+
+    const accepted = { Accepted: "True Accepted" };
+    const sound = [{ ...accepted, ResolvedRefs: "True ResolvedRefs" }];
+    for (const each of members) await space.until(each, ({ status }) => expect(conditionsOf(status)).to.eql(accepted));
+    await space.until(pool, ({ status }) => expect(status.parent.map(conditionsOf)).to.eql(sound));
+    await space.until(policy, ({ status }) => expect(status.ancestors.map(conditionsOf)).to.eql(sound));
+    await space.delete(route);
+    await space.until(pool, ({ status }) => status.parent.length === 0);
+    await space.until(policy, ({ status }) => status.ancestors.length === 0);
   });
 
   it("fails no request through 500 changes to routes and Backends", async () => {

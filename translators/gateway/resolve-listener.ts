@@ -7,6 +7,7 @@ import { createProblemLog, type Reporter } from "../reporter.js";
 import { isKind, type Scope } from "../scope.js";
 import { ANY_HOST } from "./hostname.js";
 import { OPERATORS } from "./label-selector.js";
+import { checkGrant } from "./reference.js";
 import { type Certificate, resolveCertificate } from "./resolve-certificate.js";
 
 type ListenerSpec = Gateway["spec"]["listeners"][number];
@@ -85,7 +86,12 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
       objectTo("InvalidCertificateRef", references.problems) ??
       objectTo("InvalidRouteKinds", kinds.problems),
   };
-  return { listener, certificates, usedSecrets: refs.map(qualifiedName) };
+  // A watcher fetches these, so one that the Gateway may not use is left out.
+  const from = { ...Kinds.Gateway, namespace: gatewayNamespace };
+  const granted = refs.filter(
+    (to) => isKind(to, Kinds.Secret) && checkGrant({ from, to, field }, scope, createProblemLog()),
+  );
+  return { listener, certificates, usedSecrets: granted.map(qualifiedName) };
 }
 
 function checkSettings(gateway: Gateway, spec: ListenerSpec, field: string, reporter: Reporter): void {
