@@ -41,7 +41,7 @@ function row(work: string, ours, baseline, target?: number) {
 }
 
 export function run() {
-  return withRigs(["processor", "Go", "empty Connect handler", "empty node:http2 handler"], 4, async (rigs) => {
+  return withRigs(["seldom scraping processor", "Go", "empty Connect handler", "empty node:http2 handler"], 4, async (rigs) => {
     for (const rig of rigs) await warmUp(rig);
     const [small, smallGo, connect, bare] = await compare(rigs, chatBody(KB));
     const [medium, mediumGo, mediumConnect] = await compare(rigs.slice(0, 3), chatBody(32 * KB));

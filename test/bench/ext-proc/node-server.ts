@@ -49,12 +49,16 @@ function replyFixedWithoutConnect(stream: ServerHttp2Stream) {
   stream.on("error", () => stream.destroy());
 }
 
+function serve(options) {
+  const processor = createProcessor(options);
+  processor.update(settings);
+  return startProcessorServer(processor, { address });
+}
+
 const SERVERS = {
-  processor() {
-    const processor = createProcessor({ serveTokens: true });
-    processor.update(settings);
-    return startProcessorServer(processor, { address });
-  },
+  processor: () => serve({ serveTokens: true }),
+  // Scraping costs by the second and not by the request, so it has a benchmark of its own.
+  "seldom scraping processor": () => serve({ scrape: { intervalMs: 1000 } }),
   "empty Connect handler"() {
     const routes = (router) => router.service(ExternalProcessor, { process: replyFixed });
     return startProcessorServer({ ...createProcessor(), routes }, { address });
