@@ -13,9 +13,11 @@ export function blame(changes: readonly Change[], reason: string): { suspects: C
   return { suspects, objects: [...new Set(suspects.flatMap(objectsBehind))].slice(0, MAX_NAMES) };
 }
 
-/** Envoy's reason, without the dump of the whole resource that follows a failed constraint: it may hold keys. */
+/** Envoy's reason, less the lines in its middle. Those are a dump of the whole resource, which may hold keys. */
 export function withoutDump(reason: string): string {
-  return reason.replace(/(Proto constraint validation failed \(.*?\)): .*/s, "$1").split("\n")[0] ?? "";
+  const [first = "", ...others] = reason.split("\n");
+  const parts = [first.replace(/goo\.gle\/debug.*/, ""), others.at(-1)?.replace(/^: /, "") ?? ""];
+  return parts.map((part) => part.trim()).join(" ").trim();
 }
 
 function objectsBehind({ resource: { message }, before }: Change): string[] {
