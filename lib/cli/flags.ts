@@ -1,5 +1,6 @@
 // Flags that several commands share. This file loads at every start, so it imports nothing heavy.
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import type { SchedulerName } from "../picker/schedulers/by-name.js";
 
 export const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -33,6 +34,12 @@ export function addTranslationFlags(command: Command): Command {
     .option("--allow-cidr <cidr>", "let Backends reach this loopback or link-local range (repeatable)", repeatable)
     .option("--access-log", "have Envoy write one line of JSON for each request")
     .option("--count-tokens", "count the tokens in replies from AI Backends and pools");
+}
+
+const SCHEDULER_NAMES: SchedulerName[] = ["affinity", "filter-tree"];
+
+export function schedulerOption(): Option {
+  return new Option("--scheduler <name>", "how pickers choose an endpoint (default: affinity)").choices(SCHEDULER_NAMES);
 }
 
 export function examples(...lines: string[]): string {

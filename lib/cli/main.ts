@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { codeOf, UserError } from "../errors.js";
 import { ExitCode } from "./exit-code.js";
-import { addTranslationFlags, examples, repeatable } from "./flags.js";
+import { addTranslationFlags, examples, repeatable, schedulerOption } from "./flags.js";
 import { addKubeFlags } from "./kube-flags.js";
 import { addPickerCommand } from "./picker-command.js";
 
@@ -54,6 +54,7 @@ addKubeFlags(addTranslationFlags(program.command("serve")))
     "take a Secret's key from the environment (repeatable)",
     repeatable,
   )
+  .addOption(schedulerOption())
   .option("--socket-dir <path>", "where the sockets and Envoy's bootstrap go (default: a temporary folder)")
   .option("--admin-address <host:port>", "serve /healthz, /readyz and /metrics here")
   .addOption(

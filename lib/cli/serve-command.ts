@@ -5,12 +5,14 @@ import type { Translation } from "../../translators/translation.js";
 import { startAdminServer } from "../admin-server.js";
 import { UserError } from "../errors.js";
 import { createLogger, type Logger } from "../logger.js";
+import type { SchedulerName } from "../picker/schedulers/by-name.js";
 import { systemCaBundle } from "../serve/ca-bundle.js";
 import { type DataPlane, startDataPlane } from "../serve/data-plane.js";
 import { createDiagnosticLog } from "../serve/diagnostic-log.js";
 import { findEnvoy } from "../serve/envoy-process.js";
-import { type ManagedEnvoy, startManagedEnvoy } from "../serve/managed-envoy.js";
+import { startManagedEnvoy } from "../serve/managed-envoy.js";
 import { describeListeners } from "../serve/summary.js";
+import { ExitCode } from "./exit-code.js";
 import type { TranslationFlags } from "./flags.js";
 import type { KubeFlags } from "./kube-flags.js";
 import { type FilesFlags, serveFiles } from "./serve-files.js";
@@ -21,7 +23,7 @@ export interface ServeFlags extends TranslationFlags, FilesFlags, KubeFlags {
   port?: string[];
   socketDir?: string;
   adminAddress?: string;
-  scheduler?: string;
+  scheduler?: SchedulerName;
   logLevel: keyof Logger;
 }
 
@@ -42,66 +44,68 @@ export interface Source {
   close(): Promise<void>;
 }
 
+/** Runs `serve` until a signal stops it, or its Envoy ends. */
 export async function runServe(paths: string[], flags: ServeFlags): Promise<void> {
   if (paths.length > 0 === Boolean(flags.kube)) {
     throw new UserError("give either the manifests to serve, or --kube to serve those of a cluster");
   }
+  const stopping = new AbortController();
+  const stopped = once(stopping.signal, "abort");
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => stopping.abort());
+  const started: Source[] = [];
+  try {
+    await start(paths, flags, stopping, started);
+    await stopped;
+  } catch (error) {
+    if (!stopping.signal.aborted) throw error;
+  } finally {
+    for (const part of started.reverse()) await part.close();
+  }
+}
+
+/** Adds each part to `started` as soon as it runs, so that it is closed even if a later one fails. */
+async function start(paths: string[], flags: ServeFlags, stopping: AbortController, started: Source[]): Promise<void> {
+  const { socketDir, processorAddress, adminAddress, scheduler } = flags;
   const binary = flags.envoy ? findEnvoy() : undefined;
   const ports = parsePorts(flags.port ?? []);
   const logger = createLogger({ level: flags.logLevel });
   const registry = new Registry();
-  const stopRequested = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
-  const stopping = new AbortController();
-  const started: Source[] = [];
+  const plane = await startDataPlane({ logger, socketDir, processorAddress, processor: { registry, scheduler } });
+  started.push(plane);
+  if (adminAddress) {
+    collectDefaultMetrics({ register: registry });
+    started.push(await startAdminServer({ address: adminAddress, registry, ready: () => plane.processor.ready }));
+  }
+
+  const logDiagnostics = createDiagnosticLog(logger);
   let latest: Translation | undefined;
+  const context: ServeContext = {
+    logger,
+    registry,
+    signal: stopping.signal,
+    options: (defaults) => ({
+      ...translationOptions(flags, { ports, caFile: binary && systemCaBundle(plane.folder), ...defaults }),
+      processorAddress: plane.processorAddress,
+    }),
+    publish(translation) {
+      logDiagnostics(translation.diagnostics);
+      plane.publish(translation);
+      latest = translation;
+    },
+  };
+  const kube = flags.kube ? await import("./serve-kube.js") : undefined;
+  started.push(await (kube?.serveKube(flags, context) ?? serveFiles(paths, flags, context)));
+  if (!latest) return;
 
-  async function start(): Promise<ManagedEnvoy | undefined> {
-    const { socketDir, processorAddress } = flags;
-    const plane = await startDataPlane({ logger, socketDir, processorAddress, processor: { registry } });
-    started.push(plane);
-    if (flags.adminAddress) {
-      collectDefaultMetrics({ register: registry });
-      started.push(
-        await startAdminServer({ address: flags.adminAddress, registry, ready: () => plane.processor.ready }),
-      );
-    }
-    const logDiagnostics = createDiagnosticLog(logger);
-    const context: ServeContext = {
-      logger,
-      registry,
-      signal: stopping.signal,
-      options: (defaults) => ({
-        ...translationOptions(flags, { ports, caFile: binary && systemCaBundle(plane.folder), ...defaults }),
-        processorAddress: plane.processorAddress,
-      }),
-      publish(translation) {
-        logDiagnostics(translation.diagnostics);
-        plane.publish(translation);
-        latest = translation;
-      },
-    };
-    const kube = flags.kube ? await import("./serve-kube.js") : undefined;
-    started.push(await (kube?.serveKube(flags, context) ?? serveFiles(paths, flags, context)));
-    return latest && launch(plane, latest);
-  }
-
-  async function launch(plane: DataPlane, translation: Translation): Promise<ManagedEnvoy | undefined> {
-    const envoy = binary
-      ? await startManagedEnvoy({ binary, plane, listeners: translation.listeners, logger })
-      : undefined;
-    if (envoy) started.push(envoy);
-    else process.stdout.write(`Waiting for Envoy. Start it with:\n  envoy -c ${plane.bootstrapFile}\n`);
-    process.stdout.write(describeListeners(translation, { isUp: envoy !== undefined }));
-    return envoy;
-  }
-
-  try {
-    const failure = start().then((envoy) => envoy?.failure ?? new Promise<never>(() => {}));
-    await Promise.race([stopRequested, failure]);
-  } finally {
+  const onEnd = (reason: string) => {
+    logger.error({ reason }, "Envoy has ended");
+    process.exitCode = ExitCode.OurFailure;
     stopping.abort();
-    for (const part of started.reverse()) await part.close();
-  }
+  };
+  const envoyOptions = { plane, listeners: latest.listeners, ports, logger, signal: stopping.signal, onEnd };
+  if (binary) started.push(await startManagedEnvoy({ binary, ...envoyOptions }));
+  else process.stdout.write(`Waiting for Envoy. Start it with:\n  envoy -c ${plane.bootstrapFile}\n`);
+  if (!stopping.signal.aborted) process.stdout.write(describeListeners(latest, { isUp: binary !== undefined }));
 }
 
 function parsePorts(mappings: readonly string[]): Record<number, number> {

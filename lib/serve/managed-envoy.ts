@@ -11,27 +11,23 @@ import { boundAddress } from "./bound-address.js";
 import type { DataPlane } from "./data-plane.js";
 import { runEnvoy } from "./envoy-process.js";
 
-export interface ManagedEnvoy {
-  /** Rejects if Envoy ends by itself. */
-  readonly failure: Promise<never>;
-  close(): Promise<void>;
-}
-
 interface ManagedEnvoyOptions {
   binary: string;
   plane: DataPlane;
   listeners: readonly Listener[];
+  /** What `--port` has remapped. */
+  ports: Readonly<Record<number, number>>;
   logger: Logger;
+  /** Aborts when we are about to stop. Ctrl-C reaches Envoy too, and its end is then no failure. */
+  signal: AbortSignal;
+  /** Called if Envoy ends by itself. */
+  onEnd(reason: string): void;
 }
 
-/** Runs the Envoy of a data plane, and settles when it serves. */
-export async function startManagedEnvoy({
-  binary,
-  plane,
-  listeners,
-  logger,
-}: ManagedEnvoyOptions): Promise<ManagedEnvoy> {
-  for (const listener of listeners) await checkFree(listener);
+/** Runs the Envoy of a data plane. Settles when that serves, or when the signal aborts. */
+export async function startManagedEnvoy(options: ManagedEnvoyOptions): Promise<{ close(): Promise<void> }> {
+  const { binary, plane, listeners, logger, signal, onEnd } = options;
+  for (const listener of listeners) await checkFree(listener, options.ports);
   const envoy = runEnvoy({
     binary,
     configFile: plane.bootstrapFile,
@@ -39,26 +35,20 @@ export async function startManagedEnvoy({
     args: ["--log-format", "%v", "--component-log-level", "config:error,main:error"],
     onLog: (line) => logger.warn({ from: "envoy" }, line),
   });
-  let hasEnded = false;
-  const failure = envoy.exited.then((reason) => {
-    hasEnded = true;
-    return reason === undefined ? new Promise<never>(() => {}) : Promise.reject(new Error(`Envoy ended: ${reason}`));
-  });
-  const untilReady = async () => {
-    while (!hasEnded && !(await isReady(join(plane.folder, "admin.sock")))) await sleep(25);
-  };
-  await Promise.race([untilReady(), failure]);
-  return { failure, close: envoy.stop };
+  void envoy.exited.then((reason) => reason === undefined || signal.aborted || onEnd(reason));
+  while (!signal.aborted && !(await isReady(join(plane.folder, "admin.sock")))) await sleep(25);
+  return { close: envoy.stop };
 }
 
 /** Envoy binds with SO_REUSEPORT, so a second Envoy on a port would silently get half of its connections. */
-async function checkFree(listener: Listener): Promise<void> {
+async function checkFree(listener: Listener, ports: ManagedEnvoyOptions["ports"]): Promise<void> {
   const { ip, port } = boundAddress(listener);
   const server = createServer();
   try {
     await once(server.listen({ host: ip, port }), "listening");
   } catch (error) {
-    const remap = `move the Gateway's port with --port ${port}=${port < 1024 ? port + 8000 : port + 1}`;
+    const given = Object.keys(ports).find((from) => ports[Number(from)] === port) ?? port;
+    const remap = `move the Gateway's port with --port ${given}=${port < 1024 ? port + 8000 : port + 1}`;
     const cures: Record<string, string> = {
       EADDRINUSE: `it is in use; stop what holds it, or ${remap}`,
       EACCES: `permission is denied; ${remap}`,

@@ -1,3 +1,4 @@
+import type { Cluster } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { Listener } from "../../schemas/generated/proto/envoy/config/listener/v3/listener_pb.js";
 import type { Route } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { ownersOf } from "../../translators/owner.js";
@@ -52,7 +53,7 @@ function requestFor({ match, action }: Route, translation: Translation): { path:
   // A request to the forward proxy has to name some other server.
   const type = cluster?.clusterDiscoveryType;
   if (!cluster || (type?.case === "clusterType" && type.value.name.includes("forward_proxy"))) return undefined;
-  const model = modelFor(ownersOf(cluster)[0]?.split(" ") ?? [], translation);
+  const model = modelFor(cluster, translation);
   if (model === undefined) return { path, flags: [] };
   const body = JSON.stringify({ model, messages: [{ role: "user", content: "Hello" }] });
   const isChat = match?.pathSpecifier.case === "path" || path.endsWith("/chat/completions");
@@ -60,11 +61,12 @@ function requestFor({ match, action }: Route, translation: Translation): { path:
   return { path: chat, flags: ["-H", "content-type: application/json", "-d", body] };
 }
 
-/** A model to ask for, if the owner of a cluster serves any. */
-function modelFor([kind, name]: string[], { processor }: Translation): string | undefined {
-  if (kind === "Backend")
-    return processor.providers.some(({ backend }) => backend === name) ? "gpt-4o-mini" : undefined;
-  return kind?.endsWith("Pool") ? "MODEL" : undefined;
+/** A model to ask for, if the cluster serves any. */
+function modelFor(cluster: Cluster, { processor }: Translation): string | undefined {
+  const pool = processor.pools.find(({ id }) => id === cluster.name);
+  if (pool) return pool.models[0]?.name ?? "MODEL";
+  const isAi = processor.providers.some(({ backend }) => ownersOf(cluster).includes(`Backend ${backend}`));
+  return isAi ? "gpt-4o-mini" : undefined;
 }
 
 function quote(word: string): string {

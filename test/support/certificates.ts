@@ -1,16 +1,15 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { isIP } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { object } from "./objects.js";
+import { temporaryFolder } from "./temporary-folder.js";
 
 const P256 = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-pkeyopt", "ec_param_enc:named_curve"];
 
 /** A certificate authority that lasts as long as the process. `file` holds its certificate, and `cert` is the same as PEM. */
 export function createAuthority(name = "Test CA") {
-  const folder = mkdtempSync(join(tmpdir(), "authority-"));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  const folder = temporaryFolder();
   const openssl = (...args) => execFileSync("openssl", args, { cwd: folder, stdio: "pipe" });
   const read = (file) => readFileSync(join(folder, file), "utf8");
   const subject = ["-subj", `/CN=${name}`, "-addext", "keyUsage=keyCertSign"];

@@ -1,4 +1,4 @@
-import type { Backend } from "../../../schemas/kinds.js";
+import { type Backend, Kinds } from "../../../schemas/kinds.js";
 import { Code } from "../../codes.js";
 import type { ResolveContext } from "../../plugin.js";
 import { SecretValue } from "../../secret-value.js";
@@ -93,6 +93,9 @@ function resolveCredentials({ auth }: AwsSpec, namespace: string, context: Resol
     checkHeaderValue(text, field, context, `the Secret's "${key}"`);
     return new SecretValue(text);
   };
-  const [accessKey, secretKey, sessionToken] = [read("accessKey"), read("secretKey"), read("sessionToken", true)];
+  const accessKey = read("accessKey");
+  // An absent Secret is one mistake, not one for each key.
+  if (!accessKey && !context.get(Kinds.Secret, name)) return undefined;
+  const [secretKey, sessionToken] = [read("secretKey"), read("sessionToken", true)];
   return accessKey && secretKey && { accessKey, secretKey, sessionToken };
 }

@@ -1,0 +1,21 @@
+// `npm run bench [NAME...]`: measures each figure beside its baseline, and prints a Markdown table.
+const QUICK = ["validate", "translate", "incremental", "picker-cpu", "latency", "scraping"];
+const ALL = [...QUICK, "schedulers", "soak"];
+
+const names = process.argv.slice(2).flatMap((name) => (name === "quick" ? QUICK : name));
+const unknown = names.find((name) => !ALL.includes(name));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". Name some of ${ALL.join(", ")}, or "quick", or none for all.`);
+  process.exit(2);
+}
+
+const printRow = (...cells) => console.log(`| ${cells.join(" | ")} |`);
+printRow("Work", "Measured", "Baseline", "Ratio", "Target");
+printRow("---", "---", "---", "---", "---");
+for (const name of names.length > 0 ? names : ALL) {
+  const { run } = await import(`./${name}.js`);
+  for (const { work, measured, baseline, ratio, target } of await run()) {
+    const verdict = target === undefined ? "" : `at most ${target}: ${ratio <= target ? "met" : "**missed**"}`;
+    printRow(work, measured, baseline, ratio?.toPrecision(ratio < 0.1 ? 2 : 3) ?? "", verdict);
+  }
+}
