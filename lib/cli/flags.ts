@@ -39,7 +39,9 @@ export function addTranslationFlags(command: Command): Command {
 const SCHEDULER_NAMES: SchedulerName[] = ["affinity", "filter-tree"];
 
 export function schedulerOption(): Option {
-  return new Option("--scheduler <name>", "how pickers choose an endpoint (default: affinity)").choices(SCHEDULER_NAMES);
+  return new Option("--scheduler <name>", "how pickers choose an endpoint (default: affinity)").choices(
+    SCHEDULER_NAMES,
+  );
 }
 
 export function examples(...lines: string[]): string {

@@ -7,7 +7,7 @@ import { UserError } from "../errors.js";
 import { createLogger, type Logger } from "../logger.js";
 import type { SchedulerName } from "../picker/schedulers/by-name.js";
 import { systemCaBundle } from "../serve/ca-bundle.js";
-import { type DataPlane, startDataPlane } from "../serve/data-plane.js";
+import { startDataPlane } from "../serve/data-plane.js";
 import { createDiagnosticLog } from "../serve/diagnostic-log.js";
 import { findEnvoy } from "../serve/envoy-process.js";
 import { startManagedEnvoy } from "../serve/managed-envoy.js";

@@ -5,9 +5,9 @@ import {
   DeltaDiscoveryResponseSchema,
 } from "../../schemas/generated/proto/envoy/service/discovery/v3/discovery_pb.js";
 import type { Logger } from "../logger.js";
-import { blame, withoutDump } from "./blame.js";
+import { objectsBehind, withoutDump } from "./blame.js";
 import { RESOURCE_TYPES, type ResourceType, type Snapshot, typeUrlOf } from "./snapshot.js";
-import { type Change, Subscription } from "./subscription.js";
+import { type Change, type Response, Subscription } from "./subscription.js";
 
 export interface DeltaStreamOptions {
   logger: Logger;
@@ -65,14 +65,26 @@ export class DeltaStream {
   }
 
   #answered(type: ResourceType, subscription: Subscription, { responseNonce, errorDetail }: DeltaDiscoveryRequest) {
-    const changes = subscription.unanswered.get(responseNonce) ?? [];
+    const response = subscription.unanswered.get(responseNonce);
     subscription.unanswered.delete(responseNonce);
-    if (!errorDetail) return;
-    const { suspects, objects } = blame(changes, errorDetail.message);
-    const resources = suspects.map(({ resource }) => resource.name);
-    for (const name of resources) subscription.rejected.add(name);
-    const fields = { type, resources: resources.slice(0, 20), objects, reason: withoutDump(errorDetail.message) };
-    this.options.logger.error(fields, "Envoy rejected an update, and keeps what it had");
+    if (!response || !errorDetail) return;
+    const { changes, removed } = response;
+    if (changes.length + removed.length > 1) return this.#sendInHalves(type, subscription, response);
+    const [change] = changes;
+    if (change && subscription.isCurrent(change)) subscription.rejected.add(change.resource.name);
+    const about = { type, resource: change?.resource.name ?? removed[0], objects: change ? objectsBehind(change) : [] };
+    const fields = { ...about, reason: withoutDump(errorDetail.message) };
+    this.options.logger.error(fields, "Envoy rejected a resource, and keeps what it had");
+  }
+
+  /** One bad resource can make Envoy drop a whole response. Halving it gets the others through, and finds that one. */
+  #sendInHalves(type: ResourceType, subscription: Subscription, response: Response): void {
+    const changes = response.changes.filter((change) => subscription.isCurrent(change));
+    const removed = response.removed.filter((name) => !subscription.sent.has(name));
+    const middle = changes.length >> 1;
+    if (changes.length > 0 && removed.length > 0) this.#send(type, [], removed);
+    for (const half of [changes.slice(0, middle), changes.slice(middle)])
+      if (half.length > 0) this.#send(type, half, []);
   }
 
   #advance(): void {
@@ -103,9 +115,6 @@ export class DeltaStream {
     if (changes.length > 0 || removed.length > 0 || subscription.isOwedResponse) this.#send(type, changes, removed);
     if (type !== "clusters") return;
     for (const name of this.#lingering.keys()) if (resources.has(name)) this.#lingering.delete(name);
-    // A changed cluster stays warming until it gets its endpoints again, even if they are the same.
-    for (const { resource } of changes) this.#subscriptions.get("endpoints")?.forget(resource.name);
-    if (changes.length > 0) this.#sendWanted("endpoints");
   }
 
   #resourcesOf(type: ResourceType): Snapshot[ResourceType] | undefined {
@@ -119,12 +128,16 @@ export class DeltaStream {
     const subscription = this.#subscriptions.get(type);
     if (!subscription) return;
     const nonce = String(++this.#nonce);
-    subscription.unanswered.set(nonce, changes);
+    subscription.unanswered.set(nonce, { changes, removed: removedResources });
     subscription.isOwedResponse = false;
     for (const name of removedResources) subscription.forget(name);
     const resources = changes.map(({ resource: { name, version, packed } }) => ({ name, version, resource: packed }));
     const typeUrl = typeUrlOf(type);
     this.options.send(create(DeltaDiscoveryResponseSchema, { typeUrl, nonce, resources, removedResources }));
+    if (type !== "clusters" || changes.length === 0) return;
+    // A changed cluster stays warming until it gets its endpoints again, even if they are the same.
+    for (const { resource } of changes) this.#subscriptions.get("endpoints")?.forget(resource.name);
+    this.#sendWanted("endpoints");
   }
 
   /** A request that has matched a route may wait in a filter before it reaches its cluster, so that stays a while. */

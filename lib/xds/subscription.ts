@@ -7,10 +7,15 @@ export interface Change {
   before: Partial<Versioned> | undefined;
 }
 
+export interface Response {
+  changes: Change[];
+  removed: string[];
+}
+
 /** What one Envoy wants and has of one type. */
 export class Subscription {
   /** The responses that Envoy has not answered yet, by nonce. */
-  readonly unanswered = new Map<string, Change[]>();
+  readonly unanswered = new Map<string, Response>();
   /** What Envoy was last sent. Only the version is known of what it had before this stream. */
   readonly sent = new Map<string, Partial<Versioned>>();
   /** The resources whose latest version Envoy refused. It goes on using an older one. */
@@ -38,6 +43,11 @@ export class Subscription {
       if (name !== "*") this.#asked.add(name);
       this.forget(name);
     }
+  }
+
+  /** Whether nothing newer has been sent under the name since. */
+  isCurrent({ resource }: Change): boolean {
+    return this.sent.get(resource.name)?.version === resource.version;
   }
 
   /** Makes the next response hold the resource, changed or not. */

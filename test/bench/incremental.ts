@@ -27,7 +27,13 @@ export async function run() {
   const changing = Object.fromEntries(Object.entries(CHANGES).map(([kind, make]) => [kind, make(0)]));
   const keyed = aiBackend("keyed", member({}, { authToken: secretRef("changing") }));
   const pods = Array.from({ length: 99 }, (_, index) => podAt(`pod-${index}`, index));
-  const fixed = [...routedBackends(10_000), keyed, pool, ...pods, ...[keyed, pool, changing.Backend].map((one) => routeTo(one))];
+  const fixed = [
+    ...routedBackends(10_000),
+    keyed,
+    pool,
+    ...pods,
+    ...[keyed, pool, changing.Backend].map((one) => routeTo(one)),
+  ];
   const objects = () => [...fixed, ...Object.values(changing)];
   const options = { pickerImage: "picker" };
 
@@ -46,9 +52,18 @@ export async function run() {
       const before = snapshot;
       snapshot = snapshotOf(result);
       const isNew = (type) => (resource) => before[type].get(resource.name)?.version !== resource.version;
-      resent = Math.max(resent, RESOURCE_TYPES.flatMap((type) => [...snapshot[type].values()].filter(isNew(type))).length);
+      resent = Math.max(
+        resent,
+        RESOURCE_TYPES.flatMap((type) => [...snapshot[type].values()].filter(isNew(type))).length,
+      );
       return ms;
     });
-    return timeRow(`one ${kind} changes; resources sent to Envoy: ${resent}`, median(times), "a full translation", full, 0.02);
+    return timeRow(
+      `one ${kind} changes; resources sent to Envoy: ${resent}`,
+      median(times),
+      "a full translation",
+      full,
+      0.02,
+    );
   });
 }

@@ -22,7 +22,13 @@ export async function run() {
     return [
       timeRow(work, ours, "js-yaml alone", parsing, target),
       timeRow("the same", ours, "1,000 of each", smaller, 7),
-      { work: "its peak memory", measured: `${Math.round(peak)} MB`, baseline: `${MEMORY_LIMIT_MB} MB`, ratio: peak / MEMORY_LIMIT_MB, target: 1 },
+      {
+        work: "its peak memory",
+        measured: `${Math.round(peak)} MB`,
+        baseline: `${MEMORY_LIMIT_MB} MB`,
+        ratio: peak / MEMORY_LIMIT_MB,
+        target: 1,
+      },
     ];
   }
   return [...rowsFor("json", json, smallJson, 6), ...rowsFor("yaml", yaml, smallYaml, 8)];

@@ -69,8 +69,16 @@ describe("the serve command", () => {
     const ports = [await freePort(), await freePort()];
     const env = { MY_KEY: provider.token };
     const [first, second] = await Promise.all([
-      started(startServe(["-", "--port", `80=${ports[0]}`], { input: toYaml([gateway("gateway", [{}]), ...web(servers[0])]) })),
-      started(startServe([folderWith(ai, hosted), "--port", `80=${ports[1]}`, "--secret", "openai:Authorization=MY_KEY"], { env })),
+      started(
+        startServe(["-", "--port", `80=${ports[0]}`], {
+          input: toYaml([gateway("gateway", [{}]), ...web(servers[0])]),
+        }),
+      ),
+      started(
+        startServe([folderWith(ai, hosted), "--port", `80=${ports[1]}`, "--secret", "openai:Authorization=MY_KEY"], {
+          env,
+        }),
+      ),
     ]);
     const curl = async (serve) => {
       const [line] = await serve.waitFor(/curl .*/);
@@ -96,14 +104,18 @@ describe("the serve command", () => {
     const [, bootstrap] = await serve.waitFor(/envoy -c (\S+)/);
     const folder = dirname(bootstrap);
     expect(existsSync(bootstrap)).to.equal(true);
-    for (const name of [".", "ads.sock", "processor.sock"]) expect(statSync(join(folder, name)).mode & 0o077).to.equal(0);
+    for (const name of [".", "ads.sock", "processor.sock"])
+      expect(statSync(join(folder, name)).mode & 0o077).to.equal(0);
   });
 
   describe("gives one line with the cause and the cure", () => {
     const oldEnvoy = join(temporaryFolder(), "envoy");
     writeFileSync(oldEnvoy, "#!/bin/sh\necho 'envoy  version: abc/1.31.2/Clean/RELEASE/BoringSSL'", { mode: 0o755 });
     const cases = {
-      "a busy port": [() => ["--envoy", "--port", `80=${servers[0].port}`], /is in use; stop what holds it, or .*--port 80=/],
+      "a busy port": [
+        () => ["--envoy", "--port", `80=${servers[0].port}`],
+        /is in use; stop what holds it, or .*--port 80=/,
+      ],
       "a missing Envoy": [() => ["--envoy"], /cannot run Envoy .* set ENVOY_BIN/, { ENVOY_BIN: "/absent/envoy" }],
       "an old Envoy": [() => ["--envoy"], /is Envoy 1\.31\.2, and 1\.39 or later is needed/, { ENVOY_BIN: oldEnvoy }],
       "a missing file": [() => ["absent.yaml"], /absent\.yaml does not exist/],
@@ -114,7 +126,10 @@ describe("the serve command", () => {
     for (const [title, [args, message, env]] of Object.entries(cases)) {
       it(`for ${title}`, async () => {
         const { code, stderr } = await runCommand(["serve", "--log-level=warn", folderWith(), ...args()], { env });
-        expect(stderr).to.match(/^error: .*\n$/).and.match(message).and.not.contain("hunter2");
+        expect(stderr)
+          .to.match(/^error: .*\n$/)
+          .and.match(message)
+          .and.not.contain("hunter2");
         expect(code).to.equal(2);
       });
     }

@@ -42,7 +42,8 @@ describe("the translate command", () => {
 
   it("names both files of an object that is defined in two ways", async () => {
     const cwd = temporaryFolder();
-    for (const [file, port] of Object.entries({ "a.yaml": 80, "b.yaml": 81 })) writeFileSync(join(cwd, file), toYaml([web(port)]));
+    for (const [file, port] of Object.entries({ "a.yaml": 80, "b.yaml": 81 }))
+      writeFileSync(join(cwd, file), toYaml([web(port)]));
     const { stdout, stderr } = await runCommand(["translate", "b.yaml", "a.yaml"], { cwd });
     expect(stderr).to.contain("(a.yaml:1, b.yaml:1) [DuplicateObject]");
     expect(stdout).to.not.contain(".yaml");
@@ -57,7 +58,10 @@ describe("the translate command", () => {
   it("prints a bootstrap that Envoy serves from", async () => {
     const [server, port] = [await startEchoServer(), await freePort()];
     const objects = service("web", [server]);
-    const routed = [gateway("gateway", [{ port }]), route("all", [{ backendRefs: [backendRef(objects[0], { port: 80 })] }])];
+    const routed = [
+      gateway("gateway", [{ port }]),
+      route("all", [{ backendRefs: [backendRef(objects[0], { port: 80 })] }]),
+    ];
     const { stdout } = await translate([...objects, ...routed], "--bootstrap", "--listen-address", "127.0.0.1");
     const envoy = await startEnvoy(load(stdout));
     const { status } = await send({ port }).finally(() => Promise.all([envoy.stop(), server.close()]));
@@ -67,7 +71,9 @@ describe("the translate command", () => {
   it("takes a closed pipe for no error", async () => {
     const file = join(temporaryFolder(), "many.yaml");
     writeFileSync(file, toYaml(routedBackends(100)));
-    const { stdout, stderr } = await promisify(exec)(`set -o pipefail; node ${COMMAND} translate ${file} | head -1`, { shell: "bash" });
+    const { stdout, stderr } = await promisify(exec)(`set -o pipefail; node ${COMMAND} translate ${file} | head -1`, {
+      shell: "bash",
+    });
     expect([stdout, stderr]).to.eql(["clusters:\n", ""]);
   });
 
@@ -80,7 +86,9 @@ describe("the translate command", () => {
   for (const [title, [flags, message]] of Object.entries(misuses)) {
     it(`refuses ${title} in one line`, async () => {
       const { code, stdout, stderr } = await runCommand(["translate", EXAMPLE, ...flags]);
-      expect(stderr).to.match(/^error: .*\n$/).and.match(message);
+      expect(stderr)
+        .to.match(/^error: .*\n$/)
+        .and.match(message);
       expect([code, stdout]).to.eql([2, ""]);
     });
   }

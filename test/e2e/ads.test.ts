@@ -90,14 +90,12 @@ describe("delta ADS with Envoy", () => {
     expect(await gateway.envoy.stat("kube_default_eds_80.init_fetch_timeout")).to.equal(0);
   });
 
-  it("traces a rejected cluster to its object, without Envoy's dump of it", async () => {
+  it("traces a rejected cluster to its object, prints no dump of it, and gets the others through", async () => {
     const web = staticBackend("web", servers[0]);
     const bad = object("example.com/v1", "Faulty", "bad", { spec: { secret: "hunter2" } });
     const rejection = await gateway.update([web, routeTo(web), bad]).catch((error) => error);
-    expect(rejection).to.deep.include({ type: "clusters", resources: ["faulty"], objects: ["Faulty default/bad"] });
-    expect(rejection.reason)
-      .to.contain("ConnectTimeout: value must be greater than 0s")
-      .and.not.contain("hunter2");
+    expect(rejection).to.deep.include({ type: "clusters", resource: "faulty", objects: ["Faulty default/bad"] });
+    expect(rejection.reason).to.contain("ConnectTimeout: value must be greater than 0s").and.not.contain("hunter2");
     expect(await nameAt("/web")).to.equal("a");
   });
 

@@ -1,7 +1,16 @@
 import { expect } from "chai";
 import { translate } from "../../lib/index.js";
 import { createAuthority, tlsSecret } from "../support/certificates.js";
-import { backendRef, gateway, object, referenceGrant, route, service, staticBackend, tlsPolicy } from "../support/objects.js";
+import {
+  backendRef,
+  gateway,
+  object,
+  referenceGrant,
+  route,
+  service,
+  staticBackend,
+  tlsPolicy,
+} from "../support/objects.js";
 
 const GATEWAY_API = "gateway.networking.k8s.io";
 
@@ -16,8 +25,13 @@ function statusOf(objects, kind, name, options) {
 describe("the status of a Gateway", () => {
   const authority = createAuthority();
   const pair = authority.issue("a.test");
-  const https = (ref = {}, more = {}) => ({ protocol: "HTTPS", port: 443, tls: { certificateRefs: [{ name: "tls", ...ref }], ...more } });
-  const listenersOf = (listeners, ...objects) => statusOf([gateway("gateway", listeners), ...objects], "Gateway", "gateway").listeners;
+  const https = (ref = {}, more = {}) => ({
+    protocol: "HTTPS",
+    port: 443,
+    tls: { certificateRefs: [{ name: "tls", ...ref }], ...more },
+  });
+  const listenersOf = (listeners, ...objects) =>
+    statusOf([gateway("gateway", listeners), ...objects], "Gateway", "gateway").listeners;
 
   it("counts the routes of each listener, and notes the generation", () => {
     const objects = [
@@ -34,17 +48,31 @@ describe("the status of a Gateway", () => {
   it("lets neither of its own listeners win a clash, and serves the rest", () => {
     const objects = [gateway("gateway", [{ port: 443 }, https(), {}]), tlsSecret("tls", pair)];
     const status = statusOf(objects, "Gateway", "gateway");
-    expect(status.listeners.map((one) => reasons(one).Conflicted)).to.eql(["ProtocolConflict", "ProtocolConflict", "!NoConflicts"]);
+    expect(status.listeners.map((one) => reasons(one).Conflicted)).to.eql([
+      "ProtocolConflict",
+      "ProtocolConflict",
+      "!NoConflicts",
+    ]);
     expect(reasons(status).Accepted).to.equal("ListenersNotValid");
     expect(translate(objects).listeners.map(({ name }) => name)).to.eql(["listener_80"]);
   });
 
   it("needs a grant for a certificate in another namespace", () => {
-    const grant = referenceGrant("other/grant", { group: GATEWAY_API, kind: "Gateway", namespace: "default" }, { group: "", kind: "Secret" });
+    const grant = referenceGrant(
+      "other/grant",
+      { group: GATEWAY_API, kind: "Gateway", namespace: "default" },
+      { group: "", kind: "Secret" },
+    );
     const [listener, secret] = [https({ namespace: "other" }), tlsSecret("other/tls", pair)];
-    expect(reasons(listenersOf([listener], secret)[0])).to.include({ ResolvedRefs: "!RefNotPermitted", Programmed: "!Invalid" });
+    expect(reasons(listenersOf([listener], secret)[0])).to.include({
+      ResolvedRefs: "!RefNotPermitted",
+      Programmed: "!Invalid",
+    });
     expect(translate([gateway("gateway", [listener]), secret]).secrets).to.be.empty;
-    expect(reasons(listenersOf([listener], secret, grant)[0])).to.include({ ResolvedRefs: "ResolvedRefs", Programmed: "Programmed" });
+    expect(reasons(listenersOf([listener], secret, grant)[0])).to.include({
+      ResolvedRefs: "ResolvedRefs",
+      Programmed: "Programmed",
+    });
   });
 
   const unusable = {
@@ -54,7 +82,9 @@ describe("the status of a Gateway", () => {
   };
   for (const [title, make] of Object.entries(unusable)) {
     it(`refuses a Secret with ${title}`, () => {
-      expect(reasons(listenersOf([https()], tlsSecret("tls", make()))[0]).ResolvedRefs).to.equal("!InvalidCertificateRef");
+      expect(reasons(listenersOf([https()], tlsSecret("tls", make()))[0]).ResolvedRefs).to.equal(
+        "!InvalidCertificateRef",
+      );
     });
   }
 
@@ -70,7 +100,8 @@ describe("the status of a Gateway", () => {
   });
 
   it("is left alone, with its routes, if its class is another controller's", () => {
-    const classOf = (controllerName) => object(`${GATEWAY_API}/v1`, "GatewayClass", "envoy-backends", { spec: { controllerName } });
+    const classOf = (controllerName) =>
+      object(`${GATEWAY_API}/v1`, "GatewayClass", "envoy-backends", { spec: { controllerName } });
     const objects = [gateway("gateway", [{}]), route("web", [{ backendRefs: [backendRef("absent")] }])];
     const theirs = translate([...objects, classOf("example.com/theirs")], { matchGatewayClass: true });
     expect(theirs).to.deep.include({ listeners: [], diagnostics: [] });
@@ -118,27 +149,48 @@ describe("the status of an HTTPRoute", () => {
     const theirs = staticBackend("other/web", { host: "192.0.2.1", port: 80 });
     const under = (from, target) => {
       const source = { group: GATEWAY_API, kind: "HTTPRoute", namespace: "default", ...from };
-      const grant = referenceGrant("other/grant", source, { group: "gateway.kgateway.dev", kind: "Backend", ...target });
+      const grant = referenceGrant("other/grant", source, {
+        group: "gateway.kgateway.dev",
+        kind: "Backend",
+        ...target,
+      });
       return reasonsOf(to(backendRef(theirs)), {}, theirs, grant).ResolvedRefs;
     };
     expect([under(), under({}, { name: "web" })]).to.eql(["ResolvedRefs", "ResolvedRefs"]);
-    const refused = [under({ namespace: "third" }), under({ kind: "Gateway" }), under({}, { name: "x" }), under({}, { group: "" })];
+    const refused = [
+      under({ namespace: "third" }),
+      under({ kind: "Gateway" }),
+      under({}, { name: "x" }),
+      under({}, { group: "" }),
+    ];
     expect(new Set(refused)).to.have.all.keys("!RefNotPermitted");
   });
 
   it("tells a partly invalid route from a wholly invalid one", () => {
     const mirrored = { filters: [{ type: "RequestMirror", requestMirror: { backendRef: backendRef(web) } }] };
     expect(reasonsOf(route("r", [mirrored])).Accepted).to.equal("!UnsupportedValue");
-    expect(reasonsOf(route("r", [mirrored, {}]))).to.include({ Accepted: "Accepted", PartiallyInvalid: "UnsupportedValue" });
+    expect(reasonsOf(route("r", [mirrored, {}]))).to.include({
+      Accepted: "Accepted",
+      PartiallyInvalid: "UnsupportedValue",
+    });
   });
 
   it("shows a field that has no effect", () => {
-    const [{ conditions }] = statusOf([gateway("gateway", [{}]), route("r", [{ retry: {} }])], "HTTPRoute", "r").parents;
-    expect(conditions[0]).to.include({ status: "True", message: "spec.rules[0].retry: this is not supported, and has no effect" });
+    const [{ conditions }] = statusOf(
+      [gateway("gateway", [{}]), route("r", [{ retry: {} }])],
+      "HTTPRoute",
+      "r",
+    ).parents;
+    expect(conditions[0]).to.include({
+      status: "True",
+      message: "spec.rules[0].retry: this is not supported, and has no effect",
+    });
   });
 
   it("is written even if admission refuses the route", () => {
-    expect(reasonsOf(route("r", [{ matches: [{ path: { value: "no-slash" } }] }]))).to.eql({ Accepted: "!UnsupportedValue" });
+    expect(reasonsOf(route("r", [{ matches: [{ path: { value: "no-slash" } }] }]))).to.eql({
+      Accepted: "!UnsupportedValue",
+    });
   });
 });
 
@@ -147,7 +199,8 @@ describe("the status of a BackendTLSPolicy", () => {
   const routed = [gateway("gateway", [{}]), web, route("r", [{ backendRefs: [backendRef(web)] }])];
   const policy = (name, year, validation = { wellKnownCACertificates: "System" }) =>
     tlsPolicy(name, web, { hostname: `${name}.test`, ...validation }, { creationTimestamp: `${year}-01-01T00:00:00Z` });
-  const reasonsOf = (name, ...policies) => statusOf([...routed, ...policies], "BackendTLSPolicy", name).ancestors.map(reasons);
+  const reasonsOf = (name, ...policies) =>
+    statusOf([...routed, ...policies], "BackendTLSPolicy", name).ancestors.map(reasons);
 
   it("gives a target to the older of two", () => {
     const policies = [policy("newer", 2026), policy("older", 2025)];
@@ -157,6 +210,8 @@ describe("the status of a BackendTLSPolicy", () => {
 
   it("says that its CA is missing", () => {
     const broken = policy("p", 2026, { caCertificateRefs: [{ group: "", kind: "ConfigMap", name: "absent" }] });
-    expect(reasonsOf("p", broken)).to.eql([{ Accepted: "!NoValidCACertificate", ResolvedRefs: "!InvalidCACertificateRef" }]);
+    expect(reasonsOf("p", broken)).to.eql([
+      { Accepted: "!NoValidCACertificate", ResolvedRefs: "!InvalidCACertificateRef" },
+    ]);
   });
 });

@@ -12,7 +12,10 @@ const names = (resources) => resources.map(({ name }) => name);
 
 describe("translate", () => {
   it("merges identical duplicates, and refuses differing ones", () => {
-    expect(translate([web(), web()])).to.deep.include({ diagnostics: [] }).and.property("clusters").with.lengthOf(1);
+    expect(translate([web(), web()]))
+      .to.deep.include({ diagnostics: [] })
+      .and.property("clusters")
+      .with.lengthOf(1);
     const { clusters, diagnostics } = translate([web(), web(81)]);
     expect([clusters, diagnostics.map(({ code }) => code)]).to.eql([[], ["DuplicateObject"]]);
   });
@@ -26,13 +29,21 @@ describe("translate", () => {
   it("loses only one object to a plugin that throws", () => {
     for (const hook of ["resolve", "emit", "route", "status"]) {
       const plugin = { group: "example.com", kind: "Thing", resolve: () => ({}), [hook]: () => undefined.length };
-      const { clusters, diagnostics } = translate([object("example.com/v1", "Thing", "a"), web()], { plugins: [plugin] });
-      expect([names(clusters), diagnostics.map(({ code }) => code)], hook).to.eql([["backend_default_web_0"], ["PluginFailure"]]);
+      const { clusters, diagnostics } = translate([object("example.com/v1", "Thing", "a"), web()], {
+        plugins: [plugin],
+      });
+      expect([names(clusters), diagnostics.map(({ code }) => code)], hook).to.eql([
+        ["backend_default_web_0"],
+        ["PluginFailure"],
+      ]);
     }
   });
 
   it("gives a rule the largest timeout of its backends, unless it has its own", () => {
-    const lambda = backend("lambda", { type: "AWS", aws: { accountId: "123456789012", lambda: { functionName: "f" } } });
+    const lambda = backend("lambda", {
+      type: "AWS",
+      aws: { accountId: "123456789012", lambda: { functionName: "f" } },
+    });
     const ai = aiBackend("ai", member({ token: "sk" }));
     const timeoutOf = (targets, timeouts) => {
       const rule = { backendRefs: targets.map((target) => backendRef(target)), ...(timeouts && { timeouts }) };
@@ -55,17 +66,30 @@ describe("translate", () => {
 
 describe("the forward proxy's config", () => {
   function refuses(address, allowCidrs) {
-    const [cluster] = translate([backend("proxy", { type: "DynamicForwardProxy", dynamicForwardProxy: {} })], { allowCidrs }).clusters;
+    const [cluster] = translate([backend("proxy", { type: "DynamicForwardProxy", dynamicForwardProxy: {} })], {
+      allowCidrs,
+    }).clusters;
     const config = anyUnpack(cluster.clusterDiscoveryType.value.typedConfig, registry);
     const ip = ipaddr.parse(address);
-    return config.clusterImplementationSpecifier.value.resolvedAddressFilter.ranges.some(({ addressPrefix, prefixLen }) => {
-      const start = ipaddr.parse(addressPrefix);
-      return start.kind() === ip.kind() && ip.match(start, prefixLen);
-    });
+    return config.clusterImplementationSpecifier.value.resolvedAddressFilter.ranges.some(
+      ({ addressPrefix, prefixLen }) => {
+        const start = ipaddr.parse(addressPrefix);
+        return start.kind() === ip.kind() && ip.match(start, prefixLen);
+      },
+    );
   }
 
   it("refuses link-local and unspecified addresses in both families", () => {
-    const local = ["169.254.0.1", "169.254.255.254", "::ffff:169.254.0.1", "fe80::1", "febf::1", "0.0.0.0", "::", "::1"];
+    const local = [
+      "169.254.0.1",
+      "169.254.255.254",
+      "::ffff:169.254.0.1",
+      "fe80::1",
+      "febf::1",
+      "0.0.0.0",
+      "::",
+      "::1",
+    ];
     expect(local.filter((address) => !refuses(address))).to.eql([]);
     expect(["169.255.0.1", "10.0.0.1", "2001:db8::1"].filter((address) => refuses(address))).to.eql([]);
   });
