@@ -1,6 +1,9 @@
 export type { ProcessorSettings } from "../../translators/processor-settings.js";
 export type { Logger } from "../logger.js";
 export type { MetricNames } from "../picker/metrics-page.js";
+export { type AffinityOptions, createAffinityScheduler } from "../picker/schedulers/affinity.js";
+export { createFilterTreeScheduler, type FilterTreeOptions } from "../picker/schedulers/filter-tree.js";
+export type { Endpoint, Load, Scheduler, SchedulerOptions, SchedulingRequest } from "../picker/schedulers/scheduler.js";
 export type { ScrapeOptions } from "../picker/scraper.js";
 export { createProcessor, type Processor, type ProcessorOptions } from "./processor.js";
 export {

@@ -41,21 +41,25 @@ function row(work: string, ours, baseline, target?: number) {
 }
 
 export function run() {
-  return withRigs(["seldom scraping processor", "Go", "empty Connect handler", "empty node:http2 handler"], 4, async (rigs) => {
-    for (const rig of rigs) await warmUp(rig);
-    const [small, smallGo, connect, bare] = await compare(rigs, chatBody(KB));
-    const [medium, mediumGo, mediumConnect] = await compare(rigs.slice(0, 3), chatBody(32 * KB));
-    const [large, largeGo, largeConnect] = await compare(rigs.slice(0, 3), chatBody(KB * KB));
-    const [kept] = await compare(rigs.slice(0, 1), chatBody(KB * KB, { model: TARGET_MODEL }));
-    return [
-      row("picker CPU, 1 KB", small, connect, 1.2),
-      row("picker CPU, 1 KB", small, smallGo),
-      row("picker CPU, 32 KB", medium, mediumConnect),
-      row("picker CPU, 32 KB", medium, mediumGo, 1),
-      row("picker CPU, 1 MB", large, largeConnect),
-      row("picker CPU, 1 MB", large, largeGo, 0.4),
-      row("picker CPU, 1 MB, model not renamed", kept, largeGo),
-      row("empty Connect handler's CPU, 1 KB", connect, bare),
-    ];
-  });
+  return withRigs(
+    ["seldom scraping processor", "Go", "empty Connect handler", "empty node:http2 handler"],
+    4,
+    async (rigs) => {
+      for (const rig of rigs) await warmUp(rig);
+      const [small, smallGo, connect, bare] = await compare(rigs, chatBody(KB));
+      const [medium, mediumGo, mediumConnect] = await compare(rigs.slice(0, 3), chatBody(32 * KB));
+      const [large, largeGo, largeConnect] = await compare(rigs.slice(0, 3), chatBody(KB * KB));
+      const [kept] = await compare(rigs.slice(0, 1), chatBody(KB * KB, { model: TARGET_MODEL }));
+      return [
+        row("picker CPU, 1 KB", small, connect, 1.2),
+        row("picker CPU, 1 KB", small, smallGo),
+        row("picker CPU, 32 KB", medium, mediumConnect),
+        row("picker CPU, 32 KB", medium, mediumGo, 1),
+        row("picker CPU, 1 MB", large, largeConnect),
+        row("picker CPU, 1 MB", large, largeGo, 0.4),
+        row("picker CPU, 1 MB, model not renamed", kept, largeGo),
+        row("empty Connect handler's CPU, 1 KB", connect, bare),
+      ];
+    },
+  );
 }

@@ -66,7 +66,7 @@ export async function run() {
   return [
     ...pools.map(([sharedPrompts]) => rateRow(sharedPrompts, "round robin", 0.5)),
     rateRow(compare(8, LONG_REPLIES), "round robin"),
-    ...pools.flat().map((comparison) => rateRow(comparison, comparison.rival, 1 / 0.95)),
+    ...pools.flat().map((comparison) => rateRow(comparison, comparison.rival, 1.05)),
     ...pools.flat().map(latencyRow),
   ];
 }

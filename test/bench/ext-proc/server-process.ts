@@ -7,7 +7,8 @@ import type { ProcessorSettings } from "../../../translators/processor-settings.
 import { SecretValue } from "../../../translators/secret-value.js";
 import { TARGET_MODEL } from "./chat-body.js";
 
-export type ServerKind = "processor" | "seldom scraping processor" | "empty Connect handler" | "empty node:http2 handler" | "Go";
+export type ServerKind =
+  "processor" | "seldom scraping processor" | "empty Connect handler" | "empty node:http2 handler" | "Go";
 
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 
