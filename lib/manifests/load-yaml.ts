@@ -63,8 +63,8 @@ export interface Loaded {
 export function loadYaml(text: string, options?: Pick<LoadOptions, "json" | "listener">): Loaded {
   merges = 0;
   hasSurprise = false;
-  // js-yaml also counts the scalar at the bottom, and its first try at that as a key.
-  const settings = { schema, maxDepth: Limit.Depth + 2, json: options?.json, listener: options?.listener };
+  // js-yaml also counts the scalar at the bottom.
+  const settings = { schema, maxDepth: Limit.Depth + 1, json: options?.json, listener: options?.listener };
   const values = loadAll(text, null, settings);
   return { values, hasMerge: merges > 0, hasSurprise };
 }

@@ -1,8 +1,20 @@
 // Builds dist: the library file by file, and the command as a bundle, since loading few files starts it sooner.
 import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync } from "node:fs";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 import { writeEditorSchemas } from "./editor-schemas.js";
+
+/** To `import` a CommonJS package, Node first scans it for exports, which costs more than loading it with `require`. */
+const requireCommonJs: Plugin = {
+  name: "require-common-js",
+  setup(bundler) {
+    const filter = /^(?:commander|fastest-levenshtein|ipaddr\.js|picocolors)$/;
+    bundler.onResolve({ filter }, ({ path, kind }) =>
+      kind === "require-call" ? { path, external: true } : { path, namespace: "required" },
+    );
+    bundler.onLoad({ filter, namespace: "required" }, ({ path }) => ({ contents: `module.exports = require("${path}");` }));
+  },
+};
 
 rmSync("dist", { recursive: true, force: true });
 execFileSync("tsc", ["--noCheck"], { stdio: "inherit" });
@@ -17,7 +29,8 @@ await build({
   platform: "node",
   target: "node20",
   packages: "external",
-  // For schemas/admission/engines.cts, since an ES module has no `require` of its own.
+  plugins: [requireCommonJs],
+  // An ES module has no `require` of its own.
   banner: {
     js: `import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);`,
   },

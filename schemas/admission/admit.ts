@@ -37,7 +37,8 @@ export function createAdmission({ crds = [], namespace = "default" }: AdmissionO
   const catalog = createCatalog(crds);
   return {
     admit(object, old) {
-      const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
+      const apiVersion = textAt(object, "apiVersion");
+      const kind = textAt(object, "kind");
       const entry = catalog.get(kind)?.find((candidate) => candidate.apiVersion === apiVersion);
       const id: ResourceId = {
         apiVersion,
@@ -53,8 +54,9 @@ export function createAdmission({ crds = [], namespace = "default" }: AdmissionO
 
 /** The API server would end a generated name with five random characters. */
 function nameOf(object: unknown): string {
-  const prefix = textAt(object, "metadata", "generateName");
-  return textAt(object, "metadata", "name") || (prefix && `${prefix.slice(0, 58)}xxxxx`);
+  const name = textAt(object, "metadata", "name");
+  const prefix = name === "" ? textAt(object, "metadata", "generateName") : "";
+  return prefix === "" ? name : `${prefix.slice(0, 58)}xxxxx`;
 }
 
 function untyped(object: unknown): Problem[] {
