@@ -6,9 +6,14 @@ export type ExcerptReader = (file: string, line: number) => string | undefined;
 const SECRET_OBJECT = /kind["']?\s*:\s*["']?\w*secret(?:list)?\b(?![-.])|stringData|^\W*data\W*:/im;
 const CREDENTIAL = /inlin|token|authoriz|api.?key|passw|bearer|:\/\/[^/\s]*@/i;
 
-/** A key with no value, or one plain value under a key that never holds a credential. */
-const HARMLESS_LINE =
-  /^[\s-]*(?:"?[\w-]{1,30}"?:\s*[[{]?|"?(?:apiVersion|kind|type|name|namespace|host|port|model|region|publisher)"?: +"?[\w./-]{0,40}"?,?)\s*$/;
+const BLOCK_OF_TEXT = /[:-]\s+[|>]/;
+
+/** A key with no value, a word under `kind` or `type`, or one plain value under a key that never holds a credential. */
+const HARMLESS_LINES = [
+  /^[\s-]*"?[a-z]{1,30}"?:\s*[[{]?\s*$/i,
+  /^[\s-]*"?(?:kind|type)"?: +"?[A-Za-z]{0,20}"?,?\s*$/,
+  /^[\s-]*"?(?:apiVersion|namespace|host|port|model|region|publisher)"?: +"?[\w./-]{0,40}"?,?\s*$/,
+];
 
 /**
  * The lines that need showing are the mistaken ones, where a token may sit under a misspelt key or in broken YAML. So
@@ -23,7 +28,9 @@ export function createExcerptReader(): ExcerptReader {
     }
     const [text, level] = [current.lines[line - 1], current.levels[line - 1]];
     if (text === undefined || level === "secret") return undefined;
-    return level === "plain" || (text.length < 200 && HARMLESS_LINE.test(text)) ? text : undefined;
+    return level === "plain" || (text.length < 200 && HARMLESS_LINES.some((shape) => shape.test(text)))
+      ? text
+      : undefined;
   };
 }
 
@@ -37,8 +44,15 @@ function levelsOf(lines: readonly string[]): Level[] {
     documents.at(-1)?.push(line);
   }
   return documents.flatMap((document) => {
-    const isSecret = document.some((line) => SECRET_OBJECT.test(line));
-    const level = isSecret ? "secret" : document.some((line) => CREDENTIAL.test(line)) ? "credential" : "plain";
+    const has = (pattern: RegExp) => document.some((line) => pattern.test(line));
+    // Within a block of text, a token can look like anything.
+    const level = has(SECRET_OBJECT)
+      ? "secret"
+      : !has(CREDENTIAL)
+        ? "plain"
+        : has(BLOCK_OF_TEXT)
+          ? "secret"
+          : "credential";
     return document.map((): Level => level);
   });
 }

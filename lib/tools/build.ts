@@ -12,7 +12,9 @@ const requireCommonJs: Plugin = {
     bundler.onResolve({ filter }, ({ path, kind }) =>
       kind === "require-call" ? { path, external: true } : { path, namespace: "required" },
     );
-    bundler.onLoad({ filter, namespace: "required" }, ({ path }) => ({ contents: `module.exports = require("${path}");` }));
+    bundler.onLoad({ filter, namespace: "required" }, ({ path }) => ({
+      contents: `module.exports = require("${path}");`,
+    }));
   },
 };
 

@@ -16,10 +16,15 @@ export function findNearMiss({ apiVersion, kind }: ResourceId, spec: unknown, ca
   if (NAMESAKES.test(group) && !catalog.get(kind)?.some((entry) => entry.group === group)) return undefined;
   const entries = [...catalog.values()].flat();
   const namesakes = entries.filter((entry) => entry.kind.toLowerCase() === kind.toLowerCase());
-  const sameGroup = namesakes.filter((entry) => entry.group === group);
+  const isOurGroup = entries.some((entry) => entry.isBundled && entry.group === group && group.includes("."));
   const meant = [
-    sameGroup,
-    namesakes.filter((entry) => isRelated(apiVersion, entry) || hasShapeOf(spec, entry)),
+    namesakes.filter(
+      (entry) =>
+        entry.group === group ||
+        (isOurGroup && entry.isBundled) ||
+        isRelated(apiVersion, entry) ||
+        hasShapeOf(spec, entry),
+    ),
     entries.filter((entry) => entry.isBundled && entry.apiVersion === apiVersion && distance(entry.kind, kind) === 1),
   ].find((candidates) => candidates.length > 0);
   const [first] = meant ?? [];

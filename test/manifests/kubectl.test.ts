@@ -14,14 +14,23 @@ describe("YAML as kubectl reads it", () => {
     for (const [yaml, value] of AGREED) {
       const { objects, diagnostics } = parseManifests(documentOf(yaml));
       expect(objects[0]?.v, yaml).to.deep.equal(value);
-      expect(diagnostics.some(({ severity }) => severity === "error"), yaml).to.equal(value === undefined);
-      expect(diagnostics.map(({ code }) => code), yaml).not.to.include("KubectlDiffers");
+      expect(
+        diagnostics.some(({ severity }) => severity === "error"),
+        yaml,
+      ).to.equal(value === undefined);
+      expect(
+        diagnostics.map(({ code }) => code),
+        yaml,
+      ).not.to.include("KubectlDiffers");
     }
   });
 
   it("says so wherever it differs", () => {
     for (const { yaml, code } of DIFFERENT) {
-      expect(parseManifests(documentOf(yaml)).diagnostics.map(({ code }) => code), yaml).to.include(code);
+      expect(
+        parseManifests(documentOf(yaml)).diagnostics.map(({ code }) => code),
+        yaml,
+      ).to.include(code);
     }
   });
 
@@ -33,7 +42,9 @@ describe("YAML as kubectl reads it", () => {
     /** The JSON of each document's value. It stops at the first that kubectl refuses. */
     async function kubectl(yamls) {
       const args = ["patch", "--local", "-f", "-", "--type=merge", "-p", "{}", "-o", "json"];
-      const running = promisify(execFile)(join(apiServerBinaries(), "kubectl"), args, { env: { KUBECONFIG: "/dev/null" } });
+      const running = promisify(execFile)(join(apiServerBinaries(), "kubectl"), args, {
+        env: { KUBECONFIG: "/dev/null" },
+      });
       running.child.stdin.end(yamls.map(documentOf).join("---\n"));
       const { stdout } = await running.catch(() => ({ stdout: "" }));
       return Array.from(stdout.matchAll(/^ {4}"v": (.*?),?\n(?=\}| {4}")/gms), ([, json]) => json);
@@ -45,11 +56,15 @@ describe("YAML as kubectl reads it", () => {
       expect(values).to.deep.equal(read.map(([, value]) => value));
       const different = DIFFERENT.filter(({ kubectl }) => kubectl !== undefined);
       const printed = await kubectl(different.map(({ yaml }) => yaml));
-      expect(printed.map((json) => json.replace(/\n *|(?<=":) /g, ""))).to.deep.equal(different.map(({ kubectl }) => kubectl));
+      expect(printed.map((json) => json.replace(/\n *|(?<=":) /g, ""))).to.deep.equal(
+        different.map(({ kubectl }) => kubectl),
+      );
     });
 
     it("refuses what we record as refused", async () => {
-      const refused = [...AGREED, ...DIFFERENT.map(({ yaml, kubectl }) => [yaml, kubectl])].filter(([, value]) => value === undefined);
+      const refused = [...AGREED, ...DIFFERENT.map(({ yaml, kubectl }) => [yaml, kubectl])].filter(
+        ([, value]) => value === undefined,
+      );
       for (const [yaml] of refused) expect(await kubectl([yaml]), yaml).to.deep.equal([]);
     });
   });

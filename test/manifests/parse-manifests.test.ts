@@ -4,7 +4,8 @@ import { parseManifests } from "../../lib/manifests/parse-manifests.js";
 import { originOf } from "../../schemas/origin.js";
 
 const kindsOf = (text) => parseManifests(text).objects.map(({ kind }) => kind);
-const problemsOf = (text) => parseManifests(text).diagnostics.map(({ code, line, column }) => `${code} ${line}:${column}`);
+const problemsOf = (text) =>
+  parseManifests(text).diagnostics.map(({ code, line, column }) => `${code} ${line}:${column}`);
 
 describe("parseManifests", () => {
   const FORMS = {
@@ -117,17 +118,25 @@ spec:
 
   describe("limits", () => {
     const laughs = (levels, width) =>
-      Array.from({ length: levels }, (_, n) => `a${n}: &a${n} [${Array(width).fill(n ? `*a${n - 1}` : "x")}]`).join("\n");
+      Array.from({ length: levels }, (_, n) => `a${n}: &a${n} [${Array(width).fill(n ? `*a${n - 1}` : "x")}]`).join(
+        "\n",
+      );
     const nested = (depth) => `a: ${"[".repeat(depth - 1)}1${"]".repeat(depth - 1)}`;
     const PAST = {
       size: [() => " ".repeat(Limit.Bytes + 1), "64 MiB"],
       nesting: [() => nested(Limit.Depth + 1), "100 levels"],
       "very deep nesting": [() => nested(100_000), "100 levels"],
       "nesting in JSON": [() => `{"a": ${"[".repeat(5000)}${"]".repeat(5000)}}`, "100 levels"],
-      "nesting by indentation": [() => Array.from({ length: 150 }, (_, n) => `${" ".repeat(n)}a:`).join("\n"), "100 levels"],
+      "nesting by indentation": [
+        () => Array.from({ length: 150 }, (_, n) => `${" ".repeat(n)}a:`).join("\n"),
+        "100 levels",
+      ],
       "nesting through aliases": [() => laughs(150, 1), "100 levels"],
       "alias expansion": [() => laughs(30, 9), "250000 values"],
-      "aliases of a long string": [() => `a: &a ${"x".repeat(100_000)}\nb: [${Array(1000).fill("*a")}]`, "250000 values"],
+      "aliases of a long string": [
+        () => `a: &a ${"x".repeat(100_000)}\nb: [${Array(1000).fill("*a")}]`,
+        "250000 values",
+      ],
       "alias expansion over many documents": [() => Array(16).fill(laughs(5, 11)).join("\n---\n"), "in a file"],
       "a cycle": [() => "a: &a {b: *a}", "contains it"],
     };

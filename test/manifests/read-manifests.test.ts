@@ -9,7 +9,10 @@ import { folderOf } from "../support/folder.js";
 const SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: é}\n";
 
 async function read(folder, options?, paths = [""]) {
-  const { files, skipped } = await readManifests(paths.map((path) => join(folder, path)), options);
+  const { files, skipped } = await readManifests(
+    paths.map((path) => join(folder, path)),
+    options,
+  );
   return {
     files: files.map(({ file }) => relative(folder, file)),
     skipped: Object.fromEntries(skipped.map(({ path, reason }) => [relative(folder, path), reason])),
@@ -56,7 +59,10 @@ describe("readManifests", () => {
   });
 
   it("reports a broken file that mentions one of our groups or kinds", async () => {
-    const folder = folderOf({ "a.yaml": "apiVersion: gateway.kgateway.dev/v1alpha1\n  : [", "b.yaml": "kind: backend\n'" });
+    const folder = folderOf({
+      "a.yaml": "apiVersion: gateway.kgateway.dev/v1alpha1\n  : [",
+      "b.yaml": "kind: backend\n'",
+    });
     expect((await read(folder)).codes).to.deep.equal(["InvalidSyntax", "InvalidSyntax"]);
   });
 
@@ -73,7 +79,12 @@ describe("readManifests", () => {
   });
 
   it("excludes by name at any depth, or by path", async () => {
-    const folder = folderOf({ "a.yaml": SERVICE, "b/a.draft.yaml": SERVICE, "b/old/a.yaml": SERVICE, "c/d/a.yaml": SERVICE });
+    const folder = folderOf({
+      "a.yaml": SERVICE,
+      "b/a.draft.yaml": SERVICE,
+      "b/old/a.yaml": SERVICE,
+      "c/d/a.yaml": SERVICE,
+    });
     expect((await read(folder, { exclude: ["*.draft.yaml", "old/", "./c/**"] })).files).to.deep.equal(["a.yaml"]);
   });
 
@@ -87,7 +98,9 @@ describe("readManifests", () => {
 
   it("reads UTF-8 with a byte order mark, and UTF-16", async () => {
     const little = () => Buffer.from(`\ufeff${SERVICE.replaceAll("\n", "\r\n")}`, "utf16le");
-    const { objects } = await read(folderOf({ "a.yaml": `\ufeff${SERVICE}`, "b.yaml": little(), "c.yaml": little().swap16() }));
+    const { objects } = await read(
+      folderOf({ "a.yaml": `\ufeff${SERVICE}`, "b.yaml": little(), "c.yaml": little().swap16() }),
+    );
     expect(objects).to.deep.equal(Array(3).fill({ apiVersion: "v1", kind: "Service", metadata: { name: "é" } }));
   });
 
