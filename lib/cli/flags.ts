@@ -1,6 +1,7 @@
 // Flags that several commands share. This file loads at every start, so it imports nothing heavy.
 import { type Command, Option } from "commander";
 import type { SchedulerName } from "../picker/schedulers/by-name.js";
+import { addPoolFlags, type PoolFlags } from "./pool-flags.js";
 
 export const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -15,7 +16,7 @@ export function addInputFlags(command: Command): Command {
     .option("-n, --namespace <name>", 'the namespace of objects that name none (default: "default")');
 }
 
-export interface TranslationFlags extends InputFlags {
+export interface TranslationFlags extends InputFlags, PoolFlags {
   gateway?: string[];
   listenAddress?: string;
   processorAddress?: string;
@@ -23,10 +24,12 @@ export interface TranslationFlags extends InputFlags {
   allowCidr?: string[];
   accessLog?: boolean;
   countTokens?: boolean;
+  overrideHost?: boolean;
 }
 
 export function addTranslationFlags(command: Command): Command {
-  return addInputFlags(command)
+  return addPoolFlags(addInputFlags(command))
+    .option("--override-host", "have Envoy know every pool's Pods, so that it retries on another")
     .option("--gateway <namespace/name>", "serve only this Gateway (repeatable)", repeatable)
     .option("--listen-address <ip>", "the address that listeners bind")
     .option("--processor-address <address>", "where Envoy finds the ext_proc service, such as unix:PATH")

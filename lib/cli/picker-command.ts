@@ -2,8 +2,9 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { MetricNames } from "../picker/metrics-page.js";
 import { DEFAULT_SCHEDULER, SCHEDULERS, type SchedulerName } from "../picker/schedulers/by-name.js";
 import { addInputFlags, examples, type InputFlags } from "./flags.js";
+import { addPoolFlags, type PoolFlags, parseCount } from "./pool-flags.js";
 
-export interface PickerFlags extends InputFlags {
+export interface PickerFlags extends InputFlags, PoolFlags {
   pool: { namespace: string; name: string };
   kind?: string;
   address: string;
@@ -13,11 +14,8 @@ export interface PickerFlags extends InputFlags {
   scheduler: SchedulerName;
   maxSheddableQueue?: number;
   maxSheddableKvCacheUsage?: number;
-  undeclaredModels: "auto" | "pass" | "refuse";
-  destinationHeader?: string;
   fallbacks?: number;
   bodyMode: "buffered" | "full-duplex";
-  maxBodyBytes?: number;
   maxBufferedBytes?: number;
   countTokens?: boolean;
   metricsPath?: string;
@@ -28,7 +26,7 @@ export interface PickerFlags extends InputFlags {
 }
 
 export function addPickerCommand(program: Command): void {
-  addInputFlags(program.command("picker"))
+  addPoolFlags(addInputFlags(program.command("picker")))
     .description("run the endpoint picker of one pool")
     .argument("[path...]", "files or folders that hold the pool, its models and its Pods (default: read Kubernetes)")
     .requiredOption("--pool <namespace/name>", "the pool", parsePool)
@@ -40,13 +38,8 @@ export function addPickerCommand(program: Command): void {
     .addOption(choice("--scheduler <name>", "how to choose an endpoint", Object.keys(SCHEDULERS), DEFAULT_SCHEDULER))
     .option("--max-sheddable-queue <count>", "a longer queue takes only critical requests (default: 5)", parseCount)
     .option("--max-sheddable-kv-cache-usage <share>", "so does a fuller KV cache (default: 0.8)", parseAmount)
-    .addOption(
-      choice("--undeclared-models <rule>", "auto passes them on in v1 pools alone", ["auto", "pass", "refuse"]),
-    )
-    .option("--destination-header <name>", "the header for the pick (default: x-gateway-destination-endpoint)")
     .option("--fallbacks <count>", "endpoints to list after the pick, for another gateway (default: 0)", parseCount)
     .addOption(choice("--body-mode <mode>", "for a gateway that does not state its own", ["buffered", "full-duplex"]))
-    .option("--max-body-bytes <bytes>", "the limit for one request body (default: 32 MiB)", parseCount)
     .option("--max-buffered-bytes <bytes>", "the limit for all bodies in memory (default: 256 MiB)", parseCount)
     .option("--count-tokens", "count the tokens of the replies that the gateway sends to the picker")
     .option("--metrics-path <path>", "where model servers serve metrics (default: /metrics)")
@@ -69,11 +62,6 @@ function parsePool(text: string): PickerFlags["pool"] {
   const [, namespace, name] = /^([^/]+)\/([^/]+)$/.exec(text) ?? [];
   if (!namespace || !name) throw new InvalidArgumentError("Write NAMESPACE/NAME, such as default/llama.");
   return { namespace, name };
-}
-
-function parseCount(text: string): number {
-  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
 }
 
 function parseAmount(text: string): number {

@@ -12,6 +12,7 @@ import { createPoolReader, type PoolReading } from "../picker/pool-reader.js";
 import { SCHEDULERS } from "../picker/schedulers/by-name.js";
 import { createDiagnosticLog } from "../serve/diagnostic-log.js";
 import type { PickerFlags } from "./picker-command.js";
+import { poolOptions } from "./pool-flags.js";
 
 /** Kubernetes sends SIGTERM while the gateways may still list this Pod. */
 const KUBERNETES_DRAIN_DELAY_SECONDS = 5;
@@ -60,13 +61,12 @@ async function follow(paths: string[], flags: PickerFlags, logger: Logger, onObj
 }
 
 function setUp(flags: PickerFlags, observers: Pick<ProcessorOptions, "logger" | "registry">) {
-  const { namespace, undeclaredModels, destinationHeader, maxBodyBytes } = flags;
   const { fallbacks, bodyMode, maxBufferedBytes, countTokens, maxSheddableQueue, maxSheddableKvCacheUsage } = flags;
   try {
     return {
       readPool: createPoolReader(
         { ...flags.pool, kind: flags.kind },
-        { namespace, undeclaredModels, destinationHeader, maxBodyBytes },
+        { namespace: flags.namespace, ...poolOptions(flags) },
       ),
       processor: createProcessor({
         ...observers,

@@ -1,12 +1,18 @@
 import { type ResolvedOptions, resolveOptions } from "../../translators/options.js";
 import { UserError } from "../errors.js";
 import type { TranslationFlags } from "./flags.js";
+import { poolOptions } from "./pool-flags.js";
 
 /** The library's options for the flags, on top of a command's own defaults. Throws a UserError for a bad value. */
 export function translationOptions(flags: TranslationFlags, defaults: Partial<ResolvedOptions> = {}): ResolvedOptions {
-  const { namespace, listenAddress, processorAddress, caFile, accessLog, countTokens } = flags;
-  const given = { namespace, listenAddress, processorAddress, caFile, accessLog, countTokens };
-  const entries = Object.entries({ ...given, gateways: flags.gateway, allowCidrs: flags.allowCidr });
+  const { namespace, listenAddress, processorAddress, caFile, accessLog, countTokens, overrideHost } = flags;
+  const given = { namespace, listenAddress, processorAddress, caFile, accessLog, countTokens, overrideHost };
+  const entries = Object.entries({
+    ...given,
+    ...poolOptions(flags),
+    gateways: flags.gateway,
+    allowCidrs: flags.allowCidr,
+  });
   try {
     return resolveOptions({ ...defaults, ...Object.fromEntries(entries.filter(([, value]) => value !== undefined)) });
   } catch (error) {

@@ -152,6 +152,15 @@ describe("the picker command", () => {
     }
   });
 
+  it("is deployed with the flags that `translate` was given for pools", async () => {
+    const flags = ["--max-body-bytes", "9", "--undeclared-models", "pass", "--destination-header", "target-pod"];
+    const args = ["translate", manifest([serverPool("pool")]), "-o", "json", "--override-host", ...flags];
+    const { clusters, kubernetes } = JSON.parse((await runCommand(args)).stdout);
+    expect(clusters[0]).to.have.property("loadBalancingPolicy");
+    const [container] = kubernetes.find(({ kind }) => kind === "Deployment").spec.template.spec.containers;
+    expect(container.args.slice(-flags.length)).to.deep.equal(flags);
+  });
+
   it("names the cure for each mistake in its use", async () => {
     const file = manifest([serverPool("twin"), v1Pool("twin"), { ...serverPool("bad"), spec: {} }]);
     const cases = [
@@ -163,9 +172,10 @@ describe("the picker command", () => {
       [["--pool", "default/twin", "--tls-cert", file], "give both"],
       [["--pool", "default/twin", "--kind", "LLMServerPool", "--address", servers[0].address], "it is in use"],
     ];
-    for (const [flags, advice] of cases) {
+    const checks = cases.map(async ([flags, advice]) => {
       const { code, stderr } = await runCommand(["picker", file, ...flags]);
       expect([code, stderr.includes(advice)], stderr).to.deep.equal([2, true]);
-    }
+    });
+    await Promise.all(checks);
   });
 });

@@ -175,8 +175,9 @@ describe("requests to a pool, through Envoy", () => {
   });
 
   it("get 413 past the limit also when they state no length", async () => {
-    const response = await post("/legacy", "x".repeat(2 * MAX_BODY_BYTES), { "transfer-encoding": "chunked" });
-    expect(response.status).to.equal(413);
+    const chunked = (size) => post("/legacy", "x".repeat(size), { "transfer-encoding": "chunked" });
+    expectError(await chunked(MAX_BODY_BYTES + 1), 413, "request_too_large");
+    expect((await chunked(2 * MAX_BODY_BYTES)).status).to.equal(413);
   });
 
   it("get 503 while other uploads fill the picker's memory", async () => {

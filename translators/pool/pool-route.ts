@@ -22,6 +22,8 @@ import type { PoolModel } from "./resolve-pool.js";
 
 const STRIP_FILTER = "envoy-backends.picker-headers";
 const PICKER_FILTER = "envoy-backends.picker";
+/** Envoy's own 413 is plain text. With this much more room than the picker allows, the picker gets to answer first. */
+const BODY_MARGIN_BYTES = 1024 * 1024;
 
 export function poolFilters(options: ResolvedOptions): StagedFilter[] {
   // Envoy ignores these headers, but a sidecar beyond it may not, and a pool that fails open would pass them on.
@@ -67,6 +69,7 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions): RouteTarg
       ...tokenFilterConfig(model.id, options),
     },
     ...llmRouteLimits(options),
+    maxBodyBytes: options.maxBodyBytes + BODY_MARGIN_BYTES,
   };
 }
 
