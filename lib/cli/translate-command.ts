@@ -1,4 +1,4 @@
-import { toJson } from "@bufbuild/protobuf";
+import { once } from "node:events";
 import { isError } from "../../schemas/diagnostic.js";
 import { BootstrapSchema } from "../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
 import { Kinds } from "../../schemas/kinds.js";
@@ -6,8 +6,8 @@ import { qualifiedName } from "../../schemas/resource.js";
 import { registry } from "../../translators/envoy/registry.js";
 import { staticBootstrap } from "../../translators/output/bootstrap.js";
 import { type Format, print } from "../../translators/output/print.js";
-import { redact } from "../../translators/output/redact.js";
-import { serialize } from "../../translators/output/serialize.js";
+import { ProtoJson } from "../../translators/output/proto-json.js";
+import { documentOf } from "../../translators/output/serialize.js";
 import { translate } from "../../translators/translate.js";
 import type { Translation } from "../../translators/translation.js";
 import { UserError } from "../errors.js";
@@ -25,8 +25,7 @@ export interface TranslateFlags extends TranslationFlags {
 }
 
 export async function runTranslate(paths: string[], flags: TranslateFlags): Promise<void> {
-  const { output: format, showSecrets, stubSecrets } = flags;
-  const options = translationOptions(flags, { stubSecrets });
+  const options = translationOptions(flags, { stubSecrets: flags.stubSecrets });
   const { files } = await readManifests(paths, flags);
   const translation = translate(
     files.flatMap(({ objects }) => objects),
@@ -39,9 +38,10 @@ export async function runTranslate(paths: string[], flags: TranslateFlags): Prom
   if (isEmpty)
     process.stderr.write("error: found nothing to translate; give Backends, pools, Gateways or HTTPRoutes\n");
   if (isEmpty || diagnostics.some(isError)) process.exitCode = ExitCode.BadInput;
-  process.stdout.write(
-    flags.bootstrap ? bootstrapText(translation, flags) : serialize(translation, { format, showSecrets }),
-  );
+  const document = flags.bootstrap ? bootstrapOf(translation, flags) : documentOf(translation, flags);
+  for (const piece of print(document, flags.output)) {
+    if (!process.stdout.write(piece)) await once(process.stdout, "drain");
+  }
 }
 
 export function checkGatewaysExist(wanted: readonly string[], { statuses }: Translation): void {
@@ -50,10 +50,9 @@ export function checkGatewaysExist(wanted: readonly string[], { statuses }: Tran
   if (missing) throw new UserError(`the Gateway ${missing} is not in the input; check --gateway and the paths`);
 }
 
-function bootstrapText(translation: Translation, { output, showSecrets }: TranslateFlags): string {
-  const json = toJson(BootstrapSchema, staticBootstrap(translation), { registry });
-  if (!showSecrets && redact(json, BootstrapSchema, registry)) {
-    throw new UserError("this bootstrap holds secrets, and would not work without them; add --show-secrets");
-  }
-  return print(json, output);
+function bootstrapOf(translation: Translation, { showSecrets }: TranslateFlags): object {
+  const converter = new ProtoJson({ registry, showSecrets });
+  const json = converter.of(BootstrapSchema, staticBootstrap(translation));
+  if (!converter.hasRedacted) return json as object;
+  throw new UserError("this bootstrap holds secrets, and would not work without them; add --show-secrets");
 }

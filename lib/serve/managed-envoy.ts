@@ -32,7 +32,8 @@ export async function startManagedEnvoy(options: ManagedEnvoyOptions): Promise<{
     binary,
     configFile: plane.bootstrapFile,
     // We log a NACK ourselves. Envoy's line for it holds the whole resource, keys included.
-    args: ["--log-format", "%v", "--component-log-level", "config:error,main:error"],
+    // `misc` warns, once for each range that the forward proxy refuses, that the type of a range is not final.
+    args: ["--log-format", "%v", "--component-log-level", "config:error,main:error,misc:error"],
     onLog: (line) => logger.warn({ from: "envoy" }, line),
   });
   void envoy.exited.then((reason) => reason === undefined || signal.aborted || onEnd(reason));

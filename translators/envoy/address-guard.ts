@@ -1,38 +1,29 @@
 import { create } from "@bufbuild/protobuf";
-import { type CidrRange, CidrRangeSchema } from "../../schemas/generated/proto/envoy/config/core/v3/address_pb.js";
 import { PermissionSchema, RBAC_Action } from "../../schemas/generated/proto/envoy/config/rbac/v3/rbac_pb.js";
 import { RBACSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/rbac/v3/rbac_pb.js";
 import type { HttpFilter } from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { UpstreamIpPortMatcherSchema } from "../../schemas/generated/proto/envoy/extensions/rbac/matchers/upstream_ip_port/v3/upstream_ip_port_matcher_pb.js";
 import type { ResolvedOptions } from "../options.js";
-import { refusedRanges } from "../upstream/cidr.js";
+import { type Cidr, refusedRanges } from "../upstream/cidr.js";
+import { intern } from "./intern.js";
 import { httpFilter, pack } from "./typed.js";
 
-const guards = new WeakMap<ResolvedOptions, HttpFilter[]>();
-
-export function refusedCidrRanges({ allowCidrs }: ResolvedOptions): CidrRange[] {
-  return refusedRanges(allowCidrs).map(({ ip, prefixLength }) =>
-    create(CidrRangeSchema, { addressPrefix: ip, prefixLen: prefixLength }),
-  );
-}
-
 /** The upstream filter, if the options ask for one, that answers 403 before Envoy connects to a refused address. */
-export function addressGuard(options: ResolvedOptions): HttpFilter[] {
-  if (!options.untrustedBackends) return [];
-  const guard = guards.get(options) ?? denyFilters(refusedCidrRanges(options));
-  guards.set(options, guard);
-  return guard;
+export function addressGuard({ untrustedBackends, allowCidrs }: ResolvedOptions): HttpFilter[] {
+  return untrustedBackends ? intern(["address guard", allowCidrs], () => denyFilters(refusedRanges(allowCidrs))) : [];
 }
 
-function denyFilters(ranges: CidrRange[]): HttpFilter[] {
+function denyFilters(ranges: Cidr[]): HttpFilter[] {
   if (ranges.length === 0) return [];
-  const permissions = ranges.map((upstreamIp) =>
+  const permissions = ranges.map(({ ip, prefixLength }) =>
     create(PermissionSchema, {
       rule: {
         case: "matcher",
         value: {
           name: "envoy.rbac.matchers.upstream_ip_port",
-          typedConfig: pack(UpstreamIpPortMatcherSchema, { upstreamIp }),
+          typedConfig: pack(UpstreamIpPortMatcherSchema, {
+            upstreamIp: { addressPrefix: ip, prefixLen: prefixLength },
+          }),
         },
       },
     }),

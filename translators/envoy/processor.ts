@@ -1,4 +1,3 @@
-import { create } from "@bufbuild/protobuf";
 import {
   type CircuitBreakers,
   CircuitBreakersSchema,
@@ -12,6 +11,8 @@ import type { ResolvedOptions } from "../options.js";
 import type { RouteTarget } from "../plugin.js";
 import { grpcCluster } from "./grpc-cluster.js";
 import type { HttpSettings } from "./http-options.js";
+import { intern } from "./intern.js";
+import { shared } from "./typed.js";
 
 export const PROCESSOR_CLUSTER = "envoy_backends_processor";
 
@@ -27,7 +28,7 @@ export const PROCESSOR_HTTP: HttpSettings = {
 /** LLM requests stay open for minutes, so Envoy's defaults of 1,024 requests and 3 retries at once are soon spent. */
 export function roomyCircuitBreakers(): CircuitBreakers {
   const limit = 100_000;
-  return create(CircuitBreakersSchema, {
+  return shared(CircuitBreakersSchema, {
     thresholds: [{ maxConnections: limit, maxPendingRequests: limit, maxRequests: limit, maxRetries: limit }],
   });
 }
@@ -39,15 +40,15 @@ export function llmRouteLimits({ maxBodyBytes }: ResolvedOptions): Omit<RouteTar
 
 /** The cluster of the host's ext_proc service. */
 export function processorCluster(options: ResolvedOptions): Cluster {
-  return {
+  return intern([PROCESSOR_CLUSTER, options.processorAddress, options.dnsLookupFamily], () => ({
     ...grpcCluster(PROCESSOR_CLUSTER, options.processorAddress, PROCESSOR_HTTP, options),
     circuitBreakers: roomyCircuitBreakers(),
-  };
+  }));
 }
 
 /** An ext_proc service at a cluster. The metadata arrives as headers of the gRPC call, which no client can set. */
 export function processorService(clusterName: string, metadata: Record<string, string> = {}): GrpcService {
-  return create(GrpcServiceSchema, {
+  return shared(GrpcServiceSchema, {
     // The default authority is the cluster's name, which need not be a legal host.
     targetSpecifier: { case: "envoyGrpc", value: { clusterName, authority: "processor" } },
     initialMetadata: Object.entries(metadata).map(([key, value]) => ({ key, value })),

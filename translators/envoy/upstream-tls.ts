@@ -1,4 +1,4 @@
-import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import {
   type TransportSocket,
   TransportSocketSchema,
@@ -11,7 +11,7 @@ import {
 import { UpstreamTlsContextSchema } from "../../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/tls_pb.js";
 import type { ResolvedOptions } from "../options.js";
 import type { UpstreamTls } from "../upstream/host.js";
-import { typedConfig } from "./typed.js";
+import { shared, typedConfig } from "./typed.js";
 
 export const TLS_SOCKET = "envoy.transport_sockets.tls";
 
@@ -20,7 +20,7 @@ export function upstreamTlsSocket(
   { http2, resumeSessions = true }: { http2?: boolean; resumeSessions?: boolean },
   options: ResolvedOptions,
 ): TransportSocket {
-  return create(TransportSocketSchema, {
+  return shared(TransportSocketSchema, {
     name: TLS_SOCKET,
     configType: typedConfig(UpstreamTlsContextSchema, {
       sni,

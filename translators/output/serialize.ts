@@ -1,4 +1,4 @@
-import { type DescMessage, type MessageShape, type Registry, toJson } from "@bufbuild/protobuf";
+import type { DescMessage, Message, Registry } from "@bufbuild/protobuf";
 import { AnySchema } from "@bufbuild/protobuf/wkt";
 import { ClusterSchema } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import { ClusterLoadAssignmentSchema } from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_pb.js";
@@ -10,7 +10,7 @@ import { registry as ourRegistry } from "../envoy/registry.js";
 import { SecretValue } from "../secret-value.js";
 import type { BackendTranslation, Translation } from "../translation.js";
 import { type Format, print } from "./print.js";
-import { redact } from "./redact.js";
+import { ProtoJson } from "./proto-json.js";
 
 export interface SerializeOptions {
   /** The default is `yaml`. */
@@ -26,14 +26,14 @@ export interface SerializeOptions {
  * The same objects give the same bytes, in any order and on any machine.
  */
 export function serialize(translation: Translation | BackendTranslation, options: SerializeOptions = {}): string {
-  const { format = "yaml", showSecrets = false, registry = ourRegistry } = options;
-  const protoJson =
-    <Schema extends DescMessage>(schema: Schema) =>
-    (message: MessageShape<Schema>) => {
-      const json = toJson(schema, message, { registry });
-      if (!showSecrets) redact(json, schema, registry);
-      return json;
-    };
+  return [...print(documentOf(translation, options), options.format ?? "yaml")].join("");
+}
+
+/** What `serialize` prints, as plain data. */
+export function documentOf(translation: Translation | BackendTranslation, options: SerializeOptions): object {
+  const { showSecrets, registry = ourRegistry } = options;
+  const converter = new ProtoJson({ registry, showSecrets });
+  const protoJson = (schema: DescMessage) => (message: Message) => converter.of(schema, message);
   const upstream = {
     clusters: translation.clusters.map(protoJson(ClusterSchema)),
     endpoints: translation.endpoints.map(protoJson(ClusterLoadAssignmentSchema)),
@@ -46,13 +46,13 @@ export function serialize(translation: Translation | BackendTranslation, options
     const routes = translation.routes.map(protoJson(RouteConfigurationSchema));
     const secrets = translation.secrets.map(protoJson(SecretSchema));
     const { statuses } = translation;
-    return print({ ...upstream, listeners, routes, secrets, processor, kubernetes, statuses }, format);
+    return { ...upstream, listeners, routes, secrets, processor, kubernetes, statuses };
   }
   const filters = translation.filters.map((one) => ({ ...one, filter: protoJson(HttpFilterSchema)(one.filter) }));
   const configs = Object.entries(translation.target?.filterConfig ?? {});
   const filterConfig = Object.fromEntries(configs.map(([name, config]) => [name, protoJson(AnySchema)(config)]));
   const target = translation.target && { ...translation.target, filterConfig };
-  return print({ ...upstream, filters, target, processor, kubernetes, status: translation.status }, format);
+  return { ...upstream, filters, target, processor, kubernetes, status: translation.status };
 }
 
 function revealed(value: object): unknown {

@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { create } from "@bufbuild/protobuf";
 import {
   type Cluster,
   UpstreamConnectionOptionsSchema,
@@ -7,7 +6,7 @@ import {
 import { hostCluster } from "../../envoy/host-cluster.js";
 import { llmRouteLimits, processorCluster, roomyCircuitBreakers } from "../../envoy/processor.js";
 import { tokenFilterConfig, tokenFilters } from "../../envoy/token-counting.js";
-import { enabled, seconds } from "../../envoy/typed.js";
+import { enabled, seconds, shared } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
 import {
@@ -84,6 +83,6 @@ function aiCluster(name: string, members: NamedMember[][], options: ResolvedOpti
       : hostCluster({ name, groups: [{ hosts }], http }, options)),
     circuitBreakers: roomyCircuitBreakers(),
     // A model may think for longer than a NAT remembers a silent connection.
-    upstreamConnectionOptions: create(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }),
+    upstreamConnectionOptions: shared(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }),
   };
 }

@@ -1,4 +1,4 @@
-import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import type { MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { type Cluster, ClusterSchema } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { MatchPredicateSchema } from "../../../schemas/generated/proto/envoy/config/common/matcher/v3/matcher_pb.js";
@@ -9,7 +9,7 @@ import { PreviousHostsPredicateSchema } from "../../../schemas/generated/proto/e
 import { PreviousPrioritiesConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/priority/previous_priorities/v3/previous_priorities_config_pb.js";
 import { type ClusterHost, type HostCluster, hostCluster } from "../../envoy/host-cluster.js";
 import type { HttpSettings } from "../../envoy/http-options.js";
-import { pack, seconds, typedConfig } from "../../envoy/typed.js";
+import { pack, seconds, shared, typedConfig } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 
 /** Envoy's default of 140 would send part of a priority's load to the next as soon as a third of its hosts are out. */
@@ -95,7 +95,7 @@ function retryPolicy(attempts: number, priorities: number): MessageInitShape<typ
 }
 
 function withBalancing(cluster: Cluster): Cluster {
-  const { loadBalancingPolicy, outlierDetection, commonLbConfig } = create(ClusterSchema, {
+  const { loadBalancingPolicy, outlierDetection, commonLbConfig } = shared(ClusterSchema, {
     loadBalancingPolicy: {
       policies: [
         {
@@ -124,7 +124,7 @@ function withBalancing(cluster: Cluster): Cluster {
       updateMergeWindow: seconds(0),
     },
   });
-  const policy = create(ClusterLoadAssignment_PolicySchema, {
+  const policy = shared(ClusterLoadAssignment_PolicySchema, {
     overprovisioningFactor: OVERPROVISIONING_PERCENT,
     weightedPriorityHealth: true,
   });

@@ -7,22 +7,20 @@ import {
 import { ClusterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/clusters/dynamic_forward_proxy/v3/cluster_pb.js";
 import { DnsCacheConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/common/dynamic_forward_proxy/v3/dns_cache_pb.js";
 import { FilterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/dynamic_forward_proxy/v3/dynamic_forward_proxy_pb.js";
-import { refusedCidrRanges } from "../../envoy/address-guard.js";
 import { CONNECT_TIMEOUT_SECONDS } from "../../envoy/host-cluster.js";
 import { httpOptions } from "../../envoy/http-options.js";
+import { intern } from "../../envoy/intern.js";
 import { enabled, httpFilter, pack, seconds } from "../../envoy/typed.js";
 import { upstreamTlsSocket } from "../../envoy/upstream-tls.js";
 import type { ResolvedOptions } from "../../options.js";
 import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
+import { refusedRanges } from "../../upstream/cidr.js";
 
 const FILTER = "envoy.filters.http.dynamic_forward_proxy";
-
-const clusterConfigs = new WeakMap<ResolvedOptions, ReturnType<typeof pack>>();
+const CACHE = "forward_proxy";
 
 export function emitForwardProxy(name: string, tls: boolean, options: ResolvedOptions): Emitted {
-  const typedConfig =
-    clusterConfigs.get(options) ?? pack(ClusterConfigSchema, { clusterImplementationSpecifier: dnsCache(options) });
-  clusterConfigs.set(options, typedConfig);
+  const typedConfig = pack(ClusterConfigSchema, { clusterImplementationSpecifier: dnsCache(options) });
   const cluster = create(ClusterSchema, {
     name,
     connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
@@ -50,12 +48,17 @@ export function forwardProxyFilter(options: ResolvedOptions): StagedFilter {
 }
 
 /** The filter and every cluster share one cache. It drops refused addresses from each answer, so no name hides one. */
-function dnsCache(options: ResolvedOptions) {
-  const ranges = refusedCidrRanges(options).map(({ addressPrefix, prefixLen }) => ({ addressPrefix, prefixLen }));
-  const value = create(DnsCacheConfigSchema, {
-    name: "forward_proxy",
-    dnsLookupFamily: Cluster_DnsLookupFamily[options.dnsLookupFamily],
-    resolvedAddressFilter: ranges.length > 0 ? { ranges } : undefined,
+function dnsCache({ allowCidrs, dnsLookupFamily }: ResolvedOptions) {
+  const value = intern([CACHE, allowCidrs, dnsLookupFamily], () => {
+    const ranges = refusedRanges(allowCidrs).map(({ ip, prefixLength }) => ({
+      addressPrefix: ip,
+      prefixLen: prefixLength,
+    }));
+    return create(DnsCacheConfigSchema, {
+      name: CACHE,
+      dnsLookupFamily: Cluster_DnsLookupFamily[dnsLookupFamily],
+      resolvedAddressFilter: ranges.length > 0 ? { ranges } : undefined,
+    });
   });
   return { case: "dnsCacheConfig", value } as const;
 }
