@@ -1,7 +1,10 @@
 // A gateway controller with a listener of its own. It serves each Backend and pool at the host NAME.NAMESPACE.
+import { once } from "node:events";
+import { createServer } from "node:http2";
 import { join } from "node:path";
 import { create } from "@bufbuild/protobuf";
 import { anyPack } from "@bufbuild/protobuf/wkt";
+import { connectNodeAdapter } from "@connectrpc/connect-node";
 import {
   applyBackends,
   type BackendTranslation,
@@ -19,12 +22,10 @@ import {
 } from "envoy-backends/envoy";
 import { createProcessor, startProcessorServer } from "envoy-backends/ext-proc";
 import { type ControllerOptions, startController } from "envoy-backends/kube";
-import type { Ads } from "envoy-backends/xds";
+import { createAds } from "envoy-backends/xds";
 
 export interface HostOptions {
-  /** The ADS service that Envoy is connected to. */
-  ads: Ads;
-  /** A folder that only this process and Envoy can enter. */
+  /** A folder that only this process and Envoy can enter. Point Envoy at `ads.sock` in it. */
   folder: string;
   address: string;
   port: number;
@@ -34,10 +35,13 @@ export interface HostOptions {
 
 type Served = BackendTranslation & { object: Resource };
 
-export async function startHost({ ads, folder, address, port, cluster, allowCidrs }: HostOptions) {
+export async function startHost({ folder, address, port, cluster, allowCidrs }: HostOptions) {
   const processorAddress = `unix:${join(folder, "processor.sock")}`;
   const processor = createProcessor({ serveTokens: true });
   const server = await startProcessorServer(processor, { address: processorAddress });
+  const ads = createAds();
+  const adsServer = createServer(connectNodeAdapter({ routes: ads.routes }));
+  await once(adsServer.listen(join(folder, "ads.sock")), "listening");
   const options: TranslateOptions = { processorAddress, hostPickers: "all", untrustedBackends: true, allowCidrs };
 
   const controller = await startController({
@@ -75,6 +79,8 @@ export async function startHost({ ads, folder, address, port, cluster, allowCidr
   return {
     async close() {
       await controller.close();
+      ads.close();
+      adsServer.close();
       await server.close();
       processor.close();
     },

@@ -73,7 +73,10 @@ export class Applier {
 
   #isInPlace(object: Resource, live = findEntry(this.#reflectors, keyOf(idOf(object)))): boolean {
     const last = this.#applied.get(keyOf(idOf(object)));
-    return last !== undefined && isDeepStrictEqual(last.wanted, object) && isDeepStrictEqual(last.result, live?.object);
+    if (!last || !live || !isDeepStrictEqual([last.wanted, last.result], [object, live.object])) return false;
+    // Every pass asks again, and can then tell by identity.
+    Object.assign(last, { wanted: object, result: live.object });
+    return true;
   }
 
   /** One without an owner was orphaned on purpose, as by `kubectl delete --cascade=orphan`. */

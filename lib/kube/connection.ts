@@ -75,6 +75,11 @@ function explain(error: unknown, server: string): UserError {
   if (hasStatus(error, 403)) {
     return new UserError(`${causeOf(error)}; grant that with a Role or ClusterRole (docs/kubernetes.md lists them)`);
   }
+  if (error instanceof ApiError && error.status < 429) {
+    return new UserError(
+      `the cluster at ${server} answers: ${causeOf(error)}; check the kubeconfig and the Lease's name`,
+    );
+  }
   const cure = "check that it is up and that kubectl works with the same kubeconfig";
   return new UserError(`cannot reach the cluster at ${server} (${causeOf(error)}); ${cure}`);
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { apiVersionOf } from "../../schemas/admission/definition.js";
 import { Kinds } from "../../schemas/kinds.js";
 import { idOf, type Resource } from "../../schemas/resource.js";
-import { backoffMs, pause } from "./backoff.js";
+import { backoffMs, LONGEST_RETRY_MS, pause } from "./backoff.js";
 import { causeOf, hasStatus } from "./client.js";
 import type { Connection } from "./connection.js";
 import { collectionPath, type Served } from "./discovery.js";
@@ -10,7 +10,6 @@ import { type Entry, keyOf, type RawObject, toEntry } from "./entry.js";
 import { type Collection, list, watch } from "./list-watch.js";
 import type { WatchedKind } from "./watched-kinds.js";
 
-export const LONGEST_RETRY_MS = 4000;
 /** A watch that ends sooner than this counts as a failure, or a server that ends each at once would be flooded. */
 const HEALTHY_WATCH_MS = 1000;
 

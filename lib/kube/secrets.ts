@@ -1,48 +1,50 @@
 import { isDeepStrictEqual } from "node:util";
 import { qualifiedName, type Resource } from "../../schemas/resource.js";
-import { causeOf, hasStatus } from "./client.js";
+import { backoffMs, LONGEST_RETRY_MS, pause } from "./backoff.js";
+import { ApiError, causeOf } from "./client.js";
 import type { Connection } from "./connection.js";
 import { type RawObject, toEntry } from "./entry.js";
 import { inParallel } from "./in-parallel.js";
 
 const SECRET = { apiVersion: "v1", kind: "Secret" };
+/** After so many refusals we go on without a Secret, since one that cannot be read must not hold up every change. */
+const MAX_REFUSALS = 4;
 
 /** Holds the Secrets in use and no others. The watch carries only metadata, so the rest never reach this process. */
 export class UsedSecrets {
   readonly #connection: Connection;
+  readonly #onChange: () => void;
   /** By `namespace/name`. One that does not exist is `undefined`. */
   readonly #held = new Map<string, Resource | undefined>();
   readonly #stale = new Set<string>();
+  /** Those that the API server keeps refusing. */
+  readonly #unreadable = new Set<string>();
 
-  constructor(connection: Connection) {
+  /** `onChange` is called when `load` has something to fetch. */
+  constructor(connection: Connection, onChange: () => void) {
     this.#connection = connection;
+    this.#onChange = onChange;
   }
 
   objects(): Resource[] {
     return [...this.#held.values()].filter((secret) => secret !== undefined);
   }
 
-  /** Notes that a Secret has changed in the cluster, and says whether it is in use. */
-  invalidate({ metadata }: Resource): boolean {
-    const key = qualifiedName(metadata);
-    if (this.#held.has(key)) this.#stale.add(key);
-    return this.#held.has(key);
+  /** Notes that a Secret has changed in the cluster. */
+  changed({ metadata }: Resource): void {
+    this.#invalidate(qualifiedName(metadata));
   }
 
   /** Fetches those of `wanted` that are new, and all that have changed. Resolves with whether `objects` changed. */
   async load(wanted: readonly string[]): Promise<boolean> {
-    for (const key of wanted.filter((each) => !this.#held.has(each))) {
-      this.#held.set(key, undefined);
-      this.#stale.add(key);
-    }
+    const added = new Set(wanted.filter((key) => !this.#held.has(key)));
+    // Both before the fetch, so that a change during it is not lost.
+    for (const key of added) this.#held.set(key, undefined);
+    const keys = [...added, ...this.#stale];
+    this.#stale.clear();
     let changed = false;
-    await inParallel([...this.#stale], async (key) => {
-      // Cleared first, so that a change during the fetch is not lost.
-      this.#stale.delete(key);
-      const secret = await this.#fetch(key).catch((error) => {
-        this.#stale.add(key);
-        throw error;
-      });
+    await inParallel(keys, async (key) => {
+      const secret = await this.#fetch(key);
       if (isDeepStrictEqual(secret, this.#held.get(key))) return;
       this.#held.set(key, secret);
       changed = true;
@@ -53,25 +55,40 @@ export class UsedSecrets {
   keepOnly(wanted: readonly string[]): void {
     const kept = new Set(wanted);
     for (const key of this.#held.keys()) {
-      if (kept.has(key)) continue;
-      this.#held.delete(key);
-      this.#stale.delete(key);
+      if (!kept.has(key)) for (const keys of [this.#held, this.#stale, this.#unreadable]) keys.delete(key);
     }
   }
 
+  #invalidate(key: string): void {
+    if (!this.#held.has(key)) return;
+    this.#stale.add(key);
+    this.#onChange();
+  }
+
+  /** It waits out an outage, which the watches report, and throws only once the connection is closed. */
   async #fetch(key: string): Promise<Resource | undefined> {
-    const { client, namespaces, logger } = this.#connection;
+    const { client, namespaces, signal } = this.#connection;
     const [, namespace = "", name] = /^([-a-z0-9]+)\/([a-z0-9][-.a-z0-9]{0,252})$/.exec(key) ?? [];
     if (!name || (namespaces.length > 0 && !namespaces.includes(namespace))) return undefined;
-    try {
-      const raw = await client.find<RawObject>(`/api/v1/namespaces/${namespace}/secrets/${name}`);
-      return raw && toEntry(raw, SECRET).object;
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error;
-      // One Secret that we may not read must not hold up every other change. The next update asks again.
-      logger.error({ secret: key, cause: causeOf(error) }, "cannot read a Secret; grant get on it");
-      this.#stale.add(key);
-      return this.#held.get(key);
+    for (let failures = 0, refusals = 0; ; await pause(backoffMs(failures++, LONGEST_RETRY_MS), signal)) {
+      try {
+        const raw = await client.find<RawObject>(`/api/v1/namespaces/${namespace}/secrets/${name}`);
+        this.#unreadable.delete(key);
+        return raw && toEntry(raw, SECRET).object;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!(error instanceof ApiError)) continue;
+        if (++refusals === MAX_REFUSALS || this.#unreadable.has(key)) return this.#putOff(key, error);
+      }
     }
+  }
+
+  #putOff(key: string, error: ApiError): Resource | undefined {
+    const { logger, signal } = this.#connection;
+    if (!this.#unreadable.has(key))
+      logger.error({ secret: key, cause: causeOf(error) }, "cannot read a Secret; trying again");
+    this.#unreadable.add(key);
+    void pause(LONGEST_RETRY_MS, signal).then(() => this.#invalidate(key));
+    return this.#held.get(key);
   }
 }

@@ -1,8 +1,8 @@
 import type { Resource } from "../../schemas/resource.js";
-import { backoffMs, pause } from "./backoff.js";
+import { backoffMs, LONGEST_RETRY_MS, pause } from "./backoff.js";
 import { causeOf } from "./client.js";
 import { type Connection, type ConnectionOptions, connect } from "./connection.js";
-import { isSecretKind, LONGEST_RETRY_MS, type Reflector, reflect } from "./reflector.js";
+import { isSecretKind, type Reflector, reflect } from "./reflector.js";
 import { UsedSecrets } from "./secrets.js";
 import { WATCHED_KINDS, type WatchedKind } from "./watched-kinds.js";
 
@@ -61,15 +61,13 @@ export async function follow<T extends SecretUse>(
     ...new Map((options.kinds ?? WATCHED_KINDS).map((each) => [`${each.group}/${each.kind}`, each])).values(),
   ];
   const changes = createChangeFlag(signal);
-  const secrets = new UsedSecrets(connection);
+  const secrets = new UsedSecrets(connection, changes.raise);
   const reflectors = kinds
     .filter((kind) => !isSecretKind(kind))
     .flatMap((kind) => reflect(connection, kind, (_, matters) => (matters ? changes.raise() : onAnyChange())));
   const secretReflectors = kinds
     .filter(isSecretKind)
-    .flatMap((kind) =>
-      reflect(connection, { ...kind, trim: nameOnly }, (it) => secrets.invalidate(it) && changes.raise()),
-    );
+    .flatMap((kind) => reflect(connection, { ...kind, trim: nameOnly }, (it) => secrets.changed(it)));
   const all = [...reflectors, ...secretReflectors];
 
   async function update(): Promise<void> {

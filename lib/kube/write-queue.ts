@@ -4,7 +4,7 @@ import type { Connection } from "./connection.js";
 import { inParallel } from "./in-parallel.js";
 
 const TICK_MS = 50;
-const LONGEST_RETRY_MS = 30_000;
+const LONGEST_BACKOFF_MS = 30_000;
 /** A pass plans again after this long, so that a long backlog is not written from an old translation. */
 const LONGEST_PASS_MS = 1000;
 
@@ -51,7 +51,7 @@ export function startWriteQueue(connection: Connection, mayWrite: () => boolean,
       () => undefined,
       (thrown: unknown) => thrown ?? "failed",
     );
-    attempts.notBefore = performance.now() + backoffMs(attempts.count++, LONGEST_RETRY_MS);
+    attempts.notBefore = performance.now() + backoffMs(attempts.count++, LONGEST_BACKOFF_MS);
     if (error === undefined) return metrics.writes.inc({ operation, result: "ok" });
     planBy(attempts.notBefore);
     // A conflict only means that our copy is old, and the watch is about to bring the new one.
@@ -65,7 +65,7 @@ export function startWriteQueue(connection: Connection, mayWrite: () => boolean,
   async function pass(): Promise<void> {
     const began = performance.now();
     dueAt = Number.POSITIVE_INFINITY;
-    for (const [key, { notBefore }] of history) if (began > notBefore + LONGEST_RETRY_MS) history.delete(key);
+    for (const [key, { notBefore }] of history) if (began > notBefore + LONGEST_BACKOFF_MS) history.delete(key);
     // What was tried longest ago goes first, so that objects which keep changing cannot starve the others.
     const lastTried = ({ key }: Write) => history.get(key)?.notBefore ?? 0;
     const writes = plan().sort((a, b) => lastTried(a) - lastTried(b));

@@ -6,8 +6,7 @@ import { toJson } from "@bufbuild/protobuf";
 import { expect } from "chai";
 import { startHost } from "../../docs/examples/host.js";
 import { BootstrapSchema, registry } from "../../lib/envoy.js";
-import { startAdsServer } from "../../lib/serve/ads-server.js";
-import { adsBootstrap, createAds } from "../../lib/xds/index.js";
+import { adsBootstrap } from "../../lib/xds/index.js";
 import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { startEnvoy } from "../support/envoy.js";
 import { eventually } from "../support/eventually.js";
@@ -38,11 +37,9 @@ describe("the example host", () => {
 
     const folder = mkdtempSync(join(tmpdir(), "host-"));
     cleanups.push(() => rmSync(folder, { recursive: true }));
-    const [ads, adsAddress] = [createAds(), `unix:${join(folder, "ads.sock")}`];
-    cleanups.push((await startAdsServer(ads, adsAddress)).close);
+    const adsAddress = `unix:${join(folder, "ads.sock")}`;
     const kube = { kubeConfig: cluster.kubeConfig(), namespaces: [space.name] };
     const host = await startHost({
-      ads,
       folder,
       address: "127.0.0.1",
       port,

@@ -119,6 +119,19 @@ describe("watchCluster", () => {
       .and.not.include(unused.data.key);
   });
 
+  it("waits out a lost connection for a Secret, but not a refusal, and fetches it once it can", async () => {
+    await space.apply(secret("flaky", { key: "a" }), secret("refused", { key: "b" }));
+    wanted = ["flaky", "refused"];
+    let drops = 2;
+    proxy.refuses = ({ url }) => url.endsWith("/secrets/flaky") && drops-- > 0;
+    proxy.rewrite = (url) => url.replace("/secrets/refused", "/pods/refused");
+    await start(only("Secret"));
+    expect(names("Secret")).to.deep.equal(["flaky"]);
+    expect(logs.join()).to.include("cannot read a Secret");
+    proxy.rewrite = (url) => url;
+    await untilNames("Secret", ["flaky", "refused"]);
+  });
+
   it("takes up a kind whose CRD is installed later, and lets go of it when the CRD is deleted", async () => {
     const policy = object("gateway.kgateway.dev/v1alpha1", "TrafficPolicy", "late");
     const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
