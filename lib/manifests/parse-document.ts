@@ -62,8 +62,12 @@ function loadUnlessDuplicates(text: string): Loaded | undefined {
     hasDuplicates = true;
   }
   if (loaded.values.slice(1).some((value) => value !== null)) {
-    const message = 'kubectl ignores what follows "..."; start the next document with "---"';
-    throw new DocumentError(ManifestCode.InvalidSyntax, message, text.indexOf("\n...") + 1);
+    const end = text.indexOf("\n...") + 1;
+    const message =
+      end > 0
+        ? 'kubectl ignores what follows "..."; start the next document with "---"'
+        : "kubectl reads only the first document if lines end in CR alone; save the file with LF or CRLF";
+    throw new DocumentError(ManifestCode.InvalidSyntax, message, end);
   }
   return hasDuplicates ? undefined : loaded;
 }
@@ -81,6 +85,9 @@ function explain(error: unknown, text: string): DocumentError {
 
 function cureFor(reason: string, text: string): string {
   if (text.includes("{{")) return IF_TEMPLATE;
+  if (/^```/m.test(text)) return 'remove the lines of Markdown that start with "```"';
+  if (text.includes(":\u00a0")) return "replace the no-break space after a colon with a plain space";
+  if (/^[ \t]*\/[/*]/m.test(text)) return 'remove the comments that start with "//" or "/*"';
   if (reason.includes("tab char")) return "indent with spaces";
   if (reason.includes("alias"))
     return 'define its anchor earlier in this document, or quote a value that starts with "*"';

@@ -6,7 +6,7 @@ import { ManifestCode } from "./codes.js";
 import { type FoundFile, findFiles, type Skipped } from "./find-files.js";
 import { DocumentError } from "./flaw.js";
 import { collect, fileError, type ManifestEntry, type Manifests, parseEntries } from "./parse-manifests.js";
-import { readText, unreadable } from "./read-text.js";
+import { readStart, readText, unreadable } from "./read-text.js";
 
 export interface ReadOptions {
   /** Globs of files and folders to leave out. */
@@ -64,16 +64,20 @@ async function readFile({ file, isNamed, error }: FoundFile, mention: RegExp): P
     entries = parseEntries(text, file);
   } catch (failure) {
     if (!(failure instanceof DocumentError)) throw failure;
+    const isForeignData =
+      !isNamed && failure.code === ManifestCode.LimitExceeded && !mention.test(await readStart(file).catch(() => ""));
+    if (isForeignData) return undefined;
     entries = [fileError(file, failure.code, failure.message)];
   }
-  if (!isNamed) entries = entries.filter(isMeantAsObject);
+  if (!isNamed) entries = entries.filter((entry) => isMeantAsObject(entry, mention));
   return isNamed || entries.length > 0 ? { file, entries, ...collect(entries) } : undefined;
 }
 
 /** A chart's values or a CI workflow can mention our kinds without being a manifest. */
-function isMeantAsObject({ object, diagnostics }: ManifestEntry): boolean {
+function isMeantAsObject({ object, diagnostics }: ManifestEntry, mention: RegExp): boolean {
   if (!object) return diagnostics.every(({ code }) => code !== ManifestCode.NotAnObject);
-  return Object.keys(object).some((key) => /^(?:apiVersion|kind)$/i.test(key));
+  const typeFields = Object.keys(object).filter((key) => /^(?:apiVersion|kind)$/i.test(key));
+  return typeFields.length > 1 || typeFields.some((key) => mention.test(`${key}: ${textAt(object, key)}`));
 }
 
 function kindDefinedBy(crd: unknown): GroupKind {

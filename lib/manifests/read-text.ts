@@ -30,6 +30,11 @@ export function rereadText(file: string): string | undefined {
   }
 }
 
+/** The first mebibyte of a file that is too large to read. */
+export async function readStart(file: string): Promise<string> {
+  return decode(await drain(createReadStream(file, { end: 2 ** 20 - 1 })));
+}
+
 export function unreadable(error: unknown): DocumentError {
   const cure = codeOf(error) === "EACCES" ? "grant access to it, or exclude it" : "mend it, or exclude it";
   return new DocumentError(

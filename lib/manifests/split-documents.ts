@@ -1,3 +1,5 @@
+import { endOfString } from "./quick-json.js";
+
 /** The text of one document, and the line and column of its first character. */
 export interface Chunk {
   text: string;
@@ -31,13 +33,11 @@ function jsonStarts(text: string): number[] {
   if (!/\}\s*\{/.test(text)) return starts;
   const next = /\s*(?=\{)/y;
   let depth = 0;
-  let isQuoted = false;
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
-    if (character === "\\") at++;
-    else if (character === '"') isQuoted = !isQuoted;
-    else if (!isQuoted && character === "{") depth++;
-    else if (!isQuoted && character === "}" && --depth === 0) {
+    if (character === '"') at = endOfString(text, at);
+    else if (character === "{") depth++;
+    else if (character === "}" && --depth === 0) {
       next.lastIndex = at + 1;
       if (!next.test(text)) break;
       starts.push(next.lastIndex);

@@ -2,7 +2,7 @@ import type { Problem } from "../diagnostic.js";
 import { metadataValidator } from "../generated/validators.js";
 import { AdmissionCode } from "./codes.js";
 import { type JsonObject, textAt } from "./json.js";
-import { DNS_LABEL, LABEL_VALUE, type NameRule, PATH_SEGMENT, QUALIFIED_NAME } from "./names.js";
+import { DNS_LABEL, KIND_NAME, LABEL_VALUE, type NameRule, PATH_SEGMENT, QUALIFIED_NAME } from "./names.js";
 import { errorAt, type Path } from "./path.js";
 import { checkStructure } from "./structure.js";
 
@@ -43,7 +43,7 @@ export function checkEmbedded(object: JsonObject, path: Path): Problem[] {
     object.metadata === undefined ? [] : checkMetadata(object.metadata, PATH_SEGMENT, [...path, "metadata"]);
   for (const [key, pattern] of [
     ["apiVersion", /^(?=.)[^/]*(?:\/[^/]*)?$/],
-    ["kind", /^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$/i],
+    ["kind", KIND_NAME],
   ] as const) {
     if (object[key] === undefined) {
       problems.push(errorAt([...path, key], AdmissionCode.Required, "is required; add it"));

@@ -15,6 +15,7 @@ export const SERVICE_NAME = rule(
   `(?=[a-z])${LABEL}`,
   'lower-case letters, digits and "-", starting with a letter and not ending with "-"',
 );
+export const KIND_NAME = rule(63, "[A-Za-z](?:[-A-Za-z0-9]*[A-Za-z0-9])?", "ASCII letters and digits, with no spaces");
 export const LABEL_VALUE = rule(
   63,
   "(?:(?:[A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?",

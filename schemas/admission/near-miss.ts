@@ -4,6 +4,7 @@ import { groupOf, type ResourceId } from "../resource.js";
 import type { Catalog, Entry } from "./catalog.js";
 import { AdmissionCode } from "./codes.js";
 import { isObject } from "./json.js";
+import { KIND_NAME } from "./names.js";
 import { errorAt } from "./path.js";
 import { alternatives } from "./suggest.js";
 
@@ -12,6 +13,9 @@ const NAMESAKES = /(?:^|\.)(?:envoyproxy\.io|istio\.io|knative\.dev|linkerd\.io)
 
 /** Explains an unknown kind that looks like a slip for a known one, which skipping would hide. */
 export function findNearMiss({ apiVersion, kind }: ResourceId, spec: unknown, catalog: Catalog): Problem | undefined {
+  if (!KIND_NAME.test(kind)) {
+    return errorAt(["kind"], AdmissionCode.UnknownKind, `must be ${KIND_NAME.description}`);
+  }
   const group = groupOf(apiVersion);
   if (NAMESAKES.test(group) && !catalog.get(kind)?.some((entry) => entry.group === group)) return undefined;
   const entries = [...catalog.values()].flat();

@@ -9,7 +9,7 @@ import { alternatives, nearest } from "./suggest.js";
 export function describeUnknownField({ parent, key, schema }: UnknownField, root: Schema): Problem {
   const known = Object.keys(schema.properties ?? {});
   // In `{inline:sk-123}` the value, which may be a secret, has become part of the key.
-  const joined = known.find((name) => key.startsWith(name) && /^[:= ]./.test(key.slice(name.length)));
+  const joined = known.find((name) => key.startsWith(name) && /^[:=\s]./.test(key.slice(name.length)));
   const advice = joined ? `write "${joined}: " before the value, with the space` : adviceFor(key, known, parent, root);
   return errorAt([...parent, joined ? `${joined}...` : key], AdmissionCode.UnknownField, `unknown field; ${advice}`);
 }

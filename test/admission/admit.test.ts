@@ -155,6 +155,7 @@ describe("admit", () => {
       "inference.networking.k8s.io/v1 InferenceModel": "write inference.networking.x-k8s.io/v1alpha1 or",
       "inference.networking.x-k8s.io/v1 InferencePool": "inference.networking.k8s.io/v1",
       "networking.k8s.io/v1 HttpRoute": 'and the kind "HTTPRoute"',
+      "v1 Secret\u00a0": "no spaces",
       "core/v1 Secret": "write v1",
     };
     for (const [name, advice] of Object.entries(NEAR_MISSES)) {

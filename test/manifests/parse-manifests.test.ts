@@ -52,6 +52,18 @@ describe("parseManifests", () => {
     }
   });
 
+  it("names the cause in text that was pasted or saved wrongly", () => {
+    const CAUSES = {
+      "```yaml\nkind: A\n```": "Markdown",
+      "kind: A\nname:\u00a0a\nb: 1": "no-break space",
+      '// about\n{"kind": "A"}': "comments",
+      "kind: A\r---\rkind: B\r": "CR alone",
+      "k\0i\0n\0d\0": "UTF-8",
+    };
+    for (const [text, cause] of Object.entries(CAUSES))
+      expect(parseManifests(text).diagnostics[0].message).to.contain(cause);
+  });
+
   it("repeats nothing of a password that YAML takes for syntax", () => {
     for (const value of ["*hunter2", "!hunter2!x y", "!!int hunter2", "'hunter2", "!<hunter2 x", "!%hunter2"]) {
       const { diagnostics } = parseManifests(`password: ${value}`);

@@ -32,7 +32,7 @@ describe("readManifests", () => {
         ".github/ci.yaml": SERVICE,
         "node_modules/x/a.yaml": SERVICE,
         "chart/Chart.yaml": "apiVersion: v2\nname: chart",
-        "chart/values.yaml": "backend:\n  kind: Service",
+        "chart/values.yaml": "kind: Deployment\nbackend:\n  kind: Service",
         "chart/templates/a.yaml": "{{ if .Values.on }}\nkind: Service",
         "templates/a.yaml": SERVICE,
         "prod/kustomization.yaml": "patches:\n- path: ../patches/a.yaml\npatchesStrategicMerge: [b.yaml]",
@@ -104,9 +104,9 @@ describe("readManifests", () => {
     expect(objects).to.deep.equal(Array(3).fill({ apiVersion: "v1", kind: "Service", metadata: { name: "é" } }));
   });
 
-  it("refuses a file that is too large, and reads the rest", async () => {
-    const folder = folderOf({ "a.yaml": SERVICE, "b.yaml": SERVICE });
-    truncateSync(join(folder, "a.yaml"), Limit.Bytes + 1);
+  it("refuses a manifest that is too large, and reads the rest", async () => {
+    const folder = folderOf({ "a.yaml": SERVICE, "b.yaml": SERVICE, "data.json": "[" });
+    for (const file of ["a.yaml", "data.json"]) truncateSync(join(folder, file), Limit.Bytes + 1);
     const { codes, objects } = await read(folder);
     expect([codes, objects.length]).to.deep.equal([["LimitExceeded"], 1]);
   });
