@@ -5,11 +5,11 @@ import { Applier } from "./applier.js";
 import { connect } from "./connection.js";
 import { Elector, type LeaseOptions } from "./lease.js";
 import { createStatusPlanner } from "./status-writer.js";
-import { follow, type SecretUse, type WatchClusterOptions } from "./watch-cluster.js";
+import { type ClusterReads, follow, type WatchClusterOptions } from "./watch-cluster.js";
 import { startWriteQueue, type WriteQueue } from "./write-queue.js";
 
 /** What a controller reads of a translation. A `Translation` fits. */
-export interface ClusterWrites extends SecretUse {
+export interface ClusterWrites extends ClusterReads {
   /** For watched objects. Each is written only if it differs, keeping its times and other controllers' entries. */
   readonly statuses?: readonly ObjectStatus[];
   /**

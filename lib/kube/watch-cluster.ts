@@ -1,22 +1,26 @@
+import type { Diagnostic } from "../../schemas/diagnostic.js";
 import type { Resource } from "../../schemas/resource.js";
 import { backoffMs, LONGEST_RETRY_MS, pause } from "./backoff.js";
+import { createChangeFlag } from "./change-flag.js";
 import { causeOf } from "./client.js";
 import { type Connection, type ConnectionOptions, connect } from "./connection.js";
+import { missingReferences } from "./missing-references.js";
 import { isSecretKind, type Reflector, reflect } from "./reflector.js";
 import { UsedSecrets } from "./secrets.js";
 import { WATCHED_KINDS, type WatchedKind } from "./watched-kinds.js";
 
-/** A burst has ended after this much quiet. It also lets an object's dependencies arrive on their own watches. */
-const QUIET_MS = 25;
-const LONGEST_BURST_MS = 250;
+const FURTHER_LOOKS = 3;
+const LOOK_AGAIN_MS = 100;
 
 /** What a watcher reads of a translation. A `Translation` fits. */
-export interface SecretUse {
+export interface ClusterReads {
   /** The `namespace/name` of each Secret that was looked for. Only these are fetched and kept. */
   readonly usedSecrets: readonly string[];
+  /** A reference that has just become missing delays `publish` by up to 300 ms, in case its target is on its way. */
+  readonly diagnostics?: readonly Diagnostic[];
 }
 
-export interface WatchClusterOptions<T extends SecretUse> extends ConnectionOptions {
+export interface WatchClusterOptions<T extends ClusterReads> extends ConnectionOptions {
   /** The default is `WATCHED_KINDS`. A later entry for a kind replaces an earlier one. */
   kinds?: readonly WatchedKind[];
   /**
@@ -38,7 +42,7 @@ export interface ClusterWatch {
  * Follows a cluster without writing to it. It resolves after the first `publish`, and rejects with a one-line message
  * if the cluster is unreachable or refuses us. From then on it outlasts outages, and publishes when they end.
  */
-export function watchCluster<T extends SecretUse>(options: WatchClusterOptions<T>): Promise<ClusterWatch> {
+export function watchCluster<T extends ClusterReads>(options: WatchClusterOptions<T>): Promise<ClusterWatch> {
   return connect(options, async (connection) => {
     const { ended } = await follow(connection, options);
     return {
@@ -51,7 +55,7 @@ export function watchCluster<T extends SecretUse>(options: WatchClusterOptions<T
 }
 
 /** Publishes the cluster now, and again after every change until the connection closes. */
-export async function follow<T extends SecretUse>(
+export async function follow<T extends ClusterReads>(
   connection: Connection,
   options: WatchClusterOptions<T>,
   onAnyChange: () => void = () => {},
@@ -70,7 +74,9 @@ export async function follow<T extends SecretUse>(
     .flatMap((kind) => reflect(connection, { ...kind, trim: nameOnly }, (it) => secrets.changed(it)));
   const all = [...reflectors, ...secretReflectors];
 
-  async function update(): Promise<void> {
+  let missing: Set<string> | undefined;
+
+  async function translate(): Promise<T> {
     changes.lower();
     await secrets.load([]);
     const objects = reflectors.flatMap(({ entries }) => Array.from(entries.values(), ({ object }) => object));
@@ -79,8 +85,20 @@ export async function follow<T extends SecretUse>(
     do translation = options.translate(objects.concat(secrets.objects()));
     while (await secrets.load(wanted(translation)));
     secrets.keepOnly(wanted(translation));
+    return translation;
+  }
+
+  async function update(): Promise<void> {
+    let translation = await translate();
+    // Each kind has its own watch, so a route can arrive before the Backend that was created ahead of it.
+    const hasNewGap = () => [...missingReferences(translation.diagnostics)].some((key) => missing?.has(key) === false);
+    for (let looks = 0; looks < FURTHER_LOOKS && hasNewGap(); looks++) {
+      await pause(LOOK_AGAIN_MS, signal);
+      translation = await translate();
+    }
     signal.throwIfAborted();
     await options.publish(translation);
+    missing = missingReferences(translation.diagnostics);
     metrics.updates.inc({ result: "ok" });
   }
 
@@ -116,28 +134,6 @@ function nameOnly({ apiVersion, kind, metadata: { namespace, name } }: Resource)
 async function recovery(reflectors: readonly Reflector[], signal: AbortSignal): Promise<void> {
   const deadline = performance.now() + LONGEST_RETRY_MS + 1000;
   while (reflectors.some(({ isBroken }) => isBroken) && performance.now() < deadline && !signal.aborted) {
-    await pause(QUIET_MS, signal);
+    await pause(LOOK_AGAIN_MS, signal);
   }
-}
-
-function createChangeFlag(signal: AbortSignal) {
-  let count = 0;
-  let wake = () => {};
-  signal.addEventListener("abort", () => wake());
-  return {
-    raise() {
-      count++;
-      wake();
-    },
-    lower() {
-      count = 0;
-    },
-    /** Resolves with true at the end of a burst of changes, and with false once the signal aborts. */
-    async settled(): Promise<boolean> {
-      if (count === 0 && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve));
-      const deadline = performance.now() + LONGEST_BURST_MS;
-      for (let seen = 0; seen !== count && performance.now() < deadline; await pause(QUIET_MS, signal)) seen = count;
-      return !signal.aborted;
-    },
-  };
 }

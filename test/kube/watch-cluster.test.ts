@@ -159,6 +159,21 @@ describe("watchCluster", () => {
     expect(published.length).to.be.below(50);
   });
 
+  it("looks again before it publishes a reference that has just become missing", async () => {
+    const missing = [{ code: "ReferenceNotFound", message: "no such Backend" }];
+    let looks = 0;
+    const translate = (objects) => {
+      const isLate = objects.length === 1 && ++looks < 3;
+      return { objects, usedSecrets: [], diagnostics: isLate || objects.length === 2 ? missing : [] };
+    };
+    const counts = [];
+    await start({ ...only("Backend"), translate, publish: ({ diagnostics }) => void counts.push(diagnostics.length) });
+    await space.apply(staticBackend("late", 80));
+    await eventually(() => counts.length === 2);
+    await space.apply(staticBackend("never", 80));
+    await eventually(() => expect(counts).to.deep.equal([0, 0, 1]));
+  });
+
   it("lists again when its watch has expired", async () => {
     await space.apply(staticBackend("old", 80));
     let expired = 1;
