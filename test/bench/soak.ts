@@ -16,14 +16,14 @@ function nthCall(seed: number) {
   return call("pool", chatBody(1024, place % 2 === 0 ? { seed } : { seed, model: TARGET_MODEL }));
 }
 
+const mebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+
 /** By the second step the code is compiled and the scheduler's memory of prefixes is full. */
 function row(name: string, bytes: number[], target: number) {
-  const megabytes = bytes.map((each) => (each / 2 ** 20).toFixed(1));
-  console.error(`${name} in MiB, after each ${STEP_REQUESTS} requests: ${megabytes.join(" ")}`);
   return {
     work: `${name} after ${STEPS * STEP_REQUESTS} requests`,
-    measured: `${megabytes.at(-1)} MiB`,
-    baseline: `${megabytes[1]} MiB, after ${2 * STEP_REQUESTS}`,
+    measured: mebibytes(bytes.at(-1)),
+    baseline: `${mebibytes(bytes[1])}, after ${2 * STEP_REQUESTS}`,
     ratio: bytes.at(-1) / bytes[1],
     target,
   };
@@ -35,6 +35,7 @@ export function run() {
     for (let step = 1, sent = 0; step <= STEPS; step++) {
       await drive(port, 32, () => (sent < step * STEP_REQUESTS ? nthCall(sent++) : undefined));
       const { heapUsed, rss } = await usage({ collect: true });
+      console.error(`after ${sent} requests: heap ${mebibytes(heapUsed)}, resident ${mebibytes(rss)}`);
       heap.push(heapUsed);
       resident.push(rss);
     }
