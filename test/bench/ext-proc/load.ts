@@ -48,7 +48,10 @@ function driveConnection(port: number, next: () => Call | undefined, latencies: 
       if (!isWhole(reply)) return;
       if (!reply.startsWith(`HTTP/1.1 ${current.status}`)) return socket.destroy(new Error(`Wrong reply: ${reply}`));
       latencies.push(performance.now() - sentAt);
-      send();
+      if (!reply.includes("connection: close")) return send();
+      // Envoy closes the connection after a 400 of its own.
+      resolve(driveConnection(port, next, latencies));
+      socket.destroy();
     });
     socket.on("error", reject);
     socket.on("close", () => (current ? reject(new Error(`Envoy closed a connection: ${reply}`)) : resolve()));
