@@ -51,7 +51,7 @@ class Reader {
       const start = this.at;
       if (!this.take(KEY)) throw GIVE_UP;
       const key = text.slice(start, this.at - 1);
-      if (result[key] !== undefined || readScalar(key) !== undefined) throw GIVE_UP;
+      if (Object.hasOwn(result, key) || readScalar(key) !== undefined) throw GIVE_UP;
       result[key] = this.take(REST_OF_LINE) ? this.block(column, depth + 1) : this.scalar();
     } while (this.column === column);
     if (this.column > column) throw GIVE_UP;

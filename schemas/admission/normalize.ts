@@ -73,18 +73,18 @@ function copyList(list: object, { items }: Plan, walk: Walk): unknown {
 }
 
 function copyObject(object: JsonObject, plan: Plan, walk: Walk): JsonObject {
-  const result: JsonObject = {};
+  // Cloning an object and mending it is much faster than building one key by key.
+  const result = { ...object };
   for (const key of Object.keys(object)) {
     const given = object[key];
-    if (given === undefined) continue;
     const child = plan.fields.get(key) ?? plan.values;
-    if (child) {
+    if (given !== undefined && child) {
       const value = copy(given, child, key, walk);
-      if (value !== null || child.isNullable) setField(result, key, value);
-    } else if (plan.isOpen) {
-      setField(result, key, given);
-    } else {
-      walk.unknown.push({ parent: [...walk.path], key, schema: plan.schema });
+      if (value === null && !child.isNullable) delete result[key];
+      else if (value !== given) setField(result, key, value);
+    } else if (given === undefined || !plan.isOpen) {
+      if (given !== undefined) walk.unknown.push({ parent: [...walk.path], key, schema: plan.schema });
+      delete result[key];
     }
   }
   for (const [key, child] of plan.defaulted) {

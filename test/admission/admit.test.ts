@@ -207,8 +207,8 @@ describe("admit", () => {
     it("draws a warning for a rule that we cannot evaluate", () => {
       for (const rule of [
         { rule: "quantity(self).isInteger()" },
-        { rule: "self.?a.hasValue()" },
-        { rule: "oldSelf.hasValue()", optionalOldSelf: true },
+        { rule: "[self][?0].hasValue()" },
+        { rule: "oldSelf.optMap(old, old == self).orValue(true)", optionalOldSelf: true },
       ]) {
         const { outcome, problems } = admitThing({ type: "string", "x-kubernetes-validations": [rule] }, "1");
         expect(outcome).to.equal("admitted");

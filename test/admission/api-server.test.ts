@@ -39,14 +39,19 @@ function crdOf(kind, properties) {
 }
 
 const formatNames = Object.keys(FORMATS).filter((name) => name !== "secretdata");
+const NAMED_FORMATS = "dns1123Label dns1123Subdomain dns1035Label qualifiedName labelValue byte date datetime uri uuid";
+const FORMAT_RULES = [
+  ...["isIP", "isCIDR", "isURL"].map((name) => `${name}(self)`),
+  ...NAMED_FORMATS.split(" ").map((name) => `!format.${name}().validate(self).hasValue()`),
+];
 const formatted = crdOf("Formatted", {
   ...Object.fromEntries(
     [...formatNames, "date-time", "password", "unheard-of"].map((format) => [format, { type: "string", format }]),
   ),
   ...Object.fromEntries(
-    ["isIP", "isCIDR", "isURL"].map((name) => [
-      name,
-      { type: "string", maxLength: 300, "x-kubernetes-validations": [{ rule: `${name}(self)` }] },
+    FORMAT_RULES.map((rule, index) => [
+      `rule${index}`,
+      { type: "string", maxLength: 300, "x-kubernetes-validations": [{ rule }] },
     ]),
   ),
 });
@@ -160,10 +165,10 @@ describe("admission against a real API server", function () {
     );
   });
 
-  it("agrees on every format, and on the CEL functions for addresses", async () => {
+  it("agrees on every format, and on the CEL functions for formats", async () => {
     const fields = Object.keys(formatted.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties);
     for (const isRule of [false, true]) {
-      const chosen = fields.filter((field) => /^is[A-Z]/.test(field) === isRule);
+      const chosen = fields.filter((field) => field.startsWith("rule") === isRule);
       for (const text of FORMAT_SAMPLES) {
         const object = objectOf(formatted, "v1", { spec: Object.fromEntries(chosen.map((field) => [field, text])) });
         const causes = JSON.parse((await creating(formatted, "v1")(object)).text).details?.causes ?? [];
@@ -177,6 +182,7 @@ describe("admission against a real API server", function () {
   it("agrees on updates, which run transition rules", async () => {
     const spec = {
       fixed: "a",
+      optional: { size: 0 },
       fixedSet: ["a", "b"],
       keyed: [
         { name: "a", level: 4 },
@@ -184,9 +190,10 @@ describe("admission against a real API server", function () {
       ],
     };
     const old = JSON.parse((await server.request("POST", pathOf(widget, "v1"), objectOf(widget, "v1", { spec }))).text);
-    const { fixed, fixedSet, keyed } = widget.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+    const { fixed, fixedSet, keyed, optional } =
+      widget.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
     const schema = {
-      openAPIV3Schema: { properties: { spec: { type: "object", properties: { fixed, fixedSet, keyed } } } },
+      openAPIV3Schema: { properties: { spec: { type: "object", properties: { fixed, fixedSet, keyed, optional } } } },
     };
     const updates = [{ fixedSet: ["b", "a"] }, ...specsOf({ schema }, 100)].map((spec) => ({ ...old, spec }));
     const ask = (object) => server.request("PUT", `${pathOf(widget, "v1")}/a${DRY}`, object);

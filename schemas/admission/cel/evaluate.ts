@@ -1,6 +1,7 @@
 import type { CelEnv, CelInput, CelResult, CelValue } from "@bufbuild/cel";
 import engines from "../engines.cjs";
 import { kubernetesFunctions } from "./library.js";
+import { withoutOptionalSyntax } from "./optional.js";
 
 export type Bindings = Record<string, CelInput>;
 
@@ -20,7 +21,7 @@ export function evaluate(expression: string, bindings: Bindings): Evaluation {
     programs.set(expression, compile(expression));
   }
   const program = programs.get(expression);
-  if (!program) return { outcome: "unsupported", reason: "it is malformed, or uses optional values" };
+  if (!program) return { outcome: "unsupported", reason: "we cannot parse it" };
   const value = program(bindings);
   return engines.cel().isCelError(value) ? classify(value.message) : { outcome: "value", value };
 }
@@ -29,7 +30,7 @@ function compile(expression: string): Program | undefined {
   const { celEnv, parse, plan } = engines.cel();
   environment ??= celEnv({ funcs: kubernetesFunctions() });
   try {
-    return plan(environment, parse(expression));
+    return plan(environment, parse(withoutOptionalSyntax(expression)));
   } catch {
     return undefined;
   }

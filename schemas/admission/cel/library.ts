@@ -1,7 +1,18 @@
 import type { CelFunc, CelList, CelValue } from "@bufbuild/cel";
 import engines from "../engines.cjs";
-import { isCidr, isIpv4, isIpv6, isRequestUri } from "../formats.js";
+import { FORMATS, isCidr, isIpv4, isIpv6, isRequestUri } from "../formats.js";
+import { DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, type NameRule, QUALIFIED_NAME, SERVICE_NAME } from "../names.js";
 import { evaluate } from "./evaluate.js";
+import { optionalFunctions } from "./optional.js";
+
+const NAMED_FORMATS = new Map<string, NameRule | undefined>([
+  ["dns1123Label", DNS_LABEL],
+  ["dns1123Subdomain", DNS_SUBDOMAIN],
+  ["dns1035Label", SERVICE_NAME],
+  ["qualifiedName", QUALIFIED_NAME],
+  ["labelValue", LABEL_VALUE],
+  ...["byte", "date", "datetime", "uri", "uuid"].map((name) => [name, FORMATS[name]] as const),
+]);
 
 /** The functions that Kubernetes adds to CEL, as far as we have them. A rule that calls another draws a warning. */
 export function kubernetesFunctions(): CelFunc[] {
@@ -10,6 +21,13 @@ export function kubernetesFunctions(): CelFunc[] {
   const LIST = listType(DYN);
   return [
     ...engines.celExtensions().strings,
+    ...optionalFunctions(),
+    // A format is its name, and `validate` gives an optional list of complaints.
+    ...[...NAMED_FORMATS.keys()].map((name) => celFunc(`format.${name}`, [], STRING, () => name)),
+    celMethod("validate", STRING, [STRING], LIST, function (text) {
+      const format = NAMED_FORMATS.get(this);
+      return format?.test(text) ? [] : [[`must be ${format?.description}`]];
+    }),
     celFunc("isIP", [STRING], BOOL, isIp),
     celFunc("isCIDR", [STRING], BOOL, (text) => isCidr(text, isIp) && !/\/0\d/.test(text)),
     celFunc("isURL", [STRING], BOOL, isRequestUri),

@@ -3,7 +3,8 @@ import { AdmissionCode } from "../codes.js";
 import { childOf, type Rule, type Schema } from "../definition.js";
 import { inOrderOf } from "../lists.js";
 import type { Path } from "../path.js";
-import { type Bindings, evaluate } from "./evaluate.js";
+import { type Bindings, type Evaluation, evaluate } from "./evaluate.js";
+import { withoutOptionalSyntax, withoutStrings } from "./optional.js";
 import { toCel } from "./values.js";
 
 /** A value that has rules, and where it is. */
@@ -20,18 +21,14 @@ const REASONS: readonly string[] = [AdmissionCode.Required, AdmissionCode.Forbid
 
 /** Whether a rule compares a value with its old version. */
 export function isTransitionRule({ rule }: Rule): boolean {
-  return /(?<![\w.])oldSelf\b/.test(rule.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/g, ""));
+  return rule.includes("oldSelf") && /(?<![\w.])oldSelf\b/.test(withoutStrings(rule));
 }
 
 /** Evaluates one rule of a CRD. */
 export function checkRule(rule: Rule, site: Site): Problem | undefined {
-  if (rule.optionalOldSelf) return notEvaluated(rule, site, "it uses optional values");
-  const isTransition = isTransitionRule(rule);
-  if (isTransition && site.old === undefined) return undefined;
-  const bindings: Bindings = { self: toCel(site.value, site.schema) };
-  if (isTransition) bindings.oldSelf = toCel(inOrderOf(site.value, site.old, site.schema), site.schema);
-
-  const result = evaluate(rule.rule, bindings);
+  const bindings = bindingsFor(rule, site);
+  if (!bindings) return undefined;
+  const result = run(rule.rule, rule, bindings);
   if (result.outcome === "unsupported") return notEvaluated(rule, site, result.reason);
   if (result.outcome !== "value") {
     const message = `${plainMessage(rule)} (the rule could not be applied: ${result.reason})`;
@@ -46,6 +43,18 @@ export function checkRule(rule: Rule, site: Site): Problem | undefined {
   };
 }
 
+/** `undefined` for a transition rule with no old value to compare, which the API server skips. */
+function bindingsFor(rule: Rule, { value, old, schema }: Site): Bindings | undefined {
+  if (!isTransitionRule(rule)) return { self: toCel(value, schema) };
+  const olds = old === undefined ? [] : [toCel(inOrderOf(value, old, schema), schema)];
+  const oldSelf = rule.optionalOldSelf ? olds : olds[0];
+  return oldSelf === undefined ? undefined : { self: toCel(value, schema), oldSelf };
+}
+
+function run(expression: string, { optionalOldSelf }: Rule, bindings: Bindings): Evaluation {
+  return evaluate(optionalOldSelf ? withoutOptionalSyntax(expression, true) : expression, bindings);
+}
+
 function notEvaluated({ rule }: Rule, site: Site, reason: string): Problem {
   const message = `the rule "${oneLine(rule)}" was not checked (${reason}); only an API server can check it`;
   return { severity: "warning", code: AdmissionCode.RuleNotEvaluated, field: ruleField(site), message };
@@ -55,8 +64,8 @@ function plainMessage({ rule, message }: Rule): string {
   return message?.trim() || `failed rule: ${oneLine(rule)}`;
 }
 
-function computedMessage({ messageExpression }: Rule, bindings: Bindings): string | undefined {
-  const result = messageExpression ? evaluate(messageExpression, bindings) : undefined;
+function computedMessage(rule: Rule, bindings: Bindings): string | undefined {
+  const result = rule.messageExpression ? run(rule.messageExpression, rule, bindings) : undefined;
   const text = result?.outcome === "value" && typeof result.value === "string" ? result.value.trim() : "";
   return text === "" || text.includes("\n") ? undefined : text;
 }
