@@ -14,7 +14,9 @@ try {
   stageDeclarations();
   const stale = entryPoints.filter(([name, file]) => !report(name === "." ? "index" : name.slice(2), file));
   if (stale.length > 0) {
-    console.error("The public API has changed. If that is meant, and breaks nobody, run `npm run api` and commit docs/api.");
+    console.error(
+      "The public API has changed. If that is meant, and breaks nobody, run `npm run api` and commit docs/api.",
+    );
     process.exitCode = 1;
   }
 } finally {

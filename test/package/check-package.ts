@@ -45,7 +45,9 @@ function tryInstalled(source) {
 try {
   const folder = temporaryFolder();
   const [{ filename, files }] = JSON.parse(run(".", "npm", "pack", "--silent", "--json", "--pack-destination", folder));
-  const strays = files.filter(({ path }) => !/^(dist\/(?!lib\/tools)|schemas\/crds\/|[A-Z]+(\.md)?$|package\.json$)/.test(path));
+  const strays = files.filter(
+    ({ path }) => !/^(dist\/(?!lib\/tools)|schemas\/crds\/|[A-Z]+(\.md)?$|package\.json$)/.test(path),
+  );
   expect(strays).to.eql([]);
   expect(readFileSync("package-lock.json", "utf8")).to.not.contain('"resolved"');
   console.log(run(".", "node_modules/.bin/publint", "--strict", join(folder, filename)));
