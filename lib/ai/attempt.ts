@@ -17,6 +17,9 @@ import { type Call, selectCall } from "./select-call.js";
 /** Later versions refuse sampling parameters that many clients send, so this is the safe one to assume. */
 const DEFAULT_ANTHROPIC_VERSION = "2023-06-01";
 
+/** For a name that goes in the path. Envoy answers a bare 500 if a header grows past its limit. */
+const MAX_MODEL_LENGTH = 256;
+
 /** One try at sending a request to one member. */
 export interface Attempt {
   /** Whether `address` must be given the body. */
@@ -67,6 +70,9 @@ export function planAttempt(member: ProviderSettings, request: ClientRequest): A
 }
 
 function endpointOf({ api, path }: ProviderSettings, { name }: Call, clientModel: string | undefined): Endpoint {
+  if (clientModel && clientModel.length > MAX_MODEL_LENGTH) {
+    throw new Rejection("missing_model", `The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
+  }
   const endpoint = providerOf(api).endpoint(
     clientModel === undefined ? api : { ...api, model: clientModel },
     name,

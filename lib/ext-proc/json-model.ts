@@ -15,7 +15,7 @@ export interface JsonBody {
   withModel(model: string): Uint8Array;
 }
 
-/** Reads a body, or returns `undefined` if `JSON.parse` would not make an object of it. */
+/** Reads a body, or returns `undefined` if `JSON.parse` would not make an object of it, or it is past the scanner's limits. */
 export function readJsonBody(body: Uint8Array): JsonBody | undefined {
   const members = scanObject(body);
   if (!members) return undefined;

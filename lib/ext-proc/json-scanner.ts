@@ -13,6 +13,13 @@ export interface Member {
   value: Span;
 }
 
+/**
+ * The most members or items to list, and the deepest nesting. No API comes near either. Without them, a body of tiny
+ * parts would take 25 times its size in memory, and hold up every other request for seconds.
+ */
+export const MAX_ENTRIES = 1000;
+const MAX_DEPTH = 250_000;
+
 const INVALID = -1;
 
 const QUOTE = 0x22;
@@ -35,7 +42,12 @@ const DIGITS = byteSet("0123456789");
 const HEX_DIGITS = byteSet("0123456789abcdefABCDEF");
 const EXPONENT_MARKS = byteSet("eE");
 const SHORT_ESCAPES = byteSet('"\\/bfnrt');
-const LITERALS = ["true", "false", "null"].map((text) => Buffer.from(text));
+const LITERALS = new Map(["true", "false", "null"].map((text) => [text.charCodeAt(0), text]));
+
+/** Whether `bytes` begin as a JSON object does. */
+export function opensObject(bytes: Uint8Array): boolean {
+  return bytes[skipAll(SPACES, bytes, 0)] === OPEN_OBJECT;
+}
 
 /** The members of the object that `bytes` holds, in order, or `undefined` unless they are exactly one JSON object. */
 export function scanObject(bytes: Uint8Array): Member[] | undefined {
@@ -49,21 +61,25 @@ export function scanObject(bytes: Uint8Array): Member[] | undefined {
     const keyEnd = skipString(bytes, words, keyStart);
     const start = skipColon(bytes, keyEnd);
     const end = skipValue(bytes, words, start);
-    if (end === INVALID) return undefined;
+    if (end === INVALID || members.length === MAX_ENTRIES) return undefined;
     members.push({ key: { start: keyStart, end: keyEnd }, value: { start, end } });
     at = skipAll(SPACES, bytes, end);
   }
   return bytes[at] === CLOSE_OBJECT && skipAll(SPACES, bytes, at + 1) === bytes.length ? members : undefined;
 }
 
-/** The items of the array that `bytes` holds, which must be one valid JSON value. Any other value has none. */
-export function scanArray(bytes: Uint8Array): Span[] {
+/**
+ * The items of the array that `bytes` holds, which must be one valid JSON value, or `undefined` if there are too many.
+ * Any other value has none.
+ */
+export function scanArray(bytes: Uint8Array): Span[] | undefined {
   const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const items: Span[] = [];
   for (let at = 0; bytes[at] === (items.length === 0 ? OPEN_ARRAY : COMMA); ) {
     const start = skipAll(SPACES, bytes, at + 1);
     const end = skipValue(bytes, words, start);
     if (end === INVALID) break;
+    if (items.length === MAX_ENTRIES) return undefined;
     items.push({ start, end });
     at = skipAll(SPACES, bytes, end);
   }
@@ -78,7 +94,7 @@ function skipValue(bytes: Uint8Array, words: DataView, start: number): number {
     if (first === OPEN_OBJECT || first === OPEN_ARRAY) {
       at = skipAll(SPACES, bytes, at + 1);
       if (bytes[at] !== first + TO_CLOSER) {
-        closers.push(first + TO_CLOSER);
+        if (closers.push(first + TO_CLOSER) > MAX_DEPTH) break;
         if (first === OPEN_OBJECT) at = skipColon(bytes, skipString(bytes, words, at));
         continue;
       }
@@ -144,8 +160,12 @@ function isHex4(bytes: Uint8Array, at: number): boolean {
 function skipScalar(bytes: Uint8Array, start: number): number {
   if (bytes[start] === MINUS) return skipUnsigned(bytes, start + 1);
   if (has(DIGITS, bytes, start)) return skipUnsigned(bytes, start);
-  const literal = LITERALS.find((text) => text.every((byte, offset) => bytes[start + offset] === byte));
-  return literal ? start + literal.length : INVALID;
+  const literal = LITERALS.get(bytes[start] ?? 0);
+  if (!literal) return INVALID;
+  for (let offset = 1; offset < literal.length; offset++) {
+    if (bytes[start + offset] !== literal.charCodeAt(offset)) return INVALID;
+  }
+  return start + literal.length;
 }
 
 function skipUnsigned(bytes: Uint8Array, start: number): number {

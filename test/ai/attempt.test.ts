@@ -1,3 +1,4 @@
+import { gzipSync } from "node:zlib";
 import { expect } from "chai";
 import fc from "fast-check";
 import { planAttempt } from "../../lib/ai/attempt.js";
@@ -114,10 +115,29 @@ describe("an attempt at a provider", () => {
 
   it("refuses a request for which nobody names a usable model", async () => {
     const provider = settings("gemini", { model: "" });
-    for (const body of ["{}", '{"model":1}', '{"model":"\\ud800"}']) {
+    for (const body of ["{}", '{"model":1}', '{"model":"\\ud800"}', `{"model":"${"m".repeat(257)}"}`]) {
       expect(await reasonOf(attempt(provider, "POST /", { body }))).to.equal("missing_model");
     }
     expect(await reasonOf(attempt(provider, "POST /models/%ff:countTokens"))).to.equal("missing_model");
+  });
+
+  it("refuses a batch so long that naming the model in each item would multiply its size", async () => {
+    const batch = (count) => ({ body: JSON.stringify({ requests: Array(count).fill({}) }) });
+    const send = (count) => attempt(settings("gemini"), "POST /models/m:batchEmbedContents", batch(count));
+    expect(JSON.parse((await send(1000)).body).requests[999]).to.deep.equal({ model: "models/gemini-model" });
+    expect(await reasonOf(send(1001))).to.equal("invalid_body");
+  });
+
+  it("decompresses one body at a time, as a small one may grow to the limit", async () => {
+    const provider = settings("openai", { model: "m" });
+    const finished = [];
+    async function send(size) {
+      const body = gzipSync(`{"pad":"${"x".repeat(size)}"}`);
+      await attempt(provider, "POST /", { headers: { "content-encoding": "gzip" }, body });
+      finished.push(size);
+    }
+    await Promise.all([send(1_000_000), send(1)]);
+    expect(finished).to.deep.equal([1_000_000, 1]);
   });
 
   for (const [authHeaderOverride, expected] of [

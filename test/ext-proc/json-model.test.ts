@@ -81,6 +81,13 @@ describe("the model in a JSON body", () => {
     expect(rewrite(' {"a":1}', "b")).to.equal(' {"model":"b","a":1}');
   });
 
+  it("is not sought in a body whose tiny parts would take many times its size in memory", () => {
+    const wide = (count) => Buffer.from(`{${'"a":0,'.repeat(count - 1)}"model":"m"}`);
+    expect(readJsonBody(wide(1000)).model).to.equal("m");
+    expect(readJsonBody(wide(1001))).to.equal(undefined);
+    expect(readJsonBody(Buffer.from(`{"a":${"[".repeat(300_000)}${"]".repeat(300_000)}}`))).to.equal(undefined);
+  });
+
   it("is found after nesting too deep for recursion", () => {
     const deep = `{"a":${"[".repeat(200_000)}${"]".repeat(200_000)},"model":"m"}`;
     expect(readJsonBody(Buffer.from(deep)).model).to.equal("m");
