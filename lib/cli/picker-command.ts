@@ -37,7 +37,7 @@ export function addPickerCommand(program: Command): void {
     .option("--tls-key <file>", "the PEM key of that certificate")
     .addOption(choice("--scheduler <name>", "how to choose an endpoint", Object.keys(SCHEDULERS), DEFAULT_SCHEDULER))
     .option("--max-sheddable-queue <count>", "a longer queue takes only critical requests (default: 5)", parseCount)
-    .option("--max-sheddable-kv-cache-usage <share>", "so does a fuller KV cache (default: 0.8)", parseAmount)
+    .option("--max-sheddable-kv-cache-usage <share>", "so does a fuller KV cache (default: 0.8)", parseShare)
     .option("--fallbacks <count>", "endpoints to list after the pick, for another gateway (default: 0)", parseCount)
     .addOption(choice("--body-mode <mode>", "for a gateway that does not state its own", ["buffered", "full-duplex"]))
     .option("--max-buffered-bytes <bytes>", "the limit for all bodies in memory (default: 256 MiB)", parseCount)
@@ -67,6 +67,12 @@ function parsePool(text: string): PickerFlags["pool"] {
 function parseAmount(text: string): number {
   if (!/^\d{0,6}\.?\d+$/.test(text)) throw new InvalidArgumentError("Give a number, such as 0.5.");
   return Number(text);
+}
+
+function parseShare(text: string): number {
+  const share = parseAmount(text);
+  if (share > 1) throw new InvalidArgumentError("Give a share from 0 to 1, such as 0.8.");
+  return share;
 }
 
 function parseMetric(text: string, names: MetricNames = {}): MetricNames {

@@ -1,7 +1,7 @@
 import type { Resource } from "../../schemas/resource.js";
 import { MODEL_KINDS } from "../../translators/pool/picker-objects.js";
-import { POOL_KINDS } from "../../translators/pool/pool-kinds.js";
-import { isKind, kindName } from "../../translators/scope.js";
+import { poolKindsNamed } from "../../translators/pool/pool-kinds.js";
+import { isKind } from "../../translators/scope.js";
 import { type ClusterWatch, WATCHED_KINDS, watchCluster } from "../kube/index.js";
 import { WATCHED_PODS } from "../kube/watched-kinds.js";
 import type { Logger } from "../logger.js";
@@ -16,7 +16,7 @@ export function watchPool(
   logger: Logger,
   onObjects: (objects: readonly Resource[]) => void,
 ): Promise<ClusterWatch> {
-  const poolKinds = POOL_KINDS.filter((each) => [undefined, each.kind, kindName(each)].includes(kind));
+  const poolKinds = poolKindsNamed(kind);
   const pools = WATCHED_KINDS.filter((each) => poolKinds.some((poolKind) => isKind(each, poolKind)));
   const models = WATCHED_KINDS.filter((each) => MODEL_KINDS.some((modelKind) => isKind(each, modelKind)));
   return watchCluster({

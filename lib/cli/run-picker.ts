@@ -30,17 +30,17 @@ export async function runPicker(paths: string[], flags: PickerFlags): Promise<vo
   const tls = readTls(flags);
   const { readPool, processor } = setUp(flags, { logger, registry });
   const feed = createFeed(readPool, processor, logger);
+  const ready = () => processor.ready && feed.problem === undefined;
 
   const running: Closable[] = [processor];
   try {
     const { adminAddress: address } = flags;
-    const ready = () => processor.ready && feed.problem === undefined;
     const admin = address === undefined ? undefined : await startAdminServer({ address, registry, ready });
     if (admin) running.push(admin);
     running.push(await follow(paths, flags, logger, feed.onObjects));
     // In a cluster the pool may yet come, but a file that lacks it is a mistake.
     if (paths.length > 0 && feed.problem) throw new UserError(feed.problem);
-    const server = await startProcessorServer(processor, { address: flags.address, tls });
+    const server = await startProcessorServer(processor, { address: flags.address, tls, ready });
     running.push(server);
     const stopped = stopSignal();
     logger.info({ address: server.address, adminAddress: admin?.address }, "the picker is listening");
@@ -70,7 +70,10 @@ function setUp(flags: PickerFlags, observers: Pick<ProcessorOptions, "logger" | 
       ),
       processor: createProcessor({
         ...observers,
-        ...{ fallbacks, bodyMode, maxBufferedBytes, countTokens },
+        fallbacks,
+        bodyMode,
+        maxBufferedBytes,
+        countTokens,
         scheduler: () => SCHEDULERS[flags.scheduler]({ maxSheddableQueue, maxSheddableKvCacheUsage }),
         scrape: { path: flags.metricsPath, names: flags.metric, intervalMs: flags.scrapeInterval },
       }),

@@ -25,6 +25,8 @@ export interface ProcessorServerOptions {
   address: string;
   /** A certificate chain and its key, as PEM. By default the server speaks plaintext HTTP/2. */
   tls?: { cert: string | Buffer; key: string | Buffer };
+  /** What gRPC health reports as readiness. The default is the processor's `ready`. */
+  ready?: () => boolean;
   /** How long `close` waits for requests that still need the processor. The default is 20 seconds. */
   drainTimeoutMs?: number;
 }
@@ -39,7 +41,7 @@ export interface ProcessorServer {
 /** Serves a processor and gRPC health on connect-node. Rejects if it cannot listen. */
 export async function startProcessorServer(
   processor: Processor,
-  { address, tls, drainTimeoutMs = 20_000 }: ProcessorServerOptions,
+  { address, tls, ready = () => processor.ready, drainTimeoutMs = 20_000 }: ProcessorServerOptions,
 ): Promise<ProcessorServer> {
   const closing = new AbortController();
   const handler = connectNodeAdapter({
@@ -48,7 +50,7 @@ export async function startProcessorServer(
     acceptCompression: [],
     routes(router) {
       processor.routes(router);
-      addHealth(router, () => processor.ready, closing.signal);
+      addHealth(router, ready, closing.signal);
     },
   });
   const server = tls

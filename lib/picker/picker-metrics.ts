@@ -1,6 +1,7 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client";
 import type { BodyBudget } from "./body-budget.js";
 import type { ModelServer, Pool } from "./pool.js";
+import { hasKnownLoad } from "./schedulers/eligible.js";
 
 const PREFIX = "envoy_backends_picker_";
 
@@ -66,12 +67,16 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
 
 const POOL_GAUGES: [string, string, (servers: readonly ModelServer[]) => number | undefined][] = [
   ["endpoints", "Ready endpoints.", (servers) => servers.length],
-  ["unknown_endpoints", "Ready endpoints with no fresh metrics.", (servers) => servers.filter((s) => !s.load).length],
+  ["unknown_endpoints", "Ready endpoints with no fresh metrics.", countUnknown],
   ["requests_in_flight", "Requests whose replies have not ended.", (servers) => sum(servers.map((s) => s.inFlight))],
   ["waiting_requests", "Requests in the servers' queues.", (servers) => sum(reported(servers, "waiting"))],
   ["running_requests", "Requests in the servers' batches.", (servers) => sum(reported(servers, "running"))],
   ["kv_cache_usage", "The mean share of KV cache in use.", (servers) => mean(reported(servers, "kvCacheUsage"))],
 ];
+
+function countUnknown(servers: readonly ModelServer[]): number {
+  return servers.filter((server) => !hasKnownLoad(server)).length;
+}
 
 function reported(servers: readonly ModelServer[], key: "waiting" | "running" | "kvCacheUsage"): number[] {
   return servers.flatMap(({ load }) => load?.[key] ?? []);

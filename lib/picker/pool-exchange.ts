@@ -15,6 +15,7 @@ import {
   refuse,
   streamBody,
 } from "../ext-proc/exchange.js";
+import { opensObject } from "../ext-proc/json-scanner.js";
 import type { Logger } from "../logger.js";
 import type { ReplyCounter, TokenCounter } from "../tokens/token-counter.js";
 import { type Answer, Answers } from "./answers.js";
@@ -149,7 +150,7 @@ export class PoolExchange implements Exchange {
     const { pool, context } = this;
     const startedAt = performance.now();
     pool.lastRequestAt = startedAt;
-    const decision = pick(pool, { ...this.#request, json: body?.length && !this.#isMultipart ? body : undefined });
+    const decision = pick(pool, { ...this.#request, json: body && this.#namesModel(body) ? body : undefined });
     context.metrics.pickSeconds.observe({ pool: pool.settings.id }, (performance.now() - startedAt) / 1000);
     if (decision.answer) return this.#refuse(decision.answer, decision.model);
 
@@ -167,6 +168,11 @@ export class PoolExchange implements Exchange {
       body: rewritten,
       metadata: { [LB_NAMESPACE]: { [DESTINATION]: destination } },
     });
+  }
+
+  /** Some servers read JSON whatever its Content-Type, so calling it multipart must not spare it the model's rules. */
+  #namesModel(body: Uint8Array): boolean {
+    return this.#isMultipart ? opensObject(body) : body.length > 0;
   }
 
   #refuse(answer: Answer, model = ""): ProcessingResponse[] {

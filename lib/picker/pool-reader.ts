@@ -1,7 +1,7 @@
 import type { Diagnostic } from "../../schemas/diagnostic.js";
 import { Code } from "../../translators/codes.js";
 import type { ResolvedOptions } from "../../translators/options.js";
-import { kindOf, POOL_KINDS, poolId } from "../../translators/pool/pool-kinds.js";
+import { kindOf, POOL_KINDS, poolId, poolKindsNamed } from "../../translators/pool/pool-kinds.js";
 import type { PoolSettings } from "../../translators/pool/pool-settings.js";
 import { modelKindResolvers } from "../../translators/pool/resolvers.js";
 import { kindName } from "../../translators/scope.js";
@@ -28,7 +28,7 @@ export function createPoolReader(
   { namespace, name, kind }: PoolName,
   options: Partial<ResolvedOptions>,
 ): (objects: Iterable<unknown>) => PoolReading {
-  const kinds = POOL_KINDS.filter((each) => [undefined, each.kind, kindName(each)].includes(kind)).map(kindName);
+  const kinds = poolKindsNamed(kind).map(kindName);
   if (kinds.length === 0) {
     throw new RangeError(`"${kind}" is not a kind of pool; use ${POOL_KINDS.map(kindName).join(" or ")}`);
   }

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "chai";
+import { HealthCheckResponse_ServingStatus } from "../../schemas/generated/proto/grpc/health/v1/health_pb.js";
 import { createAuthority } from "../support/certificates.js";
 import { runCommand, startCommand } from "../support/command.js";
 import { startEnvoy } from "../support/envoy.js";
@@ -9,6 +10,7 @@ import { eventually } from "../support/eventually.js";
 import { route, startGateway } from "../support/gateway.js";
 import { freePort, send } from "../support/http.js";
 import { holdReplies, startModelServers } from "../support/model-server.js";
+import { connectToPicker } from "../support/picker-client.js";
 import { inferenceModel, namesPicker, pickerService, podsOf, ruleTo, serverPool, v1Pool } from "../support/pools.js";
 
 const ANY_PORTS = ["--address", "127.0.0.1:0", "--admin-address", "127.0.0.1:0"];
@@ -111,6 +113,9 @@ describe("the picker command", () => {
 
     manifest([]);
     await eventually(async () => (await picker.admin("/readyz")).status === 503);
+    const client = connectToPicker(`http://127.0.0.1:${picker.port}`);
+    const { status } = await client.health.check({ service: "readiness" }).finally(client.close);
+    expect(status).to.equal(HealthCheckResponse_ServingStatus.NOT_SERVING);
     manifest(objectsWith(servers[1]));
     await eventually(async () => (await post()).headers["x-served-by"] === "pod-1");
 
@@ -170,6 +175,7 @@ describe("the picker command", () => {
       [["--pool", "default/bad"], "spec.targetPort"],
       [["--pool", "default/twin", "--kind", "Pod"], "is not a kind of pool"],
       [["--pool", "default/twin", "--tls-cert", file], "give both"],
+      [["--pool", "default/twin", "--max-sheddable-kv-cache-usage", "80"], "from 0 to 1"],
       [["--pool", "default/twin", "--kind", "LLMServerPool", "--address", servers[0].address], "it is in use"],
     ];
     const checks = cases.map(async ([flags, advice]) => {

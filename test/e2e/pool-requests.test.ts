@@ -139,9 +139,10 @@ describe("requests to a pool, through Envoy", () => {
   it("avoid a Pod without metrics, and are still served when no Pod has any", async () => {
     const unknown = () => metric("picker_unknown_endpoints", { pool: "llmserverpool_default_legacy_0" });
     const fail = (response) => response.writeHead(500).end();
+    const withoutGauges = (response) => response.end("process_open_fds 12\n");
     await report([{}, {}, { waiting: 4 }]);
     try {
-      servers[0].onMetrics = servers[1].onMetrics = fail;
+      [servers[0].onMetrics, servers[1].onMetrics] = [fail, withoutGauges];
       await eventually(async () => (await unknown()) === 2);
       for (let n = 0; n < 10; n++) expect(servedBy(await post("/legacy", { model: "critical" }))).to.equal("pod-2");
       servers[2].onMetrics = fail;
@@ -205,6 +206,11 @@ describe("requests to a pool, through Envoy", () => {
     const upload = await post("/legacy/v1/audio", form, { "content-type": "multipart/form-data; boundary=b" });
     expect([servedBy(upload), received(upload).body.toString()]).to.deep.equal(["pod-2", form]);
     expect(servedBy(await gateway.send({ path: "/legacy/v1/models" }))).to.equal("pod-2");
+  });
+
+  it("cannot get past the model's rules by calling JSON multipart", async () => {
+    const response = await post("/legacy", ' {"model":"unlisted"}', { "content-type": "multipart/form-data" });
+    expectError(response, 404, "model_not_found");
   });
 
   it("use HTTP/2 where the pool says so", async () => {

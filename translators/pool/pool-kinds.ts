@@ -17,6 +17,11 @@ export const POOL_KINDS: readonly GroupKind<AnyPool>[] = [
   Kinds.InferencePool,
 ];
 
+/** The kinds that `Kind.group`, or a kind alone, could mean. Without a name, all of them. */
+export function poolKindsNamed(name: string | undefined): GroupKind<AnyPool>[] {
+  return POOL_KINDS.filter((kind) => name === undefined || name === kind.kind || name === kindName(kind));
+}
+
 export function kindOf({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): GroupKind {
   return { group: groupOf(apiVersion), kind };
 }

@@ -17,6 +17,7 @@ export function eligibleEndpoints<E extends Endpoint>(
   );
 }
 
-function hasKnownLoad({ load }: Endpoint): boolean {
+/** A page that has none of the gauges says nothing of the load. */
+export function hasKnownLoad({ load }: Endpoint): boolean {
   return load !== undefined && (load.waiting ?? load.running ?? load.kvCacheUsage) !== undefined;
 }
