@@ -1,7 +1,7 @@
 // Flags that several commands share. This file loads at every start, so it imports nothing heavy.
 import { type Command, Option } from "commander";
 import type { SchedulerName } from "../picker/schedulers/by-name.js";
-import { addPoolFlags, type PoolFlags } from "./pool-flags.js";
+import { addPoolFlags, type PoolFlags, parseCount } from "./pool-flags.js";
 
 export const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -25,11 +25,13 @@ export interface TranslationFlags extends InputFlags, PoolFlags {
   accessLog?: boolean;
   countTokens?: boolean;
   overrideHost?: boolean;
+  maxAttemptsPerPriority?: number;
 }
 
 export function addTranslationFlags(command: Command): Command {
   return addPoolFlags(addInputFlags(command))
     .option("--override-host", "have Envoy know every pool's Pods, so that it retries on another")
+    .option("--max-attempts-per-priority <count>", "before a multipool moves to the next (default: 3)", parseCount)
     .option("--gateway <namespace/name>", "serve only this Gateway (repeatable)", repeatable)
     .option("--listen-address <ip>", "the address that listeners bind")
     .option("--processor-address <address>", "where Envoy finds the ext_proc service, such as unix:PATH")

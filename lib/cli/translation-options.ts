@@ -12,6 +12,7 @@ export function translationOptions(flags: TranslationFlags, defaults: Partial<Re
     ...poolOptions(flags),
     gateways: flags.gateway,
     allowCidrs: flags.allowCidr,
+    maxAttemptsPerPriority: flags.maxAttemptsPerPriority,
   });
   try {
     return resolveOptions({ ...defaults, ...Object.fromEntries(entries.filter(([, value]) => value !== undefined)) });

@@ -16,6 +16,13 @@ const SECRETS = [
 ];
 
 describe("resolving an AI Backend", () => {
+  it("refuses an attempt timeout that is not a duration", () => {
+    const backend = aiBackend("ai", member({}), { "envoy-backends/attempt-timeout": "30" });
+    const { clusters, diagnostics } = translate([backend]);
+    expect(clusters).to.deep.equal([]);
+    expect(diagnostics[0].message).to.include('as in "45s"');
+  });
+
   // biome-ignore format: a table
   const errors = [
     ["SecretRef without secretRef", withToken({ kind: "SecretRef" }), `${TOKEN}.secretRef`, "name a Secret"],

@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { expect } from "chai";
 import { load } from "js-yaml";
 import { routedBackends, toYaml } from "../bench/workload.js";
+import { aiBackend, member } from "../support/ai-backends.js";
 import { COMMAND, runCommand } from "../support/command.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { startEnvoy } from "../support/envoy.js";
@@ -53,6 +54,12 @@ describe("the translate command", () => {
     const objects = routedBackends(5).filter(({ kind }) => kind !== "Secret");
     const [without, stubbed] = await Promise.all([translate(objects), translate(objects, "--stub-secrets")]);
     expect([without.code, stubbed.code]).to.eql([1, 0]);
+  });
+
+  it("caps a multipool's attempts under --max-attempts-per-priority", async () => {
+    const pool = ["a", "b", "c", "d"].map((model) => member({}, { model }));
+    const { stdout } = await translate([aiBackend("ai", [pool, pool])], "--max-attempts-per-priority", "4");
+    expect(stdout).to.contain("numRetries: 7");
   });
 
   it("prints a bootstrap that Envoy serves from", async () => {

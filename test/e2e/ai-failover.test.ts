@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aiBackend, member, PASSTHROUGH, PROVIDER_KINDS, withRoutes } from "../support/ai-backends.js";
 import { startGateway } from "../support/gateway.js";
@@ -108,6 +109,33 @@ describe("a multipool, through Envoy", () => {
     await deploy([[member(dead, { model: "m" })], [member(resetting)], [member(good)]]);
     expect(textOf(await chat())).to.equal("Hello from good");
     expect(counts(resetting, good)).to.deep.equal([1, 1]);
+  });
+
+  it("moves on after a 429 from a provider's own Envoy", async () => {
+    const intercept = (_request, response) => response.writeHead(429, { "x-envoy-ratelimited": "true" }).end();
+    await deploy([[member(await provider("limited", { intercept }))], [member(await provider("good"))]]);
+    expect(textOf(await chat())).to.equal("Hello from good");
+  });
+
+  it("moves on from a silent member after the attempt timeout, which binds no begun reply and no other Backend", async () => {
+    const timeoutMs = 1000;
+    const outlast = () => sleep(timeoutMs + 200);
+    const silent = await provider("silent", { intercept: () => true });
+    const good = Object.assign(await provider("good"), { betweenEvents: outlast });
+    const slow = await provider("slow", { intercept: outlast });
+    await gateway.update([
+      aiBackend(name, [[member(silent)], [member(good)]], { "envoy-backends/attempt-timeout": `${timeoutMs}ms` }),
+      aiBackend("slow", member(slow)),
+      route(name, [{ backendRefs: [backendRef(name), backendRef("slow")] }]),
+    ]);
+
+    const replies = await Promise.all(
+      Array.from({ length: 24 }, () => gateway.send({ body: { model: "m", stream: true } })),
+    );
+    const servers = replies.map(({ text }) => / from (\w+).*\[DONE\]/s.exec(text)?.[1]);
+    expect([...new Set(servers)]).to.have.members(["good", "slow"]);
+    expect(silent.requests).to.have.length(good.requests.length);
+    expect(good.requests[0].headers).not.to.have.property("x-envoy-upstream-rq-per-try-timeout-ms");
   });
 
   it("takes an unlisted path for OpenAI chat if the providers differ, and for their own if not", async () => {

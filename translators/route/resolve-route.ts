@@ -1,6 +1,7 @@
 import { isError, type Problem } from "../../schemas/diagnostic.js";
 import type { HTTPRoute } from "../../schemas/kinds.js";
 import { Code } from "../codes.js";
+import { millisecondsOf } from "../duration.js";
 import { createProblemLog, type ProblemLog } from "../reporter.js";
 import { attach, type FindGateway, type Parent } from "./attach.js";
 import type { BackendShare, Rule, RuleSpec, Unresolved } from "./model.js";
@@ -27,8 +28,6 @@ interface Pass extends RouteScope {
   unresolved: Unresolved[];
   referenceProblems: Problem[];
 }
-
-const MS_PER_UNIT: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
 export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeScope: RouteScope): RouteModel {
   const { namespace, name, creationTimestamp } = route.metadata;
@@ -91,9 +90,4 @@ function timeoutOf({ request, backendRequest }: RuleSpec["timeouts"] = {}): numb
   const given = [request, backendRequest].flatMap((text) => (text === undefined ? [] : millisecondsOf(text)));
   const limits = given.filter((ms) => ms > 0);
   return limits.length > 0 ? Math.min(...limits) : given[0];
-}
-
-function millisecondsOf(duration: string): number {
-  const parts = [...duration.matchAll(/(\d+)(ms|h|m|s)/g)];
-  return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (MS_PER_UNIT[unit] ?? 0), 0);
 }

@@ -1,10 +1,15 @@
+import type { Any } from "@bufbuild/protobuf/wkt";
+import { HeaderValueOption_HeaderAppendAction } from "../../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
 import { ExternalProcessorSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
 import { ProcessingMode_HeaderSendMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import { HeaderMutationSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
+import {
+  HeaderMutationPerRouteSchema,
+  HeaderMutationSchema,
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { PROCESSOR_CLUSTER, processorService } from "../../envoy/processor.js";
-import { httpFilter, seconds } from "../../envoy/typed.js";
+import { httpFilter, pack, seconds } from "../../envoy/typed.js";
 import { sortedUnique } from "../../order.js";
 import { CREDENTIAL_HEADERS } from "./providers.js";
 import {
@@ -16,6 +21,7 @@ import {
 } from "./wire.js";
 
 export const SAVE_CREDENTIALS_FILTER = "envoy-backends.ai.save-credentials";
+export const ATTEMPT_TIMEOUT_FILTER = "envoy-backends.ai.attempt-timeout";
 
 const WITHHELD_HEADERS = [
   ...CREDENTIAL_HEADERS,
@@ -37,6 +43,25 @@ export function saveCredentialsFilter(): HttpFilter {
       header,
       onHeaderPresent: { metadataNamespace: CREDENTIALS_NAMESPACE, key: header },
     })),
+  });
+}
+
+/** The listener filter that `attemptTimeoutConfig` switches on. */
+export function attemptTimeoutFilter(): HttpFilter {
+  return httpFilter(ATTEMPT_TIMEOUT_FILTER, HeaderMutationSchema);
+}
+
+/**
+ * Envoy ignores `per_try_timeout` in a cluster's retry policy, and a route's would also bind the Backends that share its
+ * rule. The router takes the same limit from this header, which each share of a rule can set for itself.
+ */
+export function attemptTimeoutConfig(milliseconds: number): Any {
+  const value = {
+    header: { key: "x-envoy-upstream-rq-per-try-timeout-ms", value: String(milliseconds) },
+    appendAction: HeaderValueOption_HeaderAppendAction.OVERWRITE_IF_EXISTS_OR_ADD,
+  };
+  return pack(HeaderMutationPerRouteSchema, {
+    mutations: { requestMutations: [{ action: { case: "append", value } }] },
   });
 }
 

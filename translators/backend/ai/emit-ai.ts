@@ -10,7 +10,10 @@ import { enabled, seconds, shared } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
 import {
+  ATTEMPT_TIMEOUT_FILTER,
   addressAttemptFilter,
+  attemptTimeoutConfig,
+  attemptTimeoutFilter,
   removeCredentialsFilter,
   SAVE_CREDENTIALS_FILTER,
   saveCredentialsFilter,
@@ -40,17 +43,25 @@ export function emitAi(name: string, model: AiModel, options: ResolvedOptions): 
   return { clusters: [aiCluster(name, pools, options), processorCluster(options)], processor: { providers } };
 }
 
-export function aiRoute(name: string, { pools }: AiModel, options: ResolvedOptions): RouteTarget {
+export function aiRoute(name: string, { pools, attemptTimeoutMs }: AiModel, options: ResolvedOptions): RouteTarget {
   const passthrough = pools.flat().some(({ token }) => token.source === "client");
   return {
     cluster: name,
-    filterConfig: { ...(passthrough && { [SAVE_CREDENTIALS_FILTER]: enabled() }), ...tokenFilterConfig(name, options) },
+    filterConfig: {
+      ...(passthrough && { [SAVE_CREDENTIALS_FILTER]: enabled() }),
+      ...(attemptTimeoutMs > 0 && { [ATTEMPT_TIMEOUT_FILTER]: attemptTimeoutConfig(attemptTimeoutMs) }),
+      ...tokenFilterConfig(name, options),
+    },
     ...llmRouteLimits(options),
   };
 }
 
 export function aiFilters(options: ResolvedOptions): StagedFilter[] {
-  return [{ stage: "Route", filter: saveCredentialsFilter() }, ...tokenFilters(options)];
+  return [
+    { stage: "Route", filter: saveCredentialsFilter() },
+    { stage: "Route", filter: attemptTimeoutFilter() },
+    ...tokenFilters(options),
+  ];
 }
 
 /** Members that differ only in an inline token are told apart by a count. They share a host, so a swap is harmless. */

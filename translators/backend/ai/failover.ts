@@ -77,7 +77,8 @@ function standBys(pools: ClusterHost[][], priority: number): HostCluster["groups
 
 function retryPolicy(attempts: number, priorities: number): MessageInitShape<typeof RetryPolicySchema> {
   return {
-    retryOn: "5xx,reset,connect-failure,retriable-status-codes",
+    // A 429 from a provider's own Envoy carries `x-envoy-ratelimited`, and only `envoy-ratelimited` retries that.
+    retryOn: "5xx,reset,connect-failure,retriable-status-codes,envoy-ratelimited",
     retriableStatusCodes: [429],
     numRetries: attempts * priorities - 1,
     // The next attempt is for another server, so there is little to wait for.

@@ -1,5 +1,5 @@
 import type { SecretValue } from "../../secret-value.js";
-import type { ProviderApi } from "./providers.js";
+import type { CredentialHeader, ProviderApi } from "./providers.js";
 
 /** Where a member's credential comes from: the gateway, the client, or nowhere. */
 export type TokenSettings = { source: "gateway"; value: SecretValue } | { source: "client" } | { source: "none" };
@@ -18,7 +18,7 @@ export interface ProviderSettings {
   authority: string;
   token: TokenSettings;
   /** From `authHeaderOverride`. It replaces the header of every call. */
-  credentialHeader?: { name: string; prefix: string };
+  credentialHeader?: CredentialHeader;
   /** From `pathOverride`. */
   path?: string;
   /** Whether the Backend has members of several providers, so that an unlisted path means OpenAI chat. */

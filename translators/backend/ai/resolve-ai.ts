@@ -1,15 +1,20 @@
 import type { Backend } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
 import { Code } from "../../codes.js";
+import { isDuration, millisecondsOf } from "../../duration.js";
 import type { ResolveContext } from "../../plugin.js";
 import type { AiSpec } from "./member-spec.js";
 import { type BackendTls, type Member, resolveMember } from "./resolve-member.js";
+
+const ATTEMPT_TIMEOUT_ANNOTATION = "envoy-backends/attempt-timeout";
 
 export interface AiModel {
   /** The Backend, as `namespace/name`. */
   backend: string;
   /** The members by priority, highest first. No pool is empty. */
   pools: Member[][];
+  /** How long a member may take to begin its reply. 0 means any time. */
+  attemptTimeoutMs: number;
 }
 
 /** Resolves `spec.ai`. It reports the mistakes of every member, and not only of the first that has one. */
@@ -29,7 +34,16 @@ export function resolveAi(backend: Backend, tls: BackendTls, context: ResolveCon
         return pool.map((member, index) => resolveMember(member, `${field}[${index}]`, tls, context));
       });
   if (!pools) return context.error(Code.MissingField, "spec.ai", "names no provider; set llm or multipool");
-  return pools.every(isSound) ? { backend: qualifiedName(backend.metadata), pools } : undefined;
+  const attemptTimeoutMs = resolveAttemptTimeout(backend, context);
+  if (!pools.every(isSound) || attemptTimeoutMs === undefined) return undefined;
+  return { backend: qualifiedName(backend.metadata), pools, attemptTimeoutMs };
+}
+
+function resolveAttemptTimeout({ metadata }: Backend, context: ResolveContext): number | undefined {
+  const text = metadata.annotations?.[ATTEMPT_TIMEOUT_ANNOTATION] ?? "0s";
+  if (isDuration(text)) return millisecondsOf(text);
+  const message = `${ATTEMPT_TIMEOUT_ANNOTATION} must be a duration, as in "45s" or "1m30s", or "0s" for no limit`;
+  return context.error(Code.InvalidValue, "metadata.annotations", message);
 }
 
 function isSound(pool: (Member | undefined)[]): pool is Member[] {
