@@ -12,7 +12,7 @@ const KEY = /[A-Za-z][\w./-]{0,400}:(?=[ \r\n]|$)/y;
 const PLAIN = /[\w./](?:[!-9;-~]|:(?=[!-~])| +(?=[!"$-~]))*/y;
 const OTHER = /"[ !#-[\]-~]*"|'[ -&(-~]*'|\{\}|\[\]/y;
 
-const [SPACE, HASH, DASH] = [0x20, 0x23, 0x2d];
+const [NEWLINE, SPACE, HASH, DASH] = [0x0a, 0x20, 0x23, 0x2d];
 const GIVE_UP = new Error("this needs js-yaml");
 
 /**
@@ -52,7 +52,7 @@ class Reader {
       if (!this.take(KEY)) throw GIVE_UP;
       const key = text.slice(start, this.at - 1);
       if (Object.hasOwn(result, key) || readScalar(key) !== undefined) throw GIVE_UP;
-      result[key] = this.take(REST_OF_LINE) ? this.block(column, depth + 1) : this.scalar();
+      result[key] = this.endLine() ? this.block(column, depth + 1) : this.scalar();
     } while (this.column === column);
     if (this.column > column) throw GIVE_UP;
     return result;
@@ -84,7 +84,7 @@ class Reader {
     const isPlain = this.take(PLAIN);
     if (!isPlain && !this.take(OTHER)) throw GIVE_UP;
     const written = this.text.slice(start, this.at);
-    if (!this.take(REST_OF_LINE)) throw GIVE_UP;
+    if (!this.endLine()) throw GIVE_UP;
     this.nextLine();
     if (!isPlain) return written === "{}" ? {} : written === "[]" ? [] : written.slice(1, -1);
     const value = readScalar(written);
@@ -99,6 +99,15 @@ class Reader {
       if (this.text.charCodeAt(this.at) > HASH || !this.take(EMPTY_LINE)) return;
     }
     this.column = -1;
+  }
+
+  /** Moves past the end of the line, if only spaces and a comment are left. Most lines need no pattern for that. */
+  private endLine(): boolean {
+    const next = this.text.charCodeAt(this.at);
+    if (next === SPACE && this.text.charCodeAt(this.at + 1) > HASH) return false;
+    if (next !== NEWLINE) return this.take(REST_OF_LINE);
+    this.at++;
+    return true;
   }
 
   private skipSpaces(): number {

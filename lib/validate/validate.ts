@@ -89,10 +89,9 @@ function reportOn({ entry, origin, verdict, problems }: Finding, options: Valida
   const { file, line } = origin ?? entry.diagnostics[0] ?? {};
   const id = !verdict ? NO_ID : verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
   const isSkipped = verdict?.outcome === "unknown" && !hasPlugin(id, options);
-  const diagnostics = [...(isSkipped ? [] : textDiagnostics(entry, problems)), ...problems]
-    .filter((problem) => isError(problem) || !options.ignore?.includes(problem.code))
-    .map((problem) => located(problem, origin))
-    .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
+  const found =
+    isSkipped || entry.diagnostics.length === 0 ? problems : [...textDiagnostics(entry, problems), ...problems];
+  const diagnostics = found.length === 0 ? [] : listed(found, origin, options);
   const fails = options.strict ? diagnostics.length > 0 : diagnostics.some(isError);
   const status = fails ? "invalid" : isSkipped ? "skipped" : "valid";
   const { apiVersion, kind, namespace, name } = id;
@@ -103,13 +102,23 @@ function hasPlugin({ apiVersion, kind }: ResourceId, { admissionOnly, plugins = 
   return !admissionOnly && plugins.some((plugin) => plugin.kind === kind && plugin.group === groupOf(apiVersion));
 }
 
+function listed(
+  found: readonly Diagnostic[],
+  origin: Origin | undefined,
+  { ignore = [] }: ValidateOptions,
+): Diagnostic[] {
+  return found
+    .filter((problem) => isError(problem) || !ignore.includes(problem.code))
+    .map((problem) => located(problem, origin))
+    .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
+}
+
 function located({ severity, code, field, message, line, column }: Diagnostic, origin: Origin | undefined): Diagnostic {
   return { severity, code, field, message, ...(line === undefined ? origin?.locate(field) : { line, column }) };
 }
 
 /** An account id that lacks its quotes needs only the advice to add them. */
 function textDiagnostics({ diagnostics }: Input, problems: readonly Problem[]): Diagnostic[] {
-  if (diagnostics.length === 0) return [];
   const mistyped = new Set(problems.filter(({ code }) => code === AdmissionCode.TypeInvalid).map(({ field }) => field));
   return diagnostics.filter(({ code, field }) => code !== ManifestCode.SurprisingNumber || !mistyped.has(field));
 }

@@ -73,18 +73,18 @@ function copyList(list: object, { items }: Plan, walk: Walk): unknown {
 }
 
 function copyObject(object: JsonObject, plan: Plan, walk: Walk): JsonObject {
-  // Cloning an object and mending it is much faster than building one key by key.
-  const result = { ...object };
+  const result: JsonObject = {};
   for (const key of Object.keys(object)) {
     const given = object[key];
+    if (given === undefined) continue;
     const child = plan.fields.get(key) ?? plan.values;
-    if (given !== undefined && child) {
+    if (child) {
       const value = copy(given, child, key, walk);
-      if (value === null && !child.isNullable) delete result[key];
-      else if (value !== given) setField(result, key, value);
-    } else if (given === undefined || !plan.isOpen) {
-      if (given !== undefined) walk.unknown.push({ parent: [...walk.path], key, schema: plan.schema });
-      delete result[key];
+      if (value !== null || child.isNullable) setField(result, key, value);
+    } else if (plan.isOpen) {
+      setField(result, key, given);
+    } else {
+      walk.unknown.push({ parent: [...walk.path], key, schema: plan.schema });
     }
   }
   for (const [key, child] of plan.defaulted) {

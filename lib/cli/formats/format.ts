@@ -13,5 +13,5 @@ export interface Run extends ValidationReport {
 export type Format = (run: Run, stream: Output) => void;
 
 export function allDiagnostics({ resources, diagnostics }: Run): Diagnostic[] {
-  return [...resources.flatMap(diagnosticsOf), ...diagnostics];
+  return [...resources.filter((resource) => resource.diagnostics.length > 0).flatMap(diagnosticsOf), ...diagnostics];
 }
