@@ -32,6 +32,7 @@ program
       .choices(["text", "json", "junit", "sarif", "github"])
       .default("text"),
   )
+  .addHelpText("after", examples("validate manifests/ --strict --ignore SecretNotFound"))
   .action(async (paths, flags) => (await import("./validate-command.js")).runValidate(paths, flags));
 
 addTranslationFlags(program.command("translate"))
