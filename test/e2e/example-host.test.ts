@@ -12,12 +12,13 @@ import { startEnvoy } from "../support/envoy.js";
 import { eventually } from "../support/eventually.js";
 import { freePort, send } from "../support/http.js";
 import { aiBackend, pod, secret } from "../support/kube-objects.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServers } from "../support/model-server.js";
 import { llmService, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
 import { startTraffic } from "../support/traffic.js";
 
-describe("the example host", () => {
+describeWithAddresses("the example host", () => {
   let space, port, providers, servers;
   const cleanups = [];
 

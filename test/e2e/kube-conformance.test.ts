@@ -4,15 +4,16 @@ import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort } from "../support/http.js";
-import { endpointSlice, httpRoute, pod, rule, service } from "../support/kube-objects.js";
+import { endpointSlice, httpRoute, pod, service } from "../support/kube-objects.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServers } from "../support/model-server.js";
-import { backendRef, gateway } from "../support/objects.js";
+import { backendRef, gateway, rule } from "../support/objects.js";
 import { namesPicker, v1Pool } from "../support/pools.js";
 import { startSteeredPicker } from "../support/steered-picker.js";
 
 const SOUND = { Accepted: "True Accepted", ResolvedRefs: "True ResolvedRefs" };
 
-describe("serve --kube, by the inference extension's conformance tests", () => {
+describeWithAddresses("serve --kube, by the inference extension's conformance tests", () => {
   let space, gatewayPod, certificate, primary, secondary;
   const ports = {};
   const running = [];

@@ -5,18 +5,10 @@ import { startCommand } from "../support/command.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort, send } from "../support/http.js";
-import {
-  aiBackend,
-  endpointSlice,
-  httpRoute,
-  pod,
-  rule,
-  secret,
-  service,
-  staticBackend,
-} from "../support/kube-objects.js";
+import { aiBackend, endpointSlice, httpRoute, pod, secret, service, staticBackend } from "../support/kube-objects.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServer, startModelServers } from "../support/model-server.js";
-import { backend, backendRef, gateway, object, tlsPolicy } from "../support/objects.js";
+import { backend, backendRef, gateway, object, rule, tlsPolicy } from "../support/objects.js";
 import { ALPHA_GROUP, inferenceModel, llmService, poolMember, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
 import { startTraffic } from "../support/traffic.js";
@@ -24,7 +16,7 @@ import { startTraffic } from "../support/traffic.js";
 const ARGS = ["--allow-cidr=127.0.0.0/8", "--lease-duration=3", "--picker-limit=memory=200Mi"];
 const isAccepted = ({ status }) => conditionsOf(status).Accepted === "True Accepted";
 
-describe("serve --kube, as the shipped manifests run it", function () {
+describeWithAddresses("serve --kube, as the shipped manifests run it", function () {
   this.timeout(120_000);
   let cluster, home, space, port, first, second, picker, web, provider, servers;
 

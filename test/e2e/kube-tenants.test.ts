@@ -4,22 +4,14 @@ import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort } from "../support/http.js";
-import {
-  aiBackend,
-  endpointSlice,
-  httpRoute,
-  pod,
-  rule,
-  secret,
-  service,
-  staticBackend,
-} from "../support/kube-objects.js";
+import { aiBackend, endpointSlice, httpRoute, pod, secret, service, staticBackend } from "../support/kube-objects.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServer } from "../support/model-server.js";
-import { backend, backendRef, gateway, referenceGrant } from "../support/objects.js";
+import { backend, backendRef, gateway, referenceGrant, rule } from "../support/objects.js";
 import { namesPicker, v1Pool } from "../support/pools.js";
 import { startSteeredPicker } from "../support/steered-picker.js";
 
-describe("serve --kube, between namespaces", () => {
+describeWithAddresses("serve --kube, between namespaces", () => {
   let ours, theirs, port, gatewayPod, allowed, forbidden, picker;
 
   before(async function () {

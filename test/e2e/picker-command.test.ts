@@ -7,11 +7,13 @@ import { createAuthority } from "../support/certificates.js";
 import { runCommand, startCommand } from "../support/command.js";
 import { startEnvoy } from "../support/envoy.js";
 import { eventually } from "../support/eventually.js";
-import { route, startGateway } from "../support/gateway.js";
+import { startGateway } from "../support/gateway.js";
 import { freePort, send } from "../support/http.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { holdReplies, startModelServers } from "../support/model-server.js";
+import { backendRef, route, rule } from "../support/objects.js";
 import { connectToPicker } from "../support/picker-client.js";
-import { inferenceModel, namesPicker, pickerService, podsOf, ruleTo, serverPool, v1Pool } from "../support/pools.js";
+import { inferenceModel, namesPicker, pickerService, podsOf, serverPool, v1Pool } from "../support/pools.js";
 
 const ANY_PORTS = ["--address", "127.0.0.1:0", "--admin-address", "127.0.0.1:0"];
 
@@ -58,7 +60,7 @@ function foreignConfig(port, pickerPort) {
   return { staticResources: { listeners, clusters } };
 }
 
-describe("the picker command", () => {
+describeWithAddresses("the picker command", () => {
   let folder;
   let servers;
   let cleanups = [];
@@ -93,7 +95,7 @@ describe("the picker command", () => {
   }
 
   async function gatewayFor(pool, service) {
-    const objects = [pool, ...podsOf(pool, servers), ...service, route("route", [ruleTo("/", pool)])];
+    const objects = [pool, ...podsOf(pool, servers), ...service, route("route", [rule("/", backendRef(pool))])];
     const gateway = await startGateway(objects, { translate: { hostPickers: "none" } });
     cleanups.push(gateway.stop);
     return gateway;

@@ -1,12 +1,15 @@
 import { expect } from "chai";
 import { Registry } from "prom-client";
 import { eventually } from "../support/eventually.js";
-import { route, startGateway } from "../support/gateway.js";
+import { startGateway } from "../support/gateway.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { holdReplies, startModelServer, startModelServers } from "../support/model-server.js";
+import { routeTo } from "../support/objects.js";
 import { metricValue } from "../support/picker-client.js";
-import { namesPicker, podsOf, ruleTo, v1Pool } from "../support/pools.js";
+import { namesPicker, podsOf, v1Pool } from "../support/pools.js";
+import { steadyTraffic } from "../support/steady-traffic.js";
 
-describe("a pool under load, through Envoy", () => {
+describeWithAddresses("a pool under load, through Envoy", () => {
   const registry = new Registry();
   let servers;
   let gateway;
@@ -15,8 +18,7 @@ describe("a pool under load, through Envoy", () => {
   function objectsWith(members) {
     const ports = [servers[0].port];
     const pools = [v1Pool("direct", ports), v1Pool("override", ports, namesPicker("picker"))];
-    const rules = pools.map((pool) => ruleTo(`/${pool.metadata.name}`, pool));
-    return [...pools, ...pools.flatMap((pool) => podsOf(pool, members)), route("route", rules)];
+    return pools.flatMap((pool) => [pool, routeTo(pool), ...podsOf(pool, members)]);
   }
 
   before(async () => {
@@ -33,19 +35,7 @@ describe("a pool under load, through Envoy", () => {
   const open = () => servers.reduce((sum, server) => sum + server.open, 0);
   const allEnded = async () => open() === 0 && (await metric("requests_in_flight")) === 0;
 
-  /** Sends requests without a pause until `stop`, which gives the statuses that were seen. */
-  function keepSending(paths) {
-    const statuses = new Set();
-    let stopped = false;
-    const senders = [...paths, ...paths, ...paths].map(async (path) => {
-      while (!stopped) statuses.add((await post(path)).status);
-    });
-    return async () => {
-      stopped = true;
-      await Promise.all(senders);
-      return [...statuses];
-    };
-  }
+  const keepSending = (path) => steadyTraffic(async () => (await post(path)).status, { clients: 3 });
 
   async function untilServes(server) {
     const before = server.requests.length;
@@ -97,25 +87,25 @@ describe("a pool under load, through Envoy", () => {
   });
 
   it("loses no request while Pods come and go", async () => {
-    const stop = keepSending(["/direct", "/override"]);
+    const traffics = ["/direct", "/override"].map(keepSending);
     for (let round = 0; round < 8; round++) {
       const member = servers[round % servers.length];
       await gateway.update(objectsWith([member]));
       await untilServes(member);
     }
     await gateway.update(objectsWith(servers));
-    expect(await stop()).to.deep.equal([200]);
+    for (const traffic of traffics) expect(await traffic.stop()).to.have.keys("200");
     await eventually(allEnded);
   });
 
   it("loses no request to a Pod that dies, with override_host", async () => {
     const [victim] = servers;
     const release = holdReplies([victim]);
-    const stop = keepSending(["/override"]);
+    const traffic = keepSending("/override");
     await eventually(() => victim.open > 0);
     await victim.close();
     await eventually(async () => (await metric("fallbacks_total")) > 0);
-    expect(await stop()).to.deep.equal([200]);
+    expect(await traffic.stop()).to.have.keys("200");
     release();
     await eventually(allEnded);
   });

@@ -7,12 +7,13 @@ import { createProcessor, PROCESSOR_HTTP2_OPTIONS } from "../../lib/ext-proc/ind
 import { Health } from "../../schemas/generated/proto/grpc/health/v1/health_pb.js";
 import { translate } from "../../translators/translate.js";
 import { eventually } from "../support/eventually.js";
-import { route, startGateway } from "../support/gateway.js";
+import { startGateway } from "../support/gateway.js";
 import { freePort, listen } from "../support/http.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServer, startModelServers } from "../support/model-server.js";
-import { staticBackend } from "../support/objects.js";
+import { backendRef, route, routeTo, rule, staticBackend } from "../support/objects.js";
 import { metricValue } from "../support/picker-client.js";
-import { inferenceModel, namesPicker, pickerService, podsOf, ruleTo, serverPool, v1Pool } from "../support/pools.js";
+import { inferenceModel, namesPicker, pickerService, podsOf, serverPool, v1Pool } from "../support/pools.js";
 
 const DESTINATION = "x-gateway-destination-endpoint";
 
@@ -33,7 +34,7 @@ async function mountPicker(objects, options = {}) {
   };
 }
 
-describe("the pickers of pools, through Envoy", () => {
+describeWithAddresses("the pickers of pools, through Envoy", () => {
   let servers;
   let outsider;
   let pickers;
@@ -72,9 +73,12 @@ describe("the pickers of pools, through Envoy", () => {
         ...pickerService("ours-down-endpoint-picker", closedPort),
         ...[...pickerService("open"), ...pickerService("closed")],
         ...[...pickerService("dead-open", closedPort), ...pickerService("dead-closed", closedPort)],
-        route("split", [ruleTo("/split", [a, 70], [b, 30]), ruleTo("/half-empty", [a, 1], [empty, 1])]),
+        route("split", [
+          rule("/split", backendRef(a, { weight: 70 }), backendRef(b, { weight: 30 })),
+          rule("/half-empty", backendRef(a), backendRef(empty)),
+        ]),
         ...[a, b, stale, stray, ours, oursDown, plain, named("missing"), ...unserved].map((backend) =>
-          route(`to-${backend.metadata.name}`, [ruleTo(`/${backend.metadata.name}`, backend)]),
+          routeTo(backend),
         ),
       ],
       {

@@ -3,10 +3,12 @@ import { expect } from "chai";
 import { Registry } from "prom-client";
 import { aiBackend, member } from "../support/ai-backends.js";
 import { eventually } from "../support/eventually.js";
-import { route, startGateway } from "../support/gateway.js";
+import { startGateway } from "../support/gateway.js";
+import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServer, startModelServers } from "../support/model-server.js";
+import { routeTo } from "../support/objects.js";
 import { metricValue } from "../support/picker-client.js";
-import { inferenceModel, llmService, podsOf, poolMember, ruleTo, serverPool, v1Pool } from "../support/pools.js";
+import { inferenceModel, llmService, podsOf, poolMember, serverPool, v1Pool } from "../support/pools.js";
 
 const MAX_BODY_BYTES = 6_000_000;
 const IDLE = [{}, {}, {}];
@@ -16,7 +18,7 @@ const FULL = [
   { waiting: 10, kvCacheUsage: 0.85, adapters: ["foo"] },
 ];
 
-describe("requests to a pool, through Envoy", () => {
+describeWithAddresses("requests to a pool, through Envoy", () => {
   const registry = new Registry();
   const log = [];
   let servers;
@@ -48,10 +50,7 @@ describe("requests to a pool, through Envoy", () => {
           ],
         ),
         poolMember("InferenceObjective", "batch", v1, { priority: -1 }),
-        route(
-          "route",
-          [legacy, v1, empty, overHttp2, ai].map((pool) => ruleTo(`/${pool.metadata.name}`, pool)),
-        ),
+        ...[legacy, v1, empty, overHttp2, ai].map((backend) => routeTo(backend)),
       ],
       {
         translate: { maxBodyBytes: MAX_BODY_BYTES, countTokens: true },

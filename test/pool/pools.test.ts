@@ -4,6 +4,7 @@ import { parseManifests } from "../../lib/manifests/parse-manifests.js";
 import { createAdmission } from "../../schemas/admission/admit.js";
 import { translate } from "../../translators/translate.js";
 import { podOf } from "../support/model-server.js";
+import { backendRef } from "../support/objects.js";
 import {
   ALPHA_GROUP,
   inferenceModel,
@@ -11,8 +12,6 @@ import {
   namesPicker,
   pickerService,
   poolMember,
-  refTo,
-  ruleTo,
   serverPool,
   v1Pool,
 } from "../support/pools.js";
@@ -41,7 +40,7 @@ function routedBy(name, port, pool) {
       apiVersion: GATEWAY_API,
       kind: "HTTPRoute",
       metadata: { name: `${name}-route` },
-      spec: { parentRefs: [{ name }], rules: [ruleTo("/", pool)] },
+      spec: { parentRefs: [{ name }], rules: [{ backendRefs: [backendRef(pool)] }] },
     },
   ];
 }
@@ -230,7 +229,7 @@ describe("the models of a pool", () => {
           { name: "sound" },
         ],
       ),
-      inferenceModel("early", pool, { poolRef: { ...refTo(pool), name: "later" } }),
+      inferenceModel("early", pool, { poolRef: { ...backendRef(pool), name: "later" } }),
     ]);
     expect(problemsOf(translation)).to.have.members([
       "s InvalidReference spec.poolRef[1]",

@@ -20,8 +20,6 @@ export const secret = (name, values) =>
     data: Object.fromEntries(Object.entries(values).map(([key, text]) => [key, Buffer.from(text).toString("base64")])),
   });
 
-export const rule = (path, ...backendRefs) => ({ matches: [{ path: { value: path } }], backendRefs });
-
 /** On the Gateway `gateway` of its own namespace, unless it is given parents. */
 export const httpRoute = (name, rules, parentRefs = [{ name: "gateway" }]) => route(name, rules, { parentRefs });
 

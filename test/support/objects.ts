@@ -44,10 +44,15 @@ export function backendRef(target, more = {}) {
   return { group: apiVersion.includes("/") ? apiVersion.split("/")[0] : "", kind, ...pick(metadata), ...more };
 }
 
+/** An HTTPRoute's rule for a path prefix. */
+export function rule(path, ...backendRefs) {
+  return { matches: [{ path: { value: path } }], backendRefs };
+}
+
 /** A route, named after its target, that sends `/<name>` and all below it there. */
-export function routeTo(target, rule = {}) {
+export function routeTo(target, more = {}) {
   const { name } = target.metadata;
-  return route(name, [{ matches: [{ path: { value: `/${name}` } }], backendRefs: [backendRef(target)], ...rule }]);
+  return route(name, [{ ...rule(`/${name}`, backendRef(target)), ...more }]);
 }
 
 export function referenceGrant(name, from, to) {
