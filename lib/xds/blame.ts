@@ -5,14 +5,17 @@ import type { Change } from "./subscription.js";
 
 const MAX_NAMES = 20;
 
-/** Envoy's reason, less the lines in its middle. Those are a dump of the whole resource, which may hold keys. */
-export function withoutDump(reason: string): string {
-  const [first = "", ...others] = reason.split("\n");
-  const parts = [first.replace(/goo\.gle\/debug.*/, ""), others.at(-1)?.replace(/^: /, "") ?? ""];
-  return parts
-    .map((part) => part.trim())
-    .join(" ")
-    .trim();
+/**
+ * Envoy's reason, less the dump of the whole resource that comes before it, which may hold keys. Envoy cuts a long
+ * message short, and its last line is then part of the dump.
+ */
+export function withoutDump(message: string): string {
+  const [first = "", ...others] = message.trimEnd().split("\n");
+  const start = first.replace(/goo\.gle\/debug.*/, "").trim();
+  const last = others.at(-1);
+  if (last === undefined) return start;
+  const end = last.startsWith(": ") ? last.slice(2) : "(the reason was cut off; envoy --mode validate shows it)";
+  return `${start} ${end}`.trim();
 }
 
 /** The objects that a rejected resource came from. For a route table, those whose routes have changed. */

@@ -54,7 +54,7 @@ export class DeltaStream {
     if (!type) return;
     const known = this.#subscriptions.get(type);
     if (known) known.update(request);
-    else this.#subscriptions.set(type, new Subscription(request));
+    else this.#subscriptions.set(type, new Subscription(type === "endpoints" ? holdingNothing(request) : request));
     if (known && request.responseNonce !== "") this.#answered(type, known, request);
     if (!known || request.resourceNamesSubscribe.length > 0) this.#sendWanted(type);
     this.#advance();
@@ -154,4 +154,9 @@ export class DeltaStream {
     }, this.options.clusterLingerMs).unref();
     for (const name of names) this.#lingering.set(name, timer);
   }
+}
+
+/** After a reconnection a changed cluster may have gone out already, and it waits for endpoints that Envoy has. */
+function holdingNothing(request: DeltaDiscoveryRequest): DeltaDiscoveryRequest {
+  return { ...request, initialResourceVersions: {} };
 }

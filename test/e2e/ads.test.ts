@@ -110,6 +110,14 @@ describe("delta ADS with Envoy", () => {
     expect(await nameAt("/web")).to.equal("a");
   });
 
+  it("prints no part of a dump that Envoy has cut short", async () => {
+    const requestHeaderModifier = { set: [{ name: "authorization", value: "hunter2".repeat(580) }] };
+    const bad = object("example.com/v1", "Faulty", "bad", { spec: {} });
+    const long = routeTo(bad, { filters: [{ type: "RequestHeaderModifier", requestHeaderModifier }] });
+    const rejection = await gateway.update([bad, long]).catch((error) => error);
+    expect(rejection.reason).to.contain("cut off").and.not.contain("hunter2");
+  });
+
   it("adds and removes a listener", async () => {
     const port = await freePort();
     const web = staticBackend("web", servers[1]);

@@ -5,6 +5,7 @@ import { silentLogger } from "../../lib/logger.js";
 import { DeltaStream } from "../../lib/xds/delta-stream.js";
 import { createSnapshotter, RESOURCE_TYPES, typeUrlOf } from "../../lib/xds/snapshot.js";
 import { DeltaDiscoveryRequestSchema } from "../../schemas/generated/proto/envoy/service/discovery/v3/discovery_pb.js";
+import { ipLoadAssignment } from "../../translators/envoy/eds-cluster.js";
 import { gateway, routeTo, staticBackend } from "../support/objects.js";
 
 describe("a delta ADS stream", () => {
@@ -69,6 +70,14 @@ describe("a delta ADS stream", () => {
       ["clusters backend_default_d_0"],
       ["routes http_80"],
     ]);
+  });
+
+  it("sends endpoints that a returning Envoy has, since their changed cluster waits for them", () => {
+    const snapshot = createSnapshotter()({ endpoints: [ipLoadAssignment("eds", [])] });
+    stream.publish(snapshot);
+    const initialResourceVersions = { eds: snapshot.endpoints.get("eds").version };
+    request("endpoints", { resourceNamesSubscribe: ["eds"], initialResourceVersions });
+    expect(answer()).to.include("endpoints eds");
   });
 
   it("answers for a name that does not exist, and again for one that is asked for again", () => {
