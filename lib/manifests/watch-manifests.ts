@@ -1,15 +1,9 @@
-import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { relative } from "node:path";
-import { watch } from "chokidar";
-import { type Diagnostic, isError } from "../../schemas/diagnostic.js";
-import { originOf } from "../../schemas/origin.js";
-import { isSameData } from "../../translators/graph/stable.js";
+import { type BigIntStats, statSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
-import { createDiagnosticLog } from "../serve/diagnostic-log.js";
-import { type ManifestFile, readManifests } from "./read-manifests.js";
-import { STDIN } from "./read-text.js";
+import { findFiles } from "./find-files.js";
+import { LastGood } from "./last-good.js";
 
 export interface WatchOptions {
   exclude?: readonly string[];
@@ -18,68 +12,90 @@ export interface WatchOptions {
   onChange(objects: object[]): void;
 }
 
+const POLL_MS = 150;
+/** In a large tree the pause grows, so that looking takes no more than this share of the time. */
+const MAX_BUSY_SHARE = 0.05;
 /** An editor empties a file before it writes it, and a checkout changes many files. */
 const SETTLE_MS = 100;
+/** A file that is written all the time must not hold the others back for ever. */
+const MAX_SETTLE_ROUNDS = 10;
 
-/** Follows files and folders. A file that stops parsing, or a named one that goes, keeps its last good objects. */
+/**
+ * Follows files and folders. A file that stops parsing, or a named one that goes, keeps its last good objects.
+ * It polls, as file events miss a folder that is made anew, a link that is switched, and many kinds of mount.
+ */
 export async function watchManifests(
   paths: readonly string[],
-  { exclude, logger, onChange }: WatchOptions,
+  { exclude = [], logger, onChange }: WatchOptions,
 ): Promise<{ close(): Promise<void> }> {
-  const logDiagnostics = createDiagnosticLog(logger);
-  let current = new Map<string, object[]>();
+  const manifests = new LastGood({ paths, exclude, logger });
+  const readable = () => paths.filter(canReadAgain);
+  const look = () => stampOf(readable(), exclude);
+  const closing = new AbortController();
+  const pause = (ms: number) => sleep(ms, undefined, { signal: closing.signal });
 
-  async function load(readable: readonly string[]): Promise<void> {
-    const { files } = await readManifests(readable, { exclude });
-    const unread = paths.filter((path) => !readable.includes(path)).map((path) => (path === "-" ? STDIN : path));
-    const next = new Map([...current].filter(([file]) => unread.some((path) => isWithin(file, path))));
-    for (const file of files) next.set(file.file, objectsOf(file, current.get(file.file)));
-    logDiagnostics(files.flatMap(({ diagnostics }) => diagnostics.map(withFate)));
-    current = next;
-    onChange([...next.values()].flat());
+  let loaded = await look();
+  manifests.take(await manifests.read(paths));
+  onChange(manifests.objects);
+
+  async function reload(seen: string): Promise<void> {
+    loaded = seen;
+    for (let round = 1; ; round++) {
+      await pause(SETTLE_MS);
+      const reading = await manifests.read(readable());
+      const now = await look();
+      if (now === loaded || round === MAX_SETTLE_ROUNDS) {
+        if (manifests.take(reading)) onChange(manifests.objects);
+        return;
+      }
+      loaded = now;
+    }
   }
 
-  const watched = paths.filter((path) => path !== "-");
-  const watcher = watch(watched, { ignoreInitial: true, ignored: /[\\/](?:node_modules|\.git)$/ });
-  const failed = (error: unknown) => logger.error({ reason: messageOf(error) }, "cannot follow the manifests");
-  let timer: NodeJS.Timeout | undefined;
-  // The first load waits for the watcher, so that no change falls between the two.
-  let loading = (watched.some(existsSync) ? once(watcher, "ready") : Promise.resolve()).then(() => load(paths));
-  watcher.on("error", failed).on("all", () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      loading = loading.then(() => load(watched.filter(existsSync))).catch(failed);
-    }, SETTLE_MS);
+  async function follow(): Promise<void> {
+    let lookMs = 0;
+    while (!closing.signal.aborted) {
+      try {
+        await pause(Math.max(POLL_MS, lookMs / MAX_BUSY_SHARE));
+        const start = performance.now();
+        const seen = await look();
+        lookMs = performance.now() - start;
+        if (seen !== loaded) await reload(seen);
+      } catch (error) {
+        if (!closing.signal.aborted) logger.error({ reason: messageOf(error) }, "cannot follow the manifests");
+      }
+    }
+  }
+
+  const following = follow();
+  return {
+    close() {
+      closing.abort();
+      return following;
+    },
+  };
+}
+
+/** Stdin and pipes, such as that of `<(kustomize build)`, give their text only once. */
+function canReadAgain(path: string): boolean {
+  const stats = path === "-" ? undefined : statOf(path);
+  return stats !== undefined && (stats.isFile() || stats.isDirectory());
+}
+
+/** Text that changes whenever a manifest does. */
+async function stampOf(paths: readonly string[], exclude: readonly string[]): Promise<string> {
+  const { files } = await findFiles(paths, exclude);
+  const stamps = files.map(({ file }) => {
+    const stats = statOf(file);
+    return `${file} ${stats?.ino} ${stats?.size} ${stats?.ctimeNs}`;
   });
+  return [...paths, ...stamps].join("\n");
+}
 
-  async function close(): Promise<void> {
-    clearTimeout(timer);
-    await Promise.allSettled([watcher.close(), loading]);
-  }
+function statOf(path: string): BigIntStats | undefined {
   try {
-    await loading;
-  } catch (error) {
-    await close();
-    throw error;
+    return statSync(path, { bigint: true });
+  } catch {
+    return undefined;
   }
-  return { close };
-}
-
-function objectsOf({ objects, diagnostics }: ManifestFile, before: object[] | undefined): object[] {
-  if (before && diagnostics.some(isError)) return before;
-  const isUnchanged = (a: object, b: object) => originOf(a)?.line === originOf(b)?.line && isSameData(a, b);
-  return objects.map((object, index) => {
-    const old = before?.[index];
-    return old && isUnchanged(old, object) ? old : object;
-  });
-}
-
-function withFate(diagnostic: Diagnostic): Diagnostic {
-  if (!isError(diagnostic)) return diagnostic;
-  return { ...diagnostic, message: `${diagnostic.message} (what this file last held stays in force)` };
-}
-
-function isWithin(file: string, path: string): boolean {
-  const way = relative(path, file);
-  return way !== ".." && !way.startsWith("../");
 }
