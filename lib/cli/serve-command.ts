@@ -11,6 +11,7 @@ import { startDataPlane } from "../serve/data-plane.js";
 import { createDiagnosticLog } from "../serve/diagnostic-log.js";
 import { findEnvoy } from "../serve/envoy-process.js";
 import { startManagedEnvoy } from "../serve/managed-envoy.js";
+import { createPortGuard } from "../serve/port-guard.js";
 import { describeListeners } from "../serve/summary.js";
 import { ExitCode } from "./exit-code.js";
 import type { TranslationFlags } from "./flags.js";
@@ -77,6 +78,9 @@ async function start(paths: string[], flags: ServeFlags, stopping: AbortControll
     started.push(await startAdminServer({ address: adminAddress, registry, ready: () => plane.processor.ready }));
   }
 
+  // The ports of an Envoy that we do not run may be another machine's.
+  const guard = binary === undefined ? undefined : createPortGuard({ ports, logger, publish: plane.publish });
+  if (guard) started.push(guard);
   const logDiagnostics = createDiagnosticLog(logger);
   let latest: Translation | undefined;
   const context: ServeContext = {
@@ -89,7 +93,7 @@ async function start(paths: string[], flags: ServeFlags, stopping: AbortControll
     }),
     publish(translation) {
       logDiagnostics(translation.diagnostics);
-      plane.publish(translation);
+      (guard ?? plane).publish(translation);
       latest = translation;
     },
   };
@@ -102,8 +106,8 @@ async function start(paths: string[], flags: ServeFlags, stopping: AbortControll
     process.exitCode = ExitCode.OurFailure;
     stopping.abort();
   };
-  const envoyOptions = { plane, listeners: latest.listeners, ports, logger, signal: stopping.signal, onEnd };
-  if (binary) started.push(await startManagedEnvoy({ binary, ...envoyOptions }));
+  await guard?.start();
+  if (binary) started.push(await startManagedEnvoy({ binary, plane, logger, signal: stopping.signal, onEnd }));
   else process.stdout.write(`Waiting for Envoy. Start it with:\n  envoy -c ${plane.bootstrapFile}\n`);
   if (!stopping.signal.aborted) process.stdout.write(describeListeners(latest, { isUp: binary !== undefined }));
 }

@@ -1,3 +1,4 @@
+import { addAbortSignal } from "node:stream";
 import { createTranslator } from "../../translators/translate.js";
 import { watchManifests } from "../manifests/watch-manifests.js";
 import { createSecretOverlay } from "../serve/environment-secrets.js";
@@ -14,6 +15,12 @@ export function serveFiles(paths: string[], flags: FilesFlags, context: ServeCon
   const options = context.options({ listenAddress: "127.0.0.1", hostPickers: "unserved" });
   const withSecrets = createSecretOverlay(flags.secret ?? [], options.namespace, process.env);
   const translator = createTranslator(options);
+  // Otherwise Ctrl-C would go unheard while we wait for the end of stdin.
+  if (paths.includes("-"))
+    addAbortSignal(
+      context.signal,
+      process.stdin.on("error", () => {}),
+    );
   let isFirst = true;
   return watchManifests(paths, {
     exclude: flags.exclude,

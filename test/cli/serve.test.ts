@@ -1,11 +1,12 @@
-import { exec } from "node:child_process";
+import { exec, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect } from "chai";
 import { toYaml } from "../bench/workload.js";
 import { aiBackend, member, secretRef } from "../support/ai-backends.js";
-import { runCommand, startCommand, startServe } from "../support/command.js";
+import { COMMAND, runCommand, startCommand, startServe } from "../support/command.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { eventually } from "../support/eventually.js";
 import { freePort, send } from "../support/http.js";
@@ -88,6 +89,30 @@ describe("the serve command", () => {
     expect(await curl(first)).to.contain('"name":"a"');
     expect(await curl(second)).to.contain("Hello from openai");
     expect(second.stdout + second.stderr).to.not.contain(provider.token);
+  });
+
+  it("never shares a port that it gets on a reload, and takes it once it is free", async () => {
+    const [port, ownPort] = [await freePort(), await freePort()];
+    const folder = folderWith(...web(servers[1]));
+    const [first, second] = await Promise.all([
+      started(startServe([folderWith(...web(servers[0])), "--port", `80=${port}`])),
+      started(startServe([folder, "--port", `80=${ownPort}`])),
+    ]);
+    writeFileSync(join(folder, "gateway.yaml"), toYaml([gateway("gateway", [{}, { port }])]));
+    await second.waitFor(/Gateway default\/gateway.*cannot listen at .* it is in use/);
+    expect(new Set(await Promise.all(Array.from({ length: 20 }, () => nameAt(port))))).to.have.all.keys("a");
+    expect(await nameAt(ownPort)).to.equal("b");
+    await first.stop();
+    await eventually(async () => (await nameAt(port)) === "b");
+  });
+
+  it("stops at Ctrl-C while it waits for stdin", async () => {
+    const TMPDIR = temporaryFolder();
+    const serve = spawn(process.execPath, [COMMAND, "serve", "-"], { env: { TMPDIR } });
+    await eventually(() => readdirSync(TMPDIR).length > 0);
+    serve.kill("SIGINT");
+    expect(await once(serve, "close")).to.eql([0, null]);
+    expect(readdirSync(TMPDIR)).to.be.empty;
   });
 
   it("leaves no Envoy and no file behind after Ctrl-C", async () => {
