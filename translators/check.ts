@@ -1,6 +1,6 @@
 import type { Problem } from "../schemas/diagnostic.js";
 import { type Gateway, type GatewayClass, type HTTPRoute, Kinds } from "../schemas/kinds.js";
-import { type GroupKind, groupOf, qualifiedName, type Resource } from "../schemas/resource.js";
+import { type GroupKind, qualifiedName, type Resource } from "../schemas/resource.js";
 import { builtInResolvers } from "./built-in-resolvers.js";
 import { gatewayClassWarnings } from "./gateway/gateway-status.js";
 import { problemsOf, resolveGateways } from "./gateway/resolve-gateways.js";
@@ -11,7 +11,7 @@ import type { Resolver } from "./plugin.js";
 import { resolveObject } from "./resolve-object.js";
 import type { BackendId } from "./route/model.js";
 import { resolveRoute } from "./route/resolve-route.js";
-import { byKind, isKind, kindName, type Scope } from "./scope.js";
+import { byKind, isKind, kindName, kindOf, type Scope } from "./scope.js";
 
 export interface CheckOptions extends Partial<ResolvedOptions> {
   plugins?: readonly Resolver[];
@@ -58,10 +58,6 @@ export function createChecker(
   };
 }
 
-function kindOf({ apiVersion, kind }: Resource): GroupKind {
-  return { group: groupOf(apiVersion), kind };
-}
-
 /** Of several objects with one name, references reach the last. Each kind is indexed when it is first read. */
 function partialScope(objects: readonly Resource[], options: ResolvedOptions): Scope {
   const ofKind = groupBy(objects, (object) => [kindName(kindOf(object))]);
@@ -77,6 +73,7 @@ function partialScope(objects: readonly Resource[], options: ResolvedOptions): S
     isPartial: true,
     get: <T extends Resource>(kind: GroupKind<T>, namespace: string, name: string) =>
       index(kind).byName.get(qualifiedName({ namespace, name })) as T | undefined,
+    refused: () => NONE,
     has: (kind, namespace, name) => index(kind).byName.has(qualifiedName({ namespace, name })),
     list: <T extends Resource>(kind: GroupKind<T>, namespace?: string) =>
       (namespace === undefined ? index(kind).all : (index(kind).byNamespace.get(namespace) ?? NONE)) as readonly T[],

@@ -44,8 +44,8 @@ export function objectTo(reason: string, problems: Objection["problems"]): Objec
   return problems.length > 0 ? { reason, problems } : undefined;
 }
 
-export function acceptedStatus({ generation, errors }: Outcome): { conditions: Condition[] } {
-  return { conditions: [condition("Accepted", generation, objectTo("Invalid", errors))] };
+export function acceptedStatus({ generation, errors, warnings }: Outcome): { conditions: Condition[] } {
+  return { conditions: [condition("Accepted", generation, objectTo("Invalid", errors), warnings)] };
 }
 
 function describe(problems: Objection["problems"]): string {

@@ -5,15 +5,14 @@ export function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
 
-/** Kubernetes' rule for conflicts: the older object first, then by namespace and name. One with no time is newest. */
+/** Kubernetes' rule for conflicts: the older object first, then by `namespace/name`. One with no time is newest. */
 export function compareAge(
   { metadata: a }: Pick<Resource, "metadata">,
   { metadata: b }: Pick<Resource, "metadata">,
 ): number {
   return (
     compareText(a.creationTimestamp ?? "~", b.creationTimestamp ?? "~") ||
-    compareText(a.namespace, b.namespace) ||
-    compareText(a.name, b.name)
+    (a.namespace === b.namespace ? compareText(a.name, b.name) : compareText(`${a.namespace}/`, `${b.namespace}/`))
   );
 }
 

@@ -56,6 +56,8 @@ export interface ResolveContext {
   get<T extends Resource>(kind: GroupKind<T>, name: string): T | undefined;
   /** The admitted objects of the namespace, by name. */
   list<T extends Resource>(kind: GroupKind<T>): readonly T[];
+  /** The objects of the namespace that admission refused, as they were given. With them a policy can fail closed. */
+  refused(kind: GroupKind): readonly unknown[];
   /** One key of a Secret, as text. If it is missing, this reports an error at `field`, unless the key is optional. */
   secret(reference: { name: string; key: string; field: string; optional?: boolean }): SecretValue | undefined;
 
@@ -70,6 +72,8 @@ export interface Outcome {
   generation: number | undefined;
   /** From admission or from `resolve`. */
   errors: readonly Problem[];
+  /** From `resolve`. */
+  warnings: readonly Problem[];
   /** Our Gateways that have an accepted route to the object, in order of name. */
   gateways: readonly { namespace: string; name: string }[];
   controllerName: string;
@@ -90,6 +94,8 @@ export interface RouteTarget {
   cluster: string;
   /** Per-route config by filter name. An entry switches its filter on. */
   filterConfig?: Record<string, Any>;
+  /** Those of the filters that act on the client's Host, and so stay off where the route rewrites it. */
+  clientHostFilters?: string[];
   /** The limit for a whole response, where 0 is none. Envoy's default is 15 seconds. */
   timeoutMs?: number;
   /** The limit for silence on a stream. Envoy's default is 5 minutes. */

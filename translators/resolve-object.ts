@@ -23,6 +23,7 @@ export function resolveObject(resolver: Resolver, object: Resource, scope: Scope
     port,
     get: (kind, name) => scope.get(kind, namespace, name),
     list: (kind) => scope.list(kind, namespace),
+    refused: (kind) => scope.refused(kind, namespace),
     secret(reference) {
       usedSecrets.push(`${namespace}/${reference.name}`);
       return readSecret({ ...reference, namespace }, scope, log);

@@ -1,4 +1,4 @@
-import type { GroupKind, Resource } from "../schemas/resource.js";
+import { type GroupKind, groupOf, type Resource } from "../schemas/resource.js";
 import type { ResolvedOptions } from "./options.js";
 
 /** The objects that resolving may read, in every namespace. */
@@ -13,11 +13,17 @@ export interface Scope {
   has(kind: GroupKind, namespace: string, name: string): boolean;
   /** The admitted objects of one namespace or of all, in order. It is the same array until one of them changes. */
   list<T extends Resource>(kind: GroupKind<T>, namespace?: string): readonly T[];
+  /** What was given for the objects of a namespace that are there but not admitted. */
+  refused(kind: GroupKind, namespace: string): readonly unknown[];
 }
 
 /** `Kind.group` as kubectl writes it, or the kind alone in the core group. */
 export function kindName({ group, kind }: { group: string; kind: string }): string {
   return group === "" ? kind : `${kind}.${group}`;
+}
+
+export function kindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): GroupKind {
+  return { group: groupOf(apiVersion), kind };
 }
 
 export function isKind(reference: { group: string; kind: string }, { group, kind }: GroupKind): boolean {

@@ -1,11 +1,10 @@
 import { signal } from "@preact/signals-core";
-import { groupOf } from "../schemas/resource.js";
 import { filtersOf } from "./gateway/order-filters.js";
 import { BackendNode } from "./graph/backend-node.js";
 import { diagnoseAdmission, mergeEmitted, sortDiagnostics } from "./graph/collect.js";
 import { setUp, type TranslateOptions } from "./graph/setup.js";
 import type { Outcome } from "./plugin.js";
-import { kindName } from "./scope.js";
+import { kindName, kindOf } from "./scope.js";
 import type { BackendTranslation } from "./translation.js";
 
 export interface TranslateBackendOptions extends TranslateOptions {
@@ -29,7 +28,7 @@ export function translateBackend(
   store.update([object, ...related]);
   const entry = store.entryOf(object);
   const { id } = entry;
-  const plugin = plugins.get(kindName({ group: groupOf(id.apiVersion), kind: id.kind }));
+  const plugin = plugins.get(kindName(kindOf(id)));
   if (!plugin || (plugin.backendRef ?? "object") !== "object") {
     throw new RangeError(
       `"${id.kind}" of "${id.apiVersion}" is not a Backend, a pool or a kind that a plugin routes to`,

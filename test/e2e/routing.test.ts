@@ -97,6 +97,27 @@ describe("HTTPRoutes through Envoy", () => {
       expect(await ruleFor("/cart", { host: "blog.test" })).to.equal("main");
     });
 
+    it("refuses each expression that would make Envoy reject its neighbours", async () => {
+      const regex = (value) => ({ path: { type: "RegularExpression", value } });
+      const bad = ["", "\\x{100}", "[\\777]", "\\p{Cn}", "\\P{LC}", "\\p{^Ascii}", "\\p{Garay}"];
+      const good = [
+        "/\\p{Lu}",
+        "\\x{ff}\\377",
+        "\\\\p{Cn}",
+        "\\Q\\x{100}\\E",
+        "[é-ü]",
+        "\\p{Latin}\\p{Common}\\p{Any}",
+      ];
+      await serve(
+        route(
+          "odd",
+          [...bad, ...good].map((value) => rule("odd", regex(value))),
+        ),
+      );
+      expect(gateway.translation.diagnostics).to.have.lengthOf(bad.length);
+      expect(await ruleFor("/A")).to.equal("odd");
+    });
+
     it("takes regular expressions beyond Envoy's default size", async () => {
       const headers = [{ type: "RegularExpression", name: "x-id", value: "\\pL{2,5}-[0-9a-f]{64}" }];
       await serve(route("big", [rule("big", prefix("/", { headers }))]));

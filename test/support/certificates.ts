@@ -31,6 +31,14 @@ export function createAuthority(name = "Test CA") {
   };
 }
 
+/** A certificate and key made with further arguments for `openssl req`, which need not be wise. */
+export function selfSigned(args, newKey = P256.join(" ")) {
+  const folder = temporaryFolder();
+  const command = `req -x509 -nodes -keyout key -out cert -days 2 ${newKey} ${args}`;
+  execFileSync("openssl", command.split(" "), { cwd: folder, stdio: "pipe" });
+  return { cert: readFileSync(join(folder, "cert"), "utf8"), key: readFileSync(join(folder, "key"), "utf8") };
+}
+
 export function tlsSecret(name, { cert, key }) {
   return object("v1", "Secret", name, { type: "kubernetes.io/tls", stringData: { "tls.crt": cert, "tls.key": key } });
 }

@@ -1,26 +1,10 @@
 import { expect } from "chai";
 import { translate } from "../../lib/index.js";
-import { createAuthority, tlsSecret } from "../support/certificates.js";
-import {
-  backendRef,
-  gateway,
-  object,
-  referenceGrant,
-  route,
-  service,
-  staticBackend,
-  tlsPolicy,
-} from "../support/objects.js";
+import { createAuthority, selfSigned, tlsSecret } from "../support/certificates.js";
+import { backendRef, gateway, object, referenceGrant, route, service, staticBackend } from "../support/objects.js";
+import { reasons, statusOf } from "../support/statuses.js";
 
 const GATEWAY_API = "gateway.networking.k8s.io";
-
-/** The conditions as `{ type: reason }`, with a `!` before the reason of a false one. */
-const reasons = ({ conditions }) =>
-  Object.fromEntries(conditions.map(({ type, status, reason }) => [type, `${status === "True" ? "" : "!"}${reason}`]));
-
-function statusOf(objects, kind, name, options) {
-  return translate(objects, options).statuses.find((one) => one.kind === kind && one.name === name)?.status;
-}
 
 describe("the status of a Gateway", () => {
   const authority = createAuthority();
@@ -43,6 +27,17 @@ describe("the status of a Gateway", () => {
     expect(reasons(status)).to.eql({ Accepted: "Accepted", Programmed: "Programmed" });
     expect(status.conditions[0].observedGeneration).to.equal(4);
     expect(status.listeners.map(({ attachedRoutes }) => attachedRoutes)).to.eql([1, 2]);
+  });
+
+  it("counts only the routes that it has accepted", () => {
+    const broken = route("broken", [{ matches: [{ path: { type: "RegularExpression", value: "(" } }] }]);
+    expect(listenersOf([{}], broken, route("sound", [{}]))[0].attachedRoutes).to.equal(1);
+  });
+
+  it("marks the HTTPS listeners whose hostnames overlap", () => {
+    const listeners = ["a.test", "a.example", "*.test"].map((hostname) => ({ ...https(), hostname }));
+    const marks = listenersOf(listeners, tlsSecret("tls", pair)).map((one) => reasons(one).OverlappingTLSConfig);
+    expect(marks).to.eql(["OverlappingHostnames", undefined, "OverlappingHostnames"]);
   });
 
   it("lets neither of its own listeners win a clash, and serves the rest", () => {
@@ -79,6 +74,11 @@ describe("the status of a Gateway", () => {
     "no certificate": () => ({ ...pair, cert: "text" }),
     "no key": () => ({ ...pair, key: "text" }),
     "a short RSA key": () => authority.issue("a.test", { newKey: ["-newkey", "rsa:1024"] }),
+    "a key of three primes": () => selfSigned("-subj /CN=a", "-newkey rsa:2048 -pkeyopt rsa_keygen_primes:3"),
+    "no name": () => selfSigned("-subj /O=a"),
+    "a demand for OCSP stapling": () => selfSigned("-subj /CN=a -addext tlsfeature=status_request"),
+    "an unnamed curve": () => selfSigned("-subj /CN=a -pkeyopt ec_param_enc:explicit"),
+    "no leave to sign": () => selfSigned("-subj /CN=a -addext keyUsage=critical,keyAgreement"),
   };
   for (const [title, make] of Object.entries(unusable)) {
     it(`refuses a Secret with ${title}`, () => {
@@ -87,6 +87,11 @@ describe("the status of a Gateway", () => {
       );
     });
   }
+
+  it("takes a certificate that has only a common name, and may sign", () => {
+    const secret = tlsSecret("tls", selfSigned("-subj /O=a/CN=a -addext keyUsage=critical,digitalSignature"));
+    expect(reasons(listenersOf([https()], secret)[0]).ResolvedRefs).to.equal("ResolvedRefs");
+  });
 
   it("does not serve a listener that should check its clients", () => {
     const objects = [gateway("gateway", [https({}, { frontendValidation: {} })]), tlsSecret("tls", pair)];
@@ -192,26 +197,17 @@ describe("the status of an HTTPRoute", () => {
       Accepted: "!UnsupportedValue",
     });
   });
-});
 
-describe("the status of a BackendTLSPolicy", () => {
-  const web = staticBackend("web", { host: "192.0.2.1", port: 80 });
-  const routed = [gateway("gateway", [{}]), web, route("r", [{ backendRefs: [backendRef(web)] }])];
-  const policy = (name, year, validation = { wellKnownCACertificates: "System" }) =>
-    tlsPolicy(name, web, { hostname: `${name}.test`, ...validation }, { creationTimestamp: `${year}-01-01T00:00:00Z` });
-  const reasonsOf = (name, ...policies) =>
-    statusOf([...routed, ...policies], "BackendTLSPolicy", name).ancestors.map(reasons);
-
-  it("gives a target to the older of two", () => {
-    const policies = [policy("newer", 2026), policy("older", 2025)];
-    expect(reasonsOf("older", ...policies)).to.eql([{ Accepted: "Accepted", ResolvedRefs: "ResolvedRefs" }]);
-    expect(reasonsOf("newer", ...policies)[0].Accepted).to.equal("!Conflicted");
+  it("is written for differing definitions, and never for a parent of another kind", () => {
+    const parentRefs = [{ name: "gateway" }, { group: "", kind: "Service", name: "gateway" }];
+    const twins = [[{}], [{}, {}]].map((rules) => route("r", rules, { parentRefs }));
+    const { parents } = statusOf([gateway("gateway", [{}]), ...twins], "HTTPRoute", "r");
+    expect(parents.map(({ parentRef }) => parentRef.kind)).to.eql(["Gateway"]);
   });
 
-  it("says that its CA is missing", () => {
-    const broken = policy("p", 2026, { caCertificateRefs: [{ group: "", kind: "ConfigMap", name: "absent" }] });
-    expect(reasonsOf("p", broken)).to.eql([
-      { Accepted: "!NoValidCACertificate", ResolvedRefs: "!InvalidCACertificateRef" },
-    ]);
+  it("says that a Service which expects TLS gets none", () => {
+    const objects = [gateway("gateway", [{}]), ...service("svc", [], { appProtocol: "https" })];
+    const { parents } = statusOf([...objects, to({ name: "svc", port: 80 })], "HTTPRoute", "r");
+    expect(parents[0].conditions[0].message).to.contain("attach a BackendTLSPolicy");
   });
 });

@@ -4,7 +4,7 @@ import { expect } from "chai";
 import ipaddr from "ipaddr.js";
 import { registry } from "../../lib/envoy.js";
 import { createTranslator, serialize, translate, translateBackend } from "../../lib/index.js";
-import { aiBackend, inline, member } from "../support/ai-backends.js";
+import { aiBackend, inline, member, secretRef } from "../support/ai-backends.js";
 import { backend, backendRef, gateway, object, route, routeTo, secret, staticBackend } from "../support/objects.js";
 
 const web = (port = 80) => staticBackend("web", { host: "192.0.2.1", port });
@@ -24,6 +24,38 @@ describe("translate", () => {
     const { clusters, diagnostics } = translate([null, 7, "text", [], {}, { ...web(), metadata: {} }, web()]);
     expect(names(clusters)).to.eql(["backend_default_web_0"]);
     expect(diagnostics.length).to.be.at.least(6);
+  });
+
+  it("does not throw for a name that is no text", () => {
+    const name = { toString: 1 };
+    const odd = [
+      { ...gateway("gateway", [{}]), spec: { gatewayClassName: name } },
+      route("r", [{}], { parentRefs: [{ name, namespace: name }, null] }),
+    ];
+    expect(translate(odd, { matchGatewayClass: true }).diagnostics).to.not.be.empty;
+  });
+
+  it("warns of a route that names no Gateway", () => {
+    const { diagnostics } = translate([route("r", [{}], { parentRefs: [] })]);
+    expect(diagnostics.map(({ severity, code }) => [severity, code])).to.eql([["warning", "RouteNotAttached"]]);
+  });
+
+  it("shows a Backend's warnings in its status", () => {
+    const { statuses } = translate([staticBackend("web", { host: "a.test", port: 80, insecureSkipVerify: true })]);
+    expect(statuses[0].status.conditions[0]).to.include({ status: "True" });
+    expect(statuses[0].status.conditions[0].message).to.contain("insecureSkipVerify: has no effect");
+  });
+
+  it("breaks a tie between routes by namespace/name as one text", () => {
+    const open = gateway("gateway", [{ allowedRoutes: { namespaces: { from: "All" } } }]);
+    const { routes } = translate([open, route("a/r", [{}]), route("a-b/r", [{}])]);
+    expect(routes[0].virtualHosts[0].routes[0].name).to.contain("a-b/r");
+  });
+
+  it("lifts the limit on silence too for a timeout of zero", () => {
+    const { routes } = translate([gateway("gateway", [{}]), web(), routeTo(web(), { timeouts: { request: "0s" } })]);
+    const { timeout, idleTimeout } = routes[0].virtualHosts[0].routes[0].action.value;
+    expect([timeout.seconds, idleTimeout.seconds]).to.eql([0n, 0n]);
   });
 
   it("loses only one object to a plugin that throws", () => {
@@ -94,6 +126,16 @@ describe("the forward proxy's config", () => {
     expect(["169.255.0.1", "10.0.0.1", "2001:db8::1"].filter((address) => refuses(address))).to.eql([]);
   });
 
+  it("does not resolve the client's Host where the route rewrites it", () => {
+    const proxy = backend("proxy", { type: "DynamicForwardProxy", dynamicForwardProxy: {} });
+    const filtersUnder = (filters) => {
+      const { routes } = translate([gateway("gateway", [{}]), proxy, routeTo(proxy, { filters })]);
+      return Object.keys(routes[0].virtualHosts[0].routes[0].typedPerFilterConfig);
+    };
+    expect(filtersUnder([])).to.eql(["envoy.filters.http.dynamic_forward_proxy"]);
+    expect(filtersUnder([{ type: "URLRewrite", urlRewrite: { hostname: "a.test" } }])).to.eql([]);
+  });
+
   it("lifts the refusal for exactly the allowed range", () => {
     const addresses = ["169.254.6.255", "169.254.7.0", "169.254.7.255", "169.254.8.0"];
     expect(addresses.map((address) => refuses(address, ["169.254.7.0/24"]))).to.eql([true, false, false, true]);
@@ -101,6 +143,15 @@ describe("the forward proxy's config", () => {
 });
 
 describe("a translator", () => {
+  it("sees a namespace's objects after it has been empty", () => {
+    const ai = aiBackend("ai", member({}, { authToken: secretRef("key") }));
+    const translator = createTranslator();
+    const [key, other] = [secret("key", { Authorization: "sk" }), secret("other", {})];
+    const errors = (...secrets) => translator.translate([ai, ...secrets]).diagnostics.length;
+    const steps = [[], [key], [], [other], [], [key], [other], [other, key]];
+    expect(steps.map((secrets) => errors(...secrets))).to.eql([1, 0, 1, 1, 1, 0, 1, 0]);
+  });
+
   it("keeps, by identity, all that a change does not touch", () => {
     const other = staticBackend("other", { host: "192.0.2.2", port: 80 });
     const fixed = [gateway("gateway", [{}]), other, routeTo(other), routeTo(web())];

@@ -44,7 +44,7 @@ export function gatewayClassStatus(gatewayClass: GatewayClass): object {
 }
 
 function listenerConditions(listener: GatewayListener, generation: number | undefined): Condition[] {
-  const { problems, refusal, conflict, unresolved } = listener;
+  const { problems, refusal, conflict, unresolved, overlap } = listener;
   const notProgrammed = isServing(listener) ? undefined : objectTo("Invalid", problems.filter(isError));
   const warnings = problems.filter(({ code }) => code === Code.IgnoredField);
   return [
@@ -54,5 +54,6 @@ function listenerConditions(listener: GatewayListener, generation: number | unde
       : condition("Conflicted", generation, { reason: "NoConflicts", problems: [] }),
     condition("Programmed", generation, notProgrammed),
     condition("ResolvedRefs", generation, unresolved),
+    ...(overlap ? [faultCondition("OverlappingTLSConfig", generation, overlap)] : []),
   ];
 }

@@ -2,11 +2,10 @@ import type { Problem } from "../../schemas/diagnostic.js";
 import { type Gateway, Kinds } from "../../schemas/kinds.js";
 import { qualifiedName } from "../../schemas/resource.js";
 import { Code } from "../codes.js";
-import { groupBy } from "../group-by.js";
 import { compareAge, sortedUnique } from "../order.js";
 import { createProblemLog } from "../reporter.js";
 import type { Scope } from "../scope.js";
-import { ANY_HOST } from "./hostname.js";
+import { markConflicts, markOverlaps } from "./conflicts.js";
 import type { Certificate } from "./resolve-certificate.js";
 import { type GatewayListener, isServing, resolveListener } from "./resolve-listener.js";
 
@@ -26,12 +25,12 @@ export interface ResolvedGateways {
   usedSecrets: string[];
 }
 
-/** Whether the options select a Gateway. Its class is `undefined` if even that could not be read. */
-export function isOurs(gateway: { namespace: string; name: string }, className: unknown, scope: Scope): boolean {
+/** Whether the options select a Gateway. Its class is "" if even that could not be read. */
+export function isOurs(gateway: { namespace: string; name: string }, className: string, scope: Scope): boolean {
   const { gateways, matchGatewayClass, controllerName } = scope.options;
   if (gateways.length > 0 && !gateways.includes(qualifiedName(gateway))) return false;
   if (!matchGatewayClass) return true;
-  return scope.get(Kinds.GatewayClass, "", String(className))?.spec.controllerName === controllerName;
+  return scope.get(Kinds.GatewayClass, "", className)?.spec.controllerName === controllerName;
 }
 
 /** Resolves Gateways that share one Envoy, and so compete for its ports and hostnames. */
@@ -47,6 +46,7 @@ export function resolveGateways(objects: readonly Gateway[], scope: Scope): Reso
     warnings: warningsOf(gateway),
   }));
   markConflicts(gateways);
+  markOverlaps(gateways);
   const parts = resolved.flatMap(({ parts }) => parts);
   const inUse = parts.flatMap(({ listener, certificates }) => (isServing(listener) ? certificates : []));
   return {
@@ -74,35 +74,4 @@ function warningsOf({ spec }: Gateway): Problem[] {
     if (isSet) log.warn(Code.IgnoredField, `spec.${field}`, "this is not supported, and has no effect");
   }
   return log.problems;
-}
-
-/** An older Gateway keeps what it holds. Within one Gateway, Gateway API lets neither side of a clash win. */
-function markConflicts(gateways: readonly GatewayModel[]): void {
-  const holders = new Map<number, GatewayListener[]>();
-  for (const { listeners } of gateways) {
-    const candidates = listeners.filter(({ refusal }) => !refusal);
-    for (const [port, siblings] of groupBy(candidates, ({ boundPort }) => [boundPort])) {
-      const older = holders.get(port) ?? [];
-      for (const listener of siblings) {
-        const rival = [...older, ...siblings].find((other) => clashes(listener, other));
-        if (rival) markConflict(listener, rival);
-      }
-      holders.set(port, [...older, ...siblings.filter(({ conflict }) => !conflict)]);
-    }
-  }
-}
-
-function clashes(a: GatewayListener, b: GatewayListener): boolean {
-  return a !== b && (a.protocol !== b.protocol || a.hostname === b.hostname);
-}
-
-function markConflict(listener: GatewayListener, rival: GatewayListener): void {
-  const isProtocol = listener.protocol !== rival.protocol;
-  const hosts = rival.hostname === ANY_HOST ? "every hostname" : rival.hostname;
-  const message = isProtocol
-    ? `the listener ${rival.id} speaks ${rival.protocol} on port ${rival.boundPort}; use another port`
-    : `the listener ${rival.id} serves ${hosts} on port ${rival.boundPort}; use another port or hostname`;
-  const problem: Problem = { severity: "error", code: Code.ListenerConflict, field: listener.field, message };
-  listener.problems.push(problem);
-  listener.conflict = { reason: isProtocol ? "ProtocolConflict" : "HostnameConflict", problems: [problem] };
 }

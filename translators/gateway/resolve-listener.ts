@@ -35,6 +35,8 @@ export interface GatewayListener {
   unresolved?: Objection;
   /** What makes `Conflicted` true. */
   conflict?: Objection;
+  /** What makes `OverlappingTLSConfig` true. */
+  overlap?: Objection;
 }
 
 export interface ResolvedListener {

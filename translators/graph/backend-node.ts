@@ -62,6 +62,7 @@ export class BackendNode {
       id: entry.id,
       generation: entry.generation,
       errors: [...entry.problems, ...problems].filter(isError),
+      warnings: problems.filter((problem) => !isError(problem)),
       controllerName: context.store.options.controllerName,
       // A getter, so that only a status that reads it is made again when a route changes.
       get gateways() {

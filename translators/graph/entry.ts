@@ -1,4 +1,5 @@
 import type { Admission } from "../../schemas/admission/admit.js";
+import { valueAt } from "../../schemas/admission/json.js";
 import type { Diagnostic, Problem } from "../../schemas/diagnostic.js";
 import { diagnose, type Origin, originOf } from "../../schemas/origin.js";
 import { idOf, type Resource, type ResourceId } from "../../schemas/resource.js";
@@ -16,12 +17,14 @@ export interface Entry<T extends Resource = Resource> {
   generation?: number;
   origin?: Origin;
   problems: readonly Problem[];
+  /** For a name that is defined in ways that differ: each definition. `input` is then `undefined`. */
+  rivals?: readonly Entry[];
 }
 
 export function admitEntry(input: unknown, admission: Admission): Entry {
   const verdict = admission.admit(input);
   const origin = typeof input === "object" && input !== null ? originOf(input) : undefined;
-  const generation = dig(input, "metadata", "generation");
+  const generation = valueAt(input, "metadata", "generation");
   return {
     ...(verdict.outcome === "refused" ? { id: verdict.id } : { id: idOf(verdict.object), object: verdict.object }),
     input,
@@ -41,21 +44,21 @@ export function mergeEntries(entries: readonly Entry[]): Entry | undefined {
   if (others.every((other) => isSameData(first.object ?? first.input, other.object ?? other.input))) return first;
   const message = "is defined more than once, in ways that differ; keep one definition";
   const problem: Problem = { severity: "error", code: Code.DuplicateObject, field: "", message };
-  return { id: first.id, input: sorted, origin: first.origin, problems: [problem] };
+  return { id: first.id, input: undefined, origin: first.origin, problems: [problem], rivals: sorted };
 }
 
-export function diagnoseEntry({ id, origin, input }: Entry, problems: readonly Problem[]): Diagnostic[] {
+/** All that was given under the entry's name. */
+export function inputsOf({ input, rivals }: Entry): unknown[] {
+  return rivals?.map((rival) => rival.input) ?? [input];
+}
+
+export function diagnoseEntry({ id, origin, rivals = [] }: Entry, problems: readonly Problem[]): Diagnostic[] {
+  // The files are named here and not in the problem, as a status holds no path.
+  const places = rivals.map(placeOf).filter(Boolean);
   return problems.map((problem) => {
-    // The files are named here and not in the problem, as a status holds no path.
-    const places = problem.code === Code.DuplicateObject ? (input as Entry[]).map(placeOf).filter(Boolean) : [];
     const message = places.length > 0 ? `${problem.message} (${places.join(", ")})` : problem.message;
     return diagnose({ ...problem, message }, id, origin);
   });
-}
-
-/** The value at a path of an object whose shape is not known. */
-export function dig(value: unknown, ...path: string[]): unknown {
-  return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
 }
 
 function placeOf({ origin }: Entry): string {

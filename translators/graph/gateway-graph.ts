@@ -1,4 +1,5 @@
 import { computed } from "@preact/signals-core";
+import { textAt } from "../../schemas/admission/json.js";
 import { Kinds } from "../../schemas/kinds.js";
 import { qualifiedName } from "../../schemas/resource.js";
 import { emitListener, emitSecret } from "../gateway/emit-listener.js";
@@ -14,7 +15,7 @@ import { isOurs, problemsOf, resolveGateways } from "../gateway/resolve-gateways
 import type { GatewayListener } from "../gateway/resolve-listener.js";
 import { compareText } from "../order.js";
 import type { Plugin } from "../plugin.js";
-import { dig, type Entry } from "./entry.js";
+import { type Entry, inputsOf } from "./entry.js";
 import { type Report, report } from "./report.js";
 import { stable } from "./stable.js";
 import type { Store } from "./store.js";
@@ -26,7 +27,9 @@ export function createGatewayGraph(store: Store, plugins: readonly Plugin[]) {
     store
       .slots(Kinds.Gateway)
       .map((slot) => slot.value)
-      .filter(({ id, input }) => isOurs(id, dig(input, "spec", "gatewayClassName"), store)),
+      .filter((entry) =>
+        inputsOf(entry).some((input) => isOurs(entry.id, textAt(input, "spec", "gatewayClassName"), store)),
+      ),
   );
   const resolved = computed(() =>
     resolveGateways(

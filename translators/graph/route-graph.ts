@@ -1,17 +1,18 @@
 import { computed } from "@preact/signals-core";
+import { fingerprint, isObject, textAt, valueAt } from "../../schemas/admission/json.js";
 import { type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import { emitRouteTables } from "../gateway/emit-route-tables.js";
 import { groupBy } from "../group-by.js";
-import { compareText } from "../order.js";
+import { compareText, sortedUnique } from "../order.js";
 import type { ParentRef } from "../route/attach.js";
 import { emitRoute } from "../route/emit-route.js";
 import type { BackendId } from "../route/model.js";
 import type { RouteScope } from "../route/resolve-backend-ref.js";
 import { type RouteModel, resolveRoute } from "../route/resolve-route.js";
 import { refusedRouteStatus, routeStatus } from "../route/route-status.js";
-import { kindName } from "../scope.js";
+import { isKind, kindName } from "../scope.js";
 import type { BackendGraph } from "./backend-graph.js";
-import { dig, type Entry } from "./entry.js";
+import { type Entry, inputsOf } from "./entry.js";
 import type { GatewayGraph } from "./gateway-graph.js";
 import { perSlot } from "./per-slot.js";
 import { report } from "./report.js";
@@ -29,8 +30,9 @@ export function createRouteGraph(store: Store, gateways: GatewayGraph, backends:
   const nodes = computed(() => store.slots(Kinds.HTTPRoute).map(nodeOf));
   const models = computed(() => nodes.value.flatMap(({ model }) => model.value ?? []));
   const attached = computed(() => models.value.filter((model) => listenerIdsOf(model).size > 0));
-  const byListener = computed(() => groupBy(attached.value, listenerIdsOf));
-  const byBackend = computed(() => groupBy(attached.value, (model) => backendsOf(model).map(backendKey)));
+  const accepted = computed(() => attached.value.filter(({ refusal }) => !refusal));
+  const byListener = computed(() => groupBy(accepted.value, listenerIdsOf));
+  const byBackend = computed(() => groupBy(accepted.value, (model) => backendsOf(model).map(backendKey)));
 
   return {
     reports: computed(() => nodes.value.map((node) => node.report.value)),
@@ -65,11 +67,14 @@ function routeNode(slot: Slot<HTTPRoute>, scope: RouteScope, gateways: GatewayGr
 }
 
 /** The parentRefs of a refused route that name our Gateways, as far as they can be read. */
-function ourParentRefs({ id, input }: Entry, gateways: GatewayGraph): ParentRef[] {
-  const refs = dig(input, "spec", "parentRefs");
-  return (Array.isArray(refs) ? refs : [])
-    .filter((ref) => gateways.find(`${dig(ref, "namespace") ?? id.namespace}/${dig(ref, "name")}`))
-    .map((ref) => ({ ...Kinds.Gateway, ...ref }));
+function ourParentRefs(entry: Entry, gateways: GatewayGraph): ParentRef[] {
+  const refs = inputsOf(entry)
+    .flatMap((input) => valueAt(input, "spec", "parentRefs"))
+    .filter(isObject)
+    .map((ref) => ({ ...Kinds.Gateway, ...ref, name: textAt(ref, "name") }));
+  const isOurs = (ref: ParentRef) =>
+    isKind(ref, Kinds.Gateway) && gateways.find(`${textAt(ref, "namespace") || entry.id.namespace}/${ref.name}`);
+  return sortedUnique(refs.filter(isOurs), fingerprint);
 }
 
 function listenerIdsOf({ parents }: RouteModel): Set<string> {

@@ -1,31 +1,15 @@
-import { computed, type ReadonlySignal, type Signal, signal } from "@preact/signals-core";
+import { type ReadonlySignal, signal } from "@preact/signals-core";
 import type { Admission } from "../../schemas/admission/admit.js";
-import { type GroupKind, groupOf, type Resource } from "../../schemas/resource.js";
+import type { GroupKind, Resource } from "../../schemas/resource.js";
 import type { ResolvedOptions } from "../options.js";
-import { compareText } from "../order.js";
-import { kindName, type Scope } from "../scope.js";
+import { kindName, kindOf, type Scope } from "../scope.js";
+import { KindBuckets, type OwnSlot } from "./bucket.js";
 import { admitEntry, type Entry, mergeEntries } from "./entry.js";
 
 /** The place of one object, for as long as it exists. */
 export type Slot<T extends Resource = Resource> = ReadonlySignal<Entry<T>>;
 
-interface OwnSlot {
-  signal: Signal<Entry>;
-  /** More than one if the input repeats the name. */
-  entries: Entry[];
-}
-
-/** The objects of one kind, in one namespace or in all. */
-class Bucket {
-  readonly slots = new Map<string, OwnSlot>();
-  /** Changes whenever an object comes or goes. */
-  readonly membership = signal({});
-  readonly sorted = computed(() => {
-    this.membership.value;
-    return [...this.slots].sort(([a], [b]) => compareText(a, b)).map(([, slot]) => slot.signal);
-  });
-  readonly objects = computed(() => this.sorted.value.flatMap((slot) => slot.value.object ?? []));
-}
+const NONE: readonly never[] = [];
 
 /**
  * The admitted objects, as signals. A computed value that reads from the store runs again only when what it read has
@@ -33,7 +17,7 @@ class Bucket {
  */
 export class Store implements Scope {
   readonly #entries = new Map<unknown, Entry>();
-  readonly #buckets = new Map<string, Bucket>();
+  readonly #kinds = new Map<string, KindBuckets>();
   readonly #faulty = new Set<OwnSlot>();
   /** Input with no name. It has no slot, and nothing can refer to it. */
   readonly #nameless = new Set<Entry>();
@@ -60,16 +44,17 @@ export class Store implements Scope {
   }
 
   slot<T extends Resource>(kind: GroupKind<T>, namespace: string, name: string): Slot<T> | undefined {
-    const bucket = this.#bucket(kind, namespace);
-    const slot = bucket.slots.get(slotKey({ namespace, name }));
+    const bucket = this.#buckets(kind).in(namespace);
+    const slot = bucket?.get({ namespace, name });
     // The caller is run again when the object changes or goes, or, if there is none, when one may have come.
-    (slot?.signal ?? bucket.membership).value;
+    if (slot) slot.signal.value;
+    else bucket?.trackMembership();
     return slot?.signal as Slot<T> | undefined;
   }
 
   /** In order of namespace and name. */
   slots<T extends Resource>(kind: GroupKind<T>): readonly Slot<T>[] {
-    return this.#bucket(kind).sorted.value as readonly Slot[] as readonly Slot<T>[];
+    return this.#buckets(kind).all.sorted.value as readonly Slot[] as readonly Slot<T>[];
   }
 
   get<T extends Resource>(kind: GroupKind<T>, namespace: string, name: string): T | undefined {
@@ -81,7 +66,13 @@ export class Store implements Scope {
   }
 
   list<T extends Resource>(kind: GroupKind<T>, namespace?: string): readonly T[] {
-    return this.#bucket(kind, namespace).objects.value as T[];
+    const buckets = this.#buckets(kind);
+    const bucket = namespace === undefined ? buckets.all : buckets.in(namespace);
+    return (bucket?.objects.value as T[] | undefined) ?? NONE;
+  }
+
+  refused(kind: GroupKind, namespace: string): readonly unknown[] {
+    return this.#buckets(kind).in(namespace)?.refused.value ?? NONE;
   }
 
   /** The entries that admission, or a repeated name, found fault with. */
@@ -92,33 +83,23 @@ export class Store implements Scope {
   #add(entry: Entry): void {
     this.#entries.set(entry.input, entry);
     if (entry.id.name === "") return void this.#nameless.add(entry);
-    const buckets = this.#bucketsOf(entry);
-    const key = slotKey(entry.id);
-    const existing = buckets[0].slots.get(key);
+    const buckets = this.#buckets(kindOf(entry.id));
+    const existing = buckets.all.get(entry.id);
     const slot = existing ?? { signal: signal(entry), entries: [] };
     slot.entries.push(entry);
     this.#settle(slot);
-    if (existing) return;
-    for (const bucket of buckets) {
-      bucket.slots.set(key, slot);
-      bucket.membership.value = {};
-    }
+    if (!existing) buckets.set(entry.id, slot);
   }
 
   #remove(entry: Entry): void {
     this.#entries.delete(entry.input);
-    this.#nameless.delete(entry);
-    const buckets = this.#bucketsOf(entry);
-    const key = slotKey(entry.id);
-    const slot = buckets[0].slots.get(key);
+    if (this.#nameless.delete(entry)) return;
+    const buckets = this.#buckets(kindOf(entry.id));
+    const slot = buckets.all.get(entry.id);
     if (!slot) return;
     slot.entries = slot.entries.filter((other) => other !== entry);
     this.#settle(slot);
-    if (slot.entries.length > 0) return;
-    for (const bucket of buckets) {
-      bucket.slots.delete(key);
-      bucket.membership.value = {};
-    }
+    if (slot.entries.length === 0) buckets.delete(entry.id);
   }
 
   #settle(slot: OwnSlot): void {
@@ -129,22 +110,12 @@ export class Store implements Scope {
     else this.#faulty.delete(slot);
   }
 
-  #bucketsOf({ id }: Entry): [Bucket, Bucket] {
-    const kind = { group: groupOf(id.apiVersion), kind: id.kind };
-    return [this.#bucket(kind, id.namespace), this.#bucket(kind)];
-  }
-
-  #bucket(kind: GroupKind, namespace = "*"): Bucket {
-    const key = `${kindName(kind)}/${namespace}`;
-    const existing = this.#buckets.get(key);
+  #buckets(kind: GroupKind): KindBuckets {
+    const key = kindName(kind);
+    const existing = this.#kinds.get(key);
     if (existing) return existing;
-    const bucket = new Bucket();
-    this.#buckets.set(key, bucket);
-    return bucket;
+    const buckets = new KindBuckets();
+    this.#kinds.set(key, buckets);
+    return buckets;
   }
-}
-
-/** The space sorts before any character of a name, so keys sort by namespace and then by name. */
-function slotKey({ namespace, name }: { namespace: string; name: string }): string {
-  return `${namespace} ${name}`;
 }

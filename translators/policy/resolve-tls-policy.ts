@@ -1,8 +1,7 @@
-import type { Problem } from "../../schemas/diagnostic.js";
 import { type BackendTLSPolicy, Kinds } from "../../schemas/kinds.js";
 import { Code } from "../codes.js";
 import { type Condition, condition, objectTo } from "../conditions.js";
-import type { ResolveContext, Resolver } from "../plugin.js";
+import type { Outcome, ResolveContext, Resolver } from "../plugin.js";
 import { isKind } from "../scope.js";
 import { type PolicyTarget, resolveValidation, winningPolicy } from "./tls-policy.js";
 
@@ -29,11 +28,11 @@ export const tlsPolicyResolver: Resolver<BackendTLSPolicy, true> = {
 
   targets: (policy) => policy.spec.targetRefs,
 
-  status: ({ gateways, controllerName, generation, errors }) => ({
-    ancestors: gateways.slice(0, MAX_ANCESTORS).map((gateway) => ({
+  status: (outcome) => ({
+    ancestors: outcome.gateways.slice(0, MAX_ANCESTORS).map((gateway) => ({
       ancestorRef: { ...Kinds.Gateway, ...gateway },
-      controllerName,
-      conditions: policyConditions(errors, generation),
+      controllerName: outcome.controllerName,
+      conditions: policyConditions(outcome),
     })),
   }),
 };
@@ -55,12 +54,12 @@ function checkTarget(target: PolicyTarget, field: string, context: ResolveContex
   }
 }
 
-function policyConditions(errors: readonly Problem[], generation: number | undefined): Condition[] {
+function policyConditions({ errors, warnings, generation }: Outcome): Condition[] {
   const conflicts = errors.filter(({ code }) => code === Code.PolicyNotApplied);
   const badRefs = errors.filter(({ field }) => field.startsWith("spec.validation.caCertificateRefs"));
   const badKinds = badRefs.filter(({ code }) => code === Code.InvalidReference);
   const refusal =
     objectTo("Conflicted", conflicts) ?? objectTo("NoValidCACertificate", badRefs) ?? objectTo("Invalid", errors);
   const unresolved = objectTo("InvalidKind", badKinds) ?? objectTo("InvalidCACertificateRef", badRefs);
-  return [condition("Accepted", generation, refusal), condition("ResolvedRefs", generation, unresolved)];
+  return [condition("Accepted", generation, refusal, warnings), condition("ResolvedRefs", generation, unresolved)];
 }

@@ -1,3 +1,4 @@
+import { textAt, valueAt } from "../../schemas/admission/json.js";
 import { isError } from "../../schemas/diagnostic.js";
 import { type BackendTLSPolicy, Kinds } from "../../schemas/kinds.js";
 import type { GroupKind } from "../../schemas/resource.js";
@@ -32,15 +33,27 @@ export function winningPolicy(target: PolicyTarget, reader: Reader): BackendTLSP
 
 /** The TLS that a BackendTLSPolicy asks for. A broken policy is an error at `field`, never a fall back to plaintext. */
 export function tlsFromPolicy(target: PolicyTarget, field: string, context: ResolveContext): UpstreamTls | undefined {
-  if (context.list(Kinds.BackendTLSPolicy).length === 0) return undefined;
   const policy = winningPolicy(target, context) ?? winningPolicy({ ...target, sectionName: undefined }, context);
-  if (!policy) return undefined;
+  if (!policy) return checkRefusedPolicies(target, field, context);
   const log = createProblemLog();
   const tls = resolveValidation(policy.spec.validation, context, log);
   for (const { code, message } of log.problems.filter(isError)) {
     context.error(code, field, `the BackendTLSPolicy "${policy.metadata.name}" cannot be applied: ${message}`);
   }
   return tls;
+}
+
+/** A slip in a policy's manifest must not turn TLS off. Its targets are read as far as they can be. */
+function checkRefusedPolicies(target: PolicyTarget, field: string, context: ResolveContext): undefined {
+  const isTarget = (ref: unknown) =>
+    textAt(ref, "kind") === target.kind &&
+    textAt(ref, "name") === target.name &&
+    ["", target.sectionName].includes(textAt(ref, "sectionName"));
+  for (const policy of context.refused(Kinds.BackendTLSPolicy)) {
+    if (![valueAt(policy, "spec", "targetRefs")].flat().some(isTarget)) continue;
+    const message = `the BackendTLSPolicy "${textAt(policy, "metadata", "name")}" has errors of its own; mend those first`;
+    context.error(Code.InvalidReference, field, message);
+  }
 }
 
 export function resolveValidation(validation: Validation, reader: Reader, reporter: Reporter): UpstreamTls {

@@ -14,14 +14,14 @@ export function v1PoolStatus(outcome: Outcome): object {
 }
 
 export function alphaPoolStatus(outcome: Outcome): object {
-  const { id, errors, generation } = outcome;
+  const { id, errors, warnings, generation } = outcome;
   if (!id.apiVersion.endsWith("/v1alpha1")) return { parent: parentsOf(outcome, "NotSupportedByGateway") };
   const reason = errors.every(isAboutPicker) ? "EndpointPickerNotHealthy" : "Invalid";
-  return { conditions: [condition("Ready", generation, objectTo(reason, errors))] };
+  return { conditions: [condition("Ready", generation, objectTo(reason, errors), warnings)] };
 }
 
-export function modelStatus({ errors, generation }: Outcome): { conditions: Condition[] } {
-  return { conditions: [condition("Accepted", generation, objectTo(modelReason(errors), errors))] };
+export function modelStatus({ errors, warnings, generation }: Outcome): { conditions: Condition[] } {
+  return { conditions: [condition("Accepted", generation, objectTo(modelReason(errors), errors), warnings)] };
 }
 
 function modelReason(errors: readonly Problem[]): string {
@@ -29,10 +29,10 @@ function modelReason(errors: readonly Problem[]): string {
   return errors.every(({ code }) => code === Code.ReferenceNotFound) ? "Pending" : "Invalid";
 }
 
-function parentsOf({ gateways, errors, generation }: Outcome, refusal: string) {
+function parentsOf({ gateways, errors, warnings, generation }: Outcome, refusal: string) {
   const others = errors.filter((error) => !isAboutPicker(error));
   const conditions = [
-    condition("Accepted", generation, objectTo(refusal, others)),
+    condition("Accepted", generation, objectTo(refusal, others), warnings),
     condition("ResolvedRefs", generation, objectTo("InvalidExtensionRef", errors.filter(isAboutPicker))),
   ];
   const { group, kind } = Kinds.Gateway;

@@ -36,12 +36,13 @@ export const ENVOY_DEFAULTS = { timeoutMs: 15_000, idleTimeoutMs: 300_000, maxBo
  * the largest timeouts and body limit that its backends ask for, but whatever it already sets wins.
  */
 export function applyBackends(route: Route, backends: readonly WeightedBackend[]): Route {
-  const shares = backends.filter(({ weight }) => weight !== 0);
+  const given = route.action.case === "route" ? route.action.value : create(RouteActionSchema);
+  const weighted = backends.filter(({ weight }) => weight !== 0);
+  const shares = given.hostRewriteSpecifier.case ? weighted.map(withoutClientHostFilters) : weighted;
   const targets = shares.flatMap(({ target }) => target ?? []);
   if (targets.length === 0) return { ...route, action: directResponse(500) };
 
   const only = shares.length === 1 && !shares[0]?.headers ? targets[0] : undefined;
-  const given = route.action.case === "route" ? route.action.value : create(RouteActionSchema);
   const duration = (ms: number | undefined) => (ms === undefined ? undefined : durationFromMs(ms));
   const action: RouteAction = {
     ...given,
@@ -58,6 +59,13 @@ export function applyBackends(route: Route, backends: readonly WeightedBackend[]
     typedPerFilterConfig: { ...only?.filterConfig, ...route.typedPerFilterConfig },
     requestBodyBufferLimit: route.requestBodyBufferLimit ?? (maxBodyBytes ? BigInt(maxBodyBytes) : undefined),
   };
+}
+
+function withoutClientHostFilters(share: WeightedBackend): WeightedBackend {
+  const { target } = share;
+  if (!target?.clientHostFilters) return share;
+  const kept = Object.entries(target.filterConfig ?? {}).filter(([name]) => !target.clientHostFilters?.includes(name));
+  return { ...share, target: { ...target, filterConfig: Object.fromEntries(kept) } };
 }
 
 function weightedClusters(shares: readonly WeightedBackend[]): RouteAction["clusterSpecifier"] {

@@ -29,14 +29,18 @@ export interface Attachment extends Pick<GatewayListener, "id" | "protocol" | "p
 }
 
 export function attach(route: HTTPRoute, findGateway: FindGateway, scope: Scope, reporter: Reporter): Parent[] {
-  return (route.spec.parentRefs ?? []).flatMap((ref, index) => {
+  const { parentRefs = [] } = route.spec;
+  // Where only some Gateways are ours, a route that names none of them is somebody else's business.
+  const servesAll = !scope.options.matchGatewayClass && scope.options.gateways.length === 0;
+  if (parentRefs.length === 0 && servesAll && !scope.isPartial) {
+    reporter.warn(Code.RouteNotAttached, "spec.parentRefs", "no Gateway serves this route; name one here");
+  }
+  return parentRefs.flatMap((ref, index) => {
     if (!isKind(ref, Kinds.Gateway)) return [];
     const field = `spec.parentRefs[${index}]`;
     const id = { namespace: ref.namespace ?? route.metadata.namespace, name: ref.name };
     const gateway = findGateway(qualifiedName(id));
     if (!gateway) {
-      // Where only some Gateways are ours, an unknown one is somebody else's business.
-      const servesAll = !scope.options.matchGatewayClass && scope.options.gateways.length === 0;
       if (servesAll && !scope.has(Kinds.Gateway, id.namespace, id.name)) {
         reporter.error(Code.ReferenceNotFound, field, `Gateway ${qualifiedName(id)} does not exist; create it`);
       }

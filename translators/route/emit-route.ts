@@ -74,6 +74,6 @@ function routeAction({ filters, timeoutMs }: Rule, { prefixRewrite }: MatchVaria
   if (timeoutMs === undefined) return action;
   action.timeout = durationFromMs(timeoutMs);
   // Silence would otherwise end the request before its timeout does.
-  if (timeoutMs > ENVOY_DEFAULTS.idleTimeoutMs) action.idleTimeout = action.timeout;
+  if (timeoutMs === 0 || timeoutMs > ENVOY_DEFAULTS.idleTimeoutMs) action.idleTimeout = action.timeout;
   return action;
 }

@@ -26,7 +26,7 @@ export interface BackendId extends GroupKind {
 }
 
 export interface BackendShare {
-  /** Absent if the reference or its filters are at fault. Its share then gets 500. */
+  /** Absent if the reference reaches nothing, or its filters are at fault. Its share then gets 500. */
   backend?: BackendId;
   weight: number;
   filters: Filters;

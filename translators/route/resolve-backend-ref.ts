@@ -18,34 +18,41 @@ export interface RouteScope {
   portProblems(backend: BackendId): readonly Problem[];
 }
 
-/** The object that a backendRef names, or the reason for `ResolvedRefs` to be false. */
+interface ResolvedBackendRef {
+  /** Set even for a port that is at fault, so that the policy which is to blame has a Gateway to report under. */
+  backend?: BackendId;
+  /** What makes `ResolvedRefs` false. */
+  reason?: "InvalidKind" | "RefNotPermitted" | "BackendNotFound";
+}
+
 export function resolveBackendRef(
   { ref, routeNamespace, field }: { ref: BackendRef; routeNamespace: string; field: string },
   { scope, resolvers, portProblems }: RouteScope,
   reporter: Reporter,
-): BackendId | "InvalidKind" | "RefNotPermitted" | "BackendNotFound" {
+): ResolvedBackendRef {
   const { group, kind, name, namespace = routeNamespace, port } = ref;
   const resolver = resolvers.get(kindName(ref));
   if (!resolver || resolver.backendRef === "nothing") {
     reporter.error(Code.InvalidReference, field, kindAdvice(ref, resolvers));
-    return "InvalidKind";
+    return { reason: "InvalidKind" };
   }
   const to = { group, kind, namespace, name };
   const from = { ...Kinds.HTTPRoute, namespace: routeNamespace };
-  if (!checkGrant({ from, to, field }, scope, reporter)) return "RefNotPermitted";
+  if (!checkGrant({ from, to, field }, scope, reporter)) return { reason: "RefNotPermitted" };
   if (!scope.has(to, namespace, name)) {
     reporter.error(
       Code.ReferenceNotFound,
       field,
       `${kind} ${namespace}/${name} does not exist; ${absenceAdvice(to, scope)}`,
     );
-    return "BackendNotFound";
+    return { reason: "BackendNotFound" };
   }
-  if (resolver.backendRef !== "port") return to;
-  const problems = portProblems({ ...to, port });
+  if (resolver.backendRef !== "port") return { backend: to };
+  const backend = { ...to, port };
+  const problems = portProblems(backend);
   for (const { severity, code, message } of problems)
     reporter[severity === "error" ? "error" : "warn"](code, field, message);
-  return problems.some(isError) ? "BackendNotFound" : { ...to, port };
+  return { backend, reason: problems.some(isError) ? "BackendNotFound" : undefined };
 }
 
 function kindAdvice(ref: BackendRef, resolvers: RouteScope["resolvers"]): string {

@@ -1,6 +1,7 @@
 import { isError, type Problem } from "../../schemas/diagnostic.js";
 import type { HTTPRoute } from "../../schemas/kinds.js";
 import { Code } from "../codes.js";
+import { type Objection, objectTo } from "../conditions.js";
 import { millisecondsOf } from "../duration.js";
 import { createProblemLog, type ProblemLog } from "../reporter.js";
 import { attach, type FindGateway, type Parent } from "./attach.js";
@@ -19,6 +20,8 @@ export interface RouteModel {
   unresolved: Unresolved[];
   /** The errors in matches and filters. */
   invalid: Problem[];
+  /** Set if those leave no rule to serve. No parent has then accepted the route. */
+  refusal?: Objection;
 }
 
 /** The work in hand for one route. */
@@ -43,6 +46,7 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
 
   const invalid = pass.rulesLog.problems.filter(isError);
   const extensions = invalid.filter(({ field }) => field.endsWith(".extensionRef"));
+  const hasSoundRule = rules.some(({ matches, filters }) => matches.length > 0 && filters !== undefined);
   return {
     identity: { metadata: { namespace, name, creationTimestamp } },
     parents,
@@ -50,6 +54,7 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
     problems: [...parentsLog.problems, ...pass.rulesLog.problems, ...pass.referenceProblems],
     unresolved: [...pass.unresolved, ...extensions.map((problem) => ({ reason: "InvalidKind", problem }))],
     invalid,
+    refusal: hasSoundRule ? undefined : objectTo("UnsupportedValue", invalid),
   };
 }
 
@@ -72,17 +77,11 @@ function resolveRule(spec: RuleSpec, field: string, pass: Pass): Rule {
 
 function resolveShare(ref: NonNullable<RuleSpec["backendRefs"]>[number], field: string, pass: Pass): BackendShare {
   const log = createProblemLog();
-  const found = resolveBackendRef({ ref, routeNamespace: pass.namespace, field }, pass, log);
+  const { backend, reason } = resolveBackendRef({ ref, routeNamespace: pass.namespace, field }, pass, log);
   const filters = resolveFilters(ref.filters ?? [], { field, isBackendRef: true }, pass.rulesLog);
   pass.referenceProblems.push(...log.problems);
-  if (typeof found === "string") {
-    pass.unresolved.push(...log.problems.filter(isError).map((problem) => ({ reason: found, problem })));
-  }
-  return {
-    backend: typeof found === "string" || !filters ? undefined : found,
-    weight: ref.weight,
-    filters: filters ?? {},
-  };
+  if (reason) pass.unresolved.push(...log.problems.filter(isError).map((problem) => ({ reason, problem })));
+  return { backend: filters && backend, weight: ref.weight, filters: filters ?? {} };
 }
 
 /** Routes are not retried, so a request is one backend request, and the tighter of the two limits holds. */

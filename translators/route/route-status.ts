@@ -25,9 +25,8 @@ export function refusedRouteStatus(refs: ParentRef[], problems: readonly Problem
 }
 
 function conditionsOf(route: RouteModel, { refusal }: Parent, generation: number | undefined): Condition[] {
-  const { rules, invalid, unresolved, problems } = route;
-  const hasSoundRule = rules.some(({ matches, filters }) => matches.length > 0 && filters !== undefined);
-  const objection = refusal ?? (hasSoundRule ? undefined : objectTo("UnsupportedValue", invalid));
+  const { invalid, unresolved, problems } = route;
+  const objection = refusal ?? route.refusal;
   const warnings = problems.filter((problem) => !isError(problem));
   const references = unresolved.map(({ problem }) => problem);
   const conditions = [

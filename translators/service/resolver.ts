@@ -1,5 +1,6 @@
 import { Kinds, type Service } from "../../schemas/kinds.js";
 import { clusterName } from "../cluster-name.js";
+import { Code } from "../codes.js";
 import type { Resolver } from "../plugin.js";
 import { type AppProtocol, readAppProtocol } from "../upstream/app-protocol.js";
 import { resolveServicePort, type ServicePort } from "./service-port.js";
@@ -9,6 +10,8 @@ export interface ServiceModel extends Pick<ServicePort, "endpoints" | "tls"> {
   protocol: AppProtocol;
 }
 
+const TLS_PROTOCOLS = ["https", "kubernetes.io/wss"];
+
 export const serviceResolver: Resolver<Service, ServiceModel> = {
   ...Kinds.Service,
   backendRef: "port",
@@ -17,6 +20,10 @@ export const serviceResolver: Resolver<Service, ServiceModel> = {
     const port = resolveServicePort({ name: service.metadata.name, port: context.port, field: "" }, context);
     if (!port) return undefined;
     const { endpoints, tls, appProtocol } = port;
+    if (!tls && TLS_PROTOCOLS.includes(appProtocol ?? "")) {
+      const message = `Service "${service.metadata.name}" gets plaintext although its appProtocol is ${appProtocol}; for TLS, attach a BackendTLSPolicy`;
+      context.warn(Code.IgnoredField, "", message);
+    }
     return { name: clusterName("kube", service, context.port), protocol: readAppProtocol(appProtocol), endpoints, tls };
   },
 };

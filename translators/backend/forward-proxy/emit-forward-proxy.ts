@@ -36,8 +36,9 @@ export function emitForwardProxy(name: string, tls: boolean, options: ResolvedOp
   return { clusters: [cluster] };
 }
 
+/** The filter resolves the client's Host. A rewritten one is resolved by the cluster, through the same cache. */
 export function forwardProxyRoute(cluster: string): RouteTarget {
-  return { cluster, filterConfig: { [FILTER]: enabled() } };
+  return { cluster, filterConfig: { [FILTER]: enabled() }, clientHostFilters: [FILTER] };
 }
 
 export function forwardProxyFilter(options: ResolvedOptions): StagedFilter {
