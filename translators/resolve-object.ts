@@ -24,9 +24,9 @@ export function resolveObject(resolver: Resolver, object: Resource, scope: Scope
     get: (kind, name) => scope.get(kind, namespace, name),
     list: (kind) => scope.list(kind, namespace),
     refused: (kind) => scope.refused(kind, namespace),
-    secret(reference) {
-      usedSecrets.push(`${namespace}/${reference.name}`);
-      return readSecret({ ...reference, namespace }, scope, log);
+    secret({ name, key, field, optional }) {
+      usedSecrets.push(`${namespace}/${name}`);
+      return readSecret({ namespace, name, key, field, optional }, scope, log);
     },
     error: log.error,
     warn: log.warn,

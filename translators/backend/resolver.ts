@@ -46,6 +46,6 @@ function resolveBackend(backend: Backend, context: ResolveContext): BackendModel
 function tlsOf(backend: Backend, context: ResolveContext) {
   return {
     ports: resolveTlsPorts(backend, context),
-    policy: tlsFromPolicy({ ...Kinds.Backend, name: backend.metadata.name }, "", context),
+    policy: tlsFromPolicy({ name: backend.metadata.name, ...Kinds.Backend }, "", context),
   };
 }

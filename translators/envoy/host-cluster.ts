@@ -16,6 +16,7 @@ import type { UpstreamHost } from "../upstream/host.js";
 import { socketAddress } from "./address.js";
 import { addressGuard } from "./address-guard.js";
 import { type HttpSettings, httpOptions } from "./http-options.js";
+import { intern } from "./intern.js";
 import { pack, seconds } from "./typed.js";
 import { upstreamTlsSocket } from "./upstream-tls.js";
 
@@ -56,10 +57,7 @@ export function hostCluster({ name, groups, http, logicalDns }: HostCluster, opt
         lbEndpoints: hosts.map((host) => lbEndpoint(host, labelled)),
       })),
     },
-    typedExtensionProtocolOptions: httpOptions({
-      ...http,
-      filters: [...addressGuard(options), ...(http.filters ?? [])],
-    }),
+    typedExtensionProtocolOptions: httpOptions(http, addressGuard(options)),
     ...sockets,
   });
 }
@@ -72,11 +70,13 @@ export function discoveryType(
   if (hosts.every(({ host }) => canonicalIp(host))) {
     return { case: "type", value: Cluster_DiscoveryType.STATIC } as const;
   }
-  const typedConfig = pack(DnsClusterSchema, {
-    dnsLookupFamily: DnsLookupFamily[dnsLookupFamily],
-    respectDnsTtl: true,
-    allAddressesInSingleEndpoint: logicalDns,
-  });
+  const typedConfig = intern(["DNS", dnsLookupFamily, logicalDns], () =>
+    pack(DnsClusterSchema, {
+      dnsLookupFamily: DnsLookupFamily[dnsLookupFamily],
+      respectDnsTtl: true,
+      allAddressesInSingleEndpoint: logicalDns,
+    }),
+  );
   return { case: "clusterType", value: { name: "envoy.cluster.dns", typedConfig } } as const;
 }
 
@@ -105,6 +105,6 @@ function lbEndpoint(host: ClusterHost, labelled: boolean): LbEndpoint {
   return create(LbEndpointSchema, {
     hostIdentifier: { case: "endpoint", value: { address: socketAddress(host.host, host.port), hostname: host.host } },
     loadBalancingWeight: host.weight,
-    metadata: label || host.metadata ? { filterMetadata: { ...host.metadata, ...label } } : undefined,
+    metadata: label || host.metadata ? { filterMetadata: Object.assign({}, host.metadata, label) } : undefined,
   });
 }

@@ -8,9 +8,12 @@ let count = 0;
 /**
  * The value made for an equal key before, or else a new one. Thousands of clusters have the same few filters and TLS
  * contexts, and building and encoding each anew would be most of a translation's time and memory.
+ *
+ * The key must hold all that the value depends on, and the value must never be modified.
  */
 export function intern<T extends object>(key: readonly unknown[], make: () => T): T {
   const text = textOf(key);
+  if (text === undefined) return make();
   const known = values.get(text);
   if (known) return known as T;
   if (values.size >= MAX_ENTRIES) values.clear();
@@ -20,14 +23,19 @@ export function intern<T extends object>(key: readonly unknown[], make: () => T)
   return value;
 }
 
-/** Different data never gives the same text. A part that is itself interned stands as its number. */
-function textOf(value: unknown): string {
+/**
+ * Different data never gives the same text. A part that is itself interned stands as its number. A key that holds any
+ * other message has no text: what is made from it is one object's own, and may hold its secrets.
+ */
+function textOf(value: unknown): string | undefined {
   if (typeof value === "string") return `${value.length}"${value}`;
   if (typeof value !== "object" || value === null) return String(value);
-  const id = ids.get(value);
-  if (id) return id;
-  if (value instanceof Uint8Array) return `<${value.join()}>`;
+  if (ids.has(value) || "$typeName" in value) return ids.get(value);
   let text = Array.isArray(value) ? "[" : "{";
-  for (const key in value) text += `${key.length}"${key}:${textOf(value[key as keyof object])},`;
+  for (const [key, inner] of Object.entries(value)) {
+    const part = textOf(inner);
+    if (part === undefined) return undefined;
+    text += `${key}:${part},`;
+  }
   return `${text})`;
 }

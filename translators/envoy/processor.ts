@@ -1,3 +1,4 @@
+import { create } from "@bufbuild/protobuf";
 import {
   type CircuitBreakers,
   CircuitBreakersSchema,
@@ -12,7 +13,6 @@ import type { RouteTarget } from "../plugin.js";
 import { grpcCluster } from "./grpc-cluster.js";
 import type { HttpSettings } from "./http-options.js";
 import { intern } from "./intern.js";
-import { shared } from "./typed.js";
 
 export const PROCESSOR_CLUSTER = "envoy_backends_processor";
 
@@ -28,9 +28,11 @@ export const PROCESSOR_HTTP: HttpSettings = {
 /** LLM requests stay open for minutes, so Envoy's defaults of 1,024 requests and 3 retries at once are soon spent. */
 export function roomyCircuitBreakers(): CircuitBreakers {
   const limit = 100_000;
-  return shared(CircuitBreakersSchema, {
-    thresholds: [{ maxConnections: limit, maxPendingRequests: limit, maxRequests: limit, maxRetries: limit }],
-  });
+  return intern(["roomy"], () =>
+    create(CircuitBreakersSchema, {
+      thresholds: [{ maxConnections: limit, maxPendingRequests: limit, maxRequests: limit, maxRetries: limit }],
+    }),
+  );
 }
 
 /** The route limits for LLM requests: a reply may stream for any time, and may think for long before it starts. */
@@ -48,7 +50,7 @@ export function processorCluster(options: ResolvedOptions): Cluster {
 
 /** An ext_proc service at a cluster. The metadata arrives as headers of the gRPC call, which no client can set. */
 export function processorService(clusterName: string, metadata: Record<string, string> = {}): GrpcService {
-  return shared(GrpcServiceSchema, {
+  return create(GrpcServiceSchema, {
     // The default authority is the cluster's name, which need not be a legal host.
     targetSpecifier: { case: "envoyGrpc", value: { clusterName, authority: "processor" } },
     initialMetadata: Object.entries(metadata).map(([key, value]) => ({ key, value })),

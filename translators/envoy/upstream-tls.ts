@@ -1,4 +1,4 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
+import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import {
   type TransportSocket,
   TransportSocketSchema,
@@ -11,7 +11,8 @@ import {
 import { UpstreamTlsContextSchema } from "../../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/tls_pb.js";
 import type { ResolvedOptions } from "../options.js";
 import type { UpstreamTls } from "../upstream/host.js";
-import { shared, typedConfig } from "./typed.js";
+import { intern } from "./intern.js";
+import { typedConfig } from "./typed.js";
 
 export const TLS_SOCKET = "envoy.transport_sockets.tls";
 
@@ -20,19 +21,21 @@ export function upstreamTlsSocket(
   { http2, resumeSessions = true }: { http2?: boolean; resumeSessions?: boolean },
   options: ResolvedOptions,
 ): TransportSocket {
-  return shared(TransportSocketSchema, {
-    name: TLS_SOCKET,
-    configType: typedConfig(UpstreamTlsContextSchema, {
-      sni,
-      maxSessionKeys: resumeSessions ? undefined : 0,
-      commonTlsContext: {
-        // As a client, Envoy stops at TLS 1.2 unless told otherwise.
-        tlsParams: { tlsMaximumProtocolVersion: TlsParameters_TlsProtocol.TLSv1_3 },
-        alpnProtocols: http2 ? ["h2"] : [],
-        validationContextType: verify && { case: "validationContext", value: validationContext(verify, options) },
-      },
+  return intern(["TLS", sni, verify, http2, resumeSessions, options.caFile], () =>
+    create(TransportSocketSchema, {
+      name: TLS_SOCKET,
+      configType: typedConfig(UpstreamTlsContextSchema, {
+        sni,
+        maxSessionKeys: resumeSessions ? undefined : 0,
+        commonTlsContext: {
+          // As a client, Envoy stops at TLS 1.2 unless told otherwise.
+          tlsParams: { tlsMaximumProtocolVersion: TlsParameters_TlsProtocol.TLSv1_3 },
+          alpnProtocols: http2 ? ["h2"] : [],
+          validationContextType: verify && { case: "validationContext", value: validationContext(verify, options) },
+        },
+      }),
     }),
-  });
+  );
 }
 
 function validationContext(

@@ -26,7 +26,8 @@ export function admitEntry(input: unknown, admission: Admission): Entry {
   const origin = typeof input === "object" && input !== null ? originOf(input) : undefined;
   const generation = valueAt(input, "metadata", "generation");
   return {
-    ...(verdict.outcome === "refused" ? { id: verdict.id } : { id: idOf(verdict.object), object: verdict.object }),
+    id: verdict.outcome === "refused" ? verdict.id : idOf(verdict.object),
+    object: verdict.outcome === "refused" ? undefined : verdict.object,
     input,
     generation: typeof generation === "number" ? generation : undefined,
     origin,

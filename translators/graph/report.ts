@@ -9,5 +9,9 @@ export interface Report {
 }
 
 export function report(entry: Entry, problems: readonly Problem[], status: object | undefined): Report {
-  return { status: status && { ...entry.id, status }, diagnostics: diagnoseEntry(entry, problems) };
+  const { apiVersion, kind, namespace, name } = entry.id;
+  return {
+    status: status && { apiVersion, kind, namespace, name, status },
+    diagnostics: diagnoseEntry(entry, problems),
+  };
 }

@@ -40,25 +40,23 @@ export function applyBackends(route: Route, backends: readonly WeightedBackend[]
   const weighted = backends.filter(({ weight }) => weight !== 0);
   const shares = given.hostRewriteSpecifier.case ? weighted.map(withoutClientHostFilters) : weighted;
   const targets = shares.flatMap(({ target }) => target ?? []);
-  if (targets.length === 0) return { ...route, action: directResponse(500) };
+  if (targets.length === 0) return copyWith(route, { action: directResponse(500) });
 
   const only = shares.length === 1 && !shares[0]?.headers ? targets[0] : undefined;
   const duration = (ms: number | undefined) => (ms === undefined ? undefined : durationFromMs(ms));
-  const action: RouteAction = {
-    ...given,
+  const action = copyWith(given, {
     clusterSpecifier: only ? { case: "cluster", value: only.cluster } : weightedClusters(shares),
     clusterNotFoundResponseCode: RouteAction_ClusterNotFoundResponseCode.INTERNAL_SERVER_ERROR,
     timeout: given.timeout ?? duration(largest(targets, "timeoutMs")),
     idleTimeout: given.idleTimeout ?? duration(largest(targets, "idleTimeoutMs")),
     upgradeConfigs: withUpgrades(given, targets),
-  };
+  });
   const maxBodyBytes = largest(targets, "maxBodyBytes");
-  return {
-    ...route,
+  return copyWith(route, {
     action: { case: "route", value: action },
     typedPerFilterConfig: { ...only?.filterConfig, ...route.typedPerFilterConfig },
     requestBodyBufferLimit: route.requestBodyBufferLimit ?? (maxBodyBytes ? BigInt(maxBodyBytes) : undefined),
-  };
+  });
 }
 
 function withoutClientHostFilters(share: WeightedBackend): WeightedBackend {
@@ -92,4 +90,9 @@ function withUpgrades({ upgradeConfigs }: RouteAction, targets: readonly RouteTa
     ...upgradeConfigs,
     ...[...wanted].map((upgradeType) => create(RouteAction_UpgradeConfigSchema, { upgradeType })),
   ];
+}
+
+/** On Node 20, a literal that starts with a spread and then adds a field is several times slower than this. */
+function copyWith<T extends object>(message: T, changes: Partial<T>): T {
+  return Object.assign({}, message, changes);
 }

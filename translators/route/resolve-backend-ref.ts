@@ -37,7 +37,7 @@ export function resolveBackendRef(
     return { reason: "InvalidKind" };
   }
   const to = { group, kind, namespace, name };
-  const from = { ...Kinds.HTTPRoute, namespace: routeNamespace };
+  const from = { namespace: routeNamespace, ...Kinds.HTTPRoute };
   if (!checkGrant({ from, to, field }, scope, reporter)) return { reason: "RefNotPermitted" };
   if (!scope.has(to, namespace, name)) {
     reporter.error(

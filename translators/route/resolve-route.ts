@@ -39,7 +39,7 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
   if (route.spec.useDefaultGateways === "All") {
     parentsLog.warn(Code.IgnoredField, "spec.useDefaultGateways", "this is not supported; list parentRefs");
   }
-  const pass: Pass = { ...routeScope, namespace, rulesLog: createProblemLog(), unresolved: [], referenceProblems: [] };
+  const pass: Pass = { namespace, rulesLog: createProblemLog(), unresolved: [], referenceProblems: [], ...routeScope };
   // The rules of a route for another controller's Gateway are not ours to judge.
   const isOurs = parents.length > 0 || parentsLog.problems.length > 0 || routeScope.scope.isPartial;
   const rules = isOurs ? route.spec.rules.map((rule, index) => resolveRule(rule, `spec.rules[${index}]`, pass)) : [];

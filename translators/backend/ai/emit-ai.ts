@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
+import { create } from "@bufbuild/protobuf";
 import {
   type Cluster,
   UpstreamConnectionOptionsSchema,
 } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import { hostCluster } from "../../envoy/host-cluster.js";
+import { intern } from "../../envoy/intern.js";
 import { llmRouteLimits, processorCluster, roomyCircuitBreakers } from "../../envoy/processor.js";
 import { tokenFilterConfig, tokenFilters } from "../../envoy/token-counting.js";
-import { enabled, seconds, shared } from "../../envoy/typed.js";
+import { enabled, seconds } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 import type { Emitted, RouteTarget, StagedFilter } from "../../plugin.js";
 import {
@@ -79,21 +81,23 @@ function withIds({ backend, pools }: AiModel): NamedMember[][] {
 
 function aiCluster(name: string, members: NamedMember[][], options: ResolvedOptions): Cluster {
   const pools = members.map((pool) =>
-    pool.map(({ id, upstream }) => ({ ...upstream, metadata: { [ENDPOINT_NAMESPACE]: { provider: id } } })),
+    pool.map(({ id, upstream }) => ({ metadata: { [ENDPOINT_NAMESPACE]: { provider: id } }, ...upstream })),
   );
   const ownHeaders = members.flat().flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
-  const http = {
+  const http = intern(["AI", ownHeaders], () => ({
     filters: [removeCredentialsFilter(ownHeaders), addressAttemptFilter()],
     // A request that goes out just as the provider closes an idle connection fails, so close it first.
     more: { commonHttpProtocolOptions: { idleTimeout: seconds(30) } },
-  };
+  }));
   const hosts = pools.flat();
-  return {
-    ...(hosts.length > 1
+  const cluster =
+    hosts.length > 1
       ? failoverCluster({ name, pools, http }, options)
-      : hostCluster({ name, groups: [{ hosts }], http }, options)),
-    circuitBreakers: roomyCircuitBreakers(),
-    // A model may think for longer than a NAT remembers a silent connection.
-    upstreamConnectionOptions: shared(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }),
-  };
+      : hostCluster({ name, groups: [{ hosts }], http }, options);
+  cluster.circuitBreakers = roomyCircuitBreakers();
+  // A model may think for longer than a NAT remembers a silent connection.
+  cluster.upstreamConnectionOptions = intern(["keepalive"], () =>
+    create(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }),
+  );
+  return cluster;
 }

@@ -1,4 +1,4 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
+import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { type Cluster, ClusterSchema } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { MatchPredicateSchema } from "../../../schemas/generated/proto/envoy/config/common/matcher/v3/matcher_pb.js";
@@ -9,7 +9,8 @@ import { PreviousHostsPredicateSchema } from "../../../schemas/generated/proto/e
 import { PreviousPrioritiesConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/priority/previous_priorities/v3/previous_priorities_config_pb.js";
 import { type ClusterHost, type HostCluster, hostCluster } from "../../envoy/host-cluster.js";
 import type { HttpSettings } from "../../envoy/http-options.js";
-import { pack, seconds, shared, typedConfig } from "../../envoy/typed.js";
+import { intern } from "../../envoy/intern.js";
+import { pack, seconds, typedConfig } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../options.js";
 
 /** Envoy's default of 140 would send part of a priority's load to the next as soon as a third of its hosts are out. */
@@ -49,17 +50,23 @@ export function failoverCluster(
     ...pool.map((host, index) => ({
       priority,
       zone: `member-${priority}-${index}`,
-      hosts: [{ ...host, weight: MEMBER_WEIGHT }],
+      hosts: [{ weight: MEMBER_WEIGHT, ...host }],
     })),
     ...(attempts > 1 ? standBys(pools, priority) : []),
   ]);
   // A retry policy on the route would also replay the requests of the Backends that share its rule.
-  const more = {
-    ...http.more,
-    retryPolicy: retryPolicy(attempts, pools.length),
-    outlierDetection: { errorMatcher: FAILURE },
-  };
-  return withBalancing(hostCluster({ name, groups, http: { ...http, more } }, options));
+  const retrying = intern(["failover", http, attempts, pools.length], () => ({
+    ...http,
+    more: {
+      ...http.more,
+      retryPolicy: retryPolicy(attempts, pools.length),
+      outlierDetection: { errorMatcher: FAILURE },
+    },
+  }));
+  const cluster = hostCluster({ name, groups, http: retrying }, options);
+  const { policy, settings } = intern(["balancing"], balancing);
+  if (cluster.loadAssignment) cluster.loadAssignment.policy = policy;
+  return Object.assign(cluster, settings);
 }
 
 /**
@@ -95,8 +102,8 @@ function retryPolicy(attempts: number, priorities: number): MessageInitShape<typ
   };
 }
 
-function withBalancing(cluster: Cluster): Cluster {
-  const { loadBalancingPolicy, outlierDetection, commonLbConfig } = shared(ClusterSchema, {
+function balancing() {
+  const { loadBalancingPolicy, outlierDetection, commonLbConfig } = create(ClusterSchema, {
     loadBalancingPolicy: {
       policies: [
         {
@@ -125,10 +132,9 @@ function withBalancing(cluster: Cluster): Cluster {
       updateMergeWindow: seconds(0),
     },
   });
-  const policy = shared(ClusterLoadAssignment_PolicySchema, {
+  const policy = create(ClusterLoadAssignment_PolicySchema, {
     overprovisioningFactor: OVERPROVISIONING_PERCENT,
     weightedPriorityHealth: true,
   });
-  const loadAssignment = cluster.loadAssignment && { ...cluster.loadAssignment, policy };
-  return { ...cluster, loadAssignment, loadBalancingPolicy, outlierDetection, commonLbConfig };
+  return { policy, settings: { loadBalancingPolicy, outlierDetection, commonLbConfig } };
 }

@@ -20,7 +20,9 @@ const FILTER = "envoy.filters.http.dynamic_forward_proxy";
 const CACHE = "forward_proxy";
 
 export function emitForwardProxy(name: string, tls: boolean, options: ResolvedOptions): Emitted {
-  const typedConfig = pack(ClusterConfigSchema, { clusterImplementationSpecifier: dnsCache(options) });
+  const typedConfig = intern([CACHE, options.allowCidrs, options.dnsLookupFamily], () =>
+    pack(ClusterConfigSchema, { clusterImplementationSpecifier: dnsCache(options) }),
+  );
   const cluster = create(ClusterSchema, {
     name,
     connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
@@ -50,16 +52,14 @@ export function forwardProxyFilter(options: ResolvedOptions): StagedFilter {
 
 /** The filter and every cluster share one cache. It drops refused addresses from each answer, so no name hides one. */
 function dnsCache({ allowCidrs, dnsLookupFamily }: ResolvedOptions) {
-  const value = intern([CACHE, allowCidrs, dnsLookupFamily], () => {
-    const ranges = refusedRanges(allowCidrs).map(({ ip, prefixLength }) => ({
-      addressPrefix: ip,
-      prefixLen: prefixLength,
-    }));
-    return create(DnsCacheConfigSchema, {
-      name: CACHE,
-      dnsLookupFamily: Cluster_DnsLookupFamily[dnsLookupFamily],
-      resolvedAddressFilter: ranges.length > 0 ? { ranges } : undefined,
-    });
+  const ranges = refusedRanges(allowCidrs).map(({ ip, prefixLength }) => ({
+    addressPrefix: ip,
+    prefixLen: prefixLength,
+  }));
+  const value = create(DnsCacheConfigSchema, {
+    name: CACHE,
+    dnsLookupFamily: Cluster_DnsLookupFamily[dnsLookupFamily],
+    resolvedAddressFilter: ranges.length > 0 ? { ranges } : undefined,
   });
   return { case: "dnsCacheConfig", value } as const;
 }
