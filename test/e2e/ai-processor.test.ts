@@ -32,6 +32,7 @@ describe("an AI Backend whose processor fails", () => {
     const record = (_fields, message) => log.push(message);
     const instance = createProcessor({ ...options, logger: { warn: record, error: record } });
     instance.update(settings);
+    if (options.drained) instance.drain();
     let process;
     instance.routes({ service: (_service, methods) => ({ process } = methods) });
     return process;
@@ -112,6 +113,11 @@ describe("an AI Backend whose processor fails", () => {
     await chat("failover");
     expect([first.requests.length, second.requests.length]).to.deep.equal([1, 1]);
     expect(received(first) + received(second)).not.to.include("s3cret");
+  });
+
+  it("is still answered in full by a processor that drains, as an early end would send the request on", async () => {
+    handle = processor({ serveTokens: true, drained: true });
+    expect((await chat("failover")).json().model).to.equal("pinned");
   });
 
   it("finishes a reply that is under way when the processor dies", async () => {

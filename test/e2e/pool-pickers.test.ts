@@ -35,6 +35,7 @@ async function mountPicker(objects, options = {}) {
 }
 
 describeWithAddresses("the pickers of pools, through Envoy", () => {
+  const hostRegistry = new Registry();
   let servers;
   let outsider;
   let pickers;
@@ -82,8 +83,10 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
         ),
       ],
       {
+        processor: { registry: hostRegistry },
         translate: {
           hostPickers: "none",
+          countTokens: true,
           destinationHeader: "target-pod",
           untrustedBackends: true,
           allowCidrs: [`${outsider.host}/32`],
@@ -109,12 +112,13 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
     expect((await health.check({})).status).to.equal(1);
   });
 
-  it("get bodies in full duplex when a pool names them", async () => {
+  it("get bodies in full duplex when a pool names them, also beside the filter that counts tokens", async () => {
     const body = (model) => ({ model, stream: true, prompt: "x".repeat(1_500_000) });
     const response = await post("/a", body("old"));
     expect(response.text).to.contain('"model":"renamed"').and.contain("[DONE]");
     expect(servers[0].requests.at(-1).body.toString()).to.equal(JSON.stringify(body("renamed")));
     await eventually(async () => (await pickers.a.metric("requests_in_flight")) === 0);
+    await eventually(async () => (await metricValue(hostRegistry, "tokens_total", { model: "renamed" })) === 9);
   });
 
   it("hear which endpoint answered, and cannot send a request outside the pool", async () => {
