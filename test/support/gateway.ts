@@ -14,8 +14,12 @@ export { backendRef, route } from "./objects.js";
 /**
  * Real Envoy, fed by our ADS and our processor. It serves the objects and the Gateway `default/gateway`, whose one
  * HTTP listener is on `port`. `update` replaces the objects, waits for Envoy, and rejects if Envoy refuses anything.
+ * The fields of `bootstrap` replace those of ours.
  */
-export async function startGateway(objects, { translate, processor, envoy: envoyOptions, clusterLingerMs } = {}) {
+export async function startGateway(
+  objects,
+  { translate, processor, envoy: envoyOptions, bootstrap, clusterLingerMs } = {},
+) {
   const rejections = [];
   const logger = { ...silentLogger, error: (fields) => rejections.push(fields) };
   const plane = await startDataPlane({ logger, clusterLingerMs, processor: { logger: silentLogger, ...processor } });
@@ -59,7 +63,10 @@ export async function startGateway(objects, { translate, processor, envoy: envoy
 
   try {
     publish(objects);
-    handle.envoy = await startEnvoy(JSON.parse(readFileSync(plane.bootstrapFile, "utf8")), envoyOptions);
+    handle.envoy = await startEnvoy(
+      { ...JSON.parse(readFileSync(plane.bootstrapFile, "utf8")), ...bootstrap },
+      envoyOptions,
+    );
     await settle();
   } catch (error) {
     await handle.stop();
