@@ -24,6 +24,7 @@ export interface Ads {
   routes(router: ConnectRouter): void;
   /**
    * Replaces all resources; a `Translation` fits. Only what has changed is sent, in an order that fails no request.
+   * Routes wait up to 10 seconds for their clusters.
    * A resource must not be modified afterwards. Envoy gets no answer before the first call.
    */
   publish(resources: Partial<EnvoyResources>): void;
@@ -32,6 +33,8 @@ export interface Ads {
   /** Ends every stream. Envoy keeps serving what it has. */
   close(): void;
 }
+
+const MAX_WARMING_MS = 10_000;
 
 export function createAds({ logger = silentLogger, clusterLingerMs = 10_000 }: AdsOptions = {}): Ads {
   const snapshotOf = createSnapshotter();
@@ -69,7 +72,7 @@ export function createAds({ logger = silentLogger, clusterLingerMs = 10_000 }: A
     if (isClosed) return;
     const responses = new PassThrough({ objectMode: true });
     const send = (response: DeltaDiscoveryResponse) => responses.writable && responses.write(response);
-    const stream = new DeltaStream({ logger, clusterLingerMs, send });
+    const stream = new DeltaStream({ logger, clusterLingerMs, maxWarmingMs: MAX_WARMING_MS, send });
     streams.set(stream, responses);
     if (snapshot) stream.publish(snapshot);
     void read(requests, stream);

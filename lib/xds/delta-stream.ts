@@ -12,6 +12,8 @@ import { type Change, type Response, Subscription } from "./subscription.js";
 export interface DeltaStreamOptions {
   logger: Logger;
   clusterLingerMs: number;
+  /** How long routes wait for Envoy to answer for clusters. */
+  maxWarmingMs: number;
   send(response: DeltaDiscoveryResponse): void;
 }
 
@@ -62,6 +64,7 @@ export class DeltaStream {
 
   close(): void {
     for (const timer of this.#lingering.values()) clearTimeout(timer);
+    for (const { unanswered } of this.#subscriptions.values()) unanswered.clear();
   }
 
   #answered(type: ResourceType, subscription: Subscription, { responseNonce, errorDetail }: DeltaDiscoveryRequest) {
@@ -92,7 +95,7 @@ export class DeltaStream {
     while (this.#latest && this.#subscriptions.has("clusters")) {
       const type = STEPS[this.#step];
       if (this.#rolling && type) {
-        if (this.#subscriptions.get(type)?.unanswered.size) return;
+        if (this.#subscriptions.get(type)?.isAwaited) return;
         if (type === "clusters") this.#routable = this.#rolling;
         this.#step++;
       } else if (this.#rolling !== this.#latest) {
@@ -134,10 +137,21 @@ export class DeltaStream {
     const resources = changes.map(({ resource: { name, version, packed } }) => ({ name, version, resource: packed }));
     const typeUrl = typeUrlOf(type);
     this.options.send(create(DeltaDiscoveryResponseSchema, { typeUrl, nonce, resources, removedResources }));
-    if (type !== "clusters" || changes.length === 0) return;
+    if (type !== "clusters") return;
+    setTimeout(() => this.#stopAwaiting(subscription, nonce), this.options.maxWarmingMs).unref();
+    if (changes.length === 0) return;
     // A changed cluster stays warming until it gets its endpoints again, even if they are the same.
     for (const { resource } of changes) this.#subscriptions.get("endpoints")?.forget(resource.name);
     this.#sendWanted("endpoints");
+  }
+
+  /** Envoy answers for no cluster while any is warming, and a silent name server keeps one warming for minutes. */
+  #stopAwaiting({ unanswered }: Subscription, nonce: string): void {
+    const response = unanswered.get(nonce);
+    if (!response) return;
+    response.isOverdue = true;
+    this.options.logger.warn({}, "Envoy is still warming a cluster, perhaps for want of DNS; routes go out regardless");
+    this.#advance();
   }
 
   /** A request that has matched a route may wait in a filter before it reaches its cluster, so that stays a while. */

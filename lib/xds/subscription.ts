@@ -10,6 +10,8 @@ export interface Change {
 export interface Response {
   changes: Change[];
   removed: string[];
+  /** Set when a rollout is to wait for Envoy's answer no longer. */
+  isOverdue?: boolean;
 }
 
 /** What one Envoy wants and has of one type. */
@@ -43,6 +45,10 @@ export class Subscription {
       if (name !== "*") this.#asked.add(name);
       this.forget(name);
     }
+  }
+
+  get isAwaited(): boolean {
+    return [...this.unanswered.values()].some(({ isOverdue }) => !isOverdue);
   }
 
   /** Whether nothing newer has been sent under the name since. */

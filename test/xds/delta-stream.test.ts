@@ -6,6 +6,7 @@ import { DeltaStream } from "../../lib/xds/delta-stream.js";
 import { createSnapshotter, RESOURCE_TYPES, typeUrlOf } from "../../lib/xds/snapshot.js";
 import { DeltaDiscoveryRequestSchema } from "../../schemas/generated/proto/envoy/service/discovery/v3/discovery_pb.js";
 import { ipLoadAssignment } from "../../translators/envoy/eds-cluster.js";
+import { eventually } from "../support/eventually.js";
 import { gateway, routeTo, staticBackend } from "../support/objects.js";
 
 describe("a delta ADS stream", () => {
@@ -30,6 +31,7 @@ describe("a delta ADS stream", () => {
     stream = new DeltaStream({
       logger: silentLogger,
       clusterLingerMs: 60_000,
+      maxWarmingMs: 20,
       send: (response) => sent.push(response),
     });
     const [translator, snapshotOf] = [createTranslator(), createSnapshotter()];
@@ -70,6 +72,15 @@ describe("a delta ADS stream", () => {
       ["clusters backend_default_d_0"],
       ["routes http_80"],
     ]);
+  });
+
+  it("does not hold routes back for ever when a cluster stays warming", async () => {
+    publish(web("a"), web("slow"));
+    sent.length = 0;
+    await eventually(() => sent.length > 0);
+    expect(answer()).to.eql(["routes http_80"]);
+    publish(web("slow"));
+    expect(answer()).to.eql(["routes http_80"]);
   });
 
   it("sends endpoints that a returning Envoy has, since their changed cluster waits for them", () => {
