@@ -17,7 +17,7 @@ export interface PageReading {
 }
 
 interface Family {
-  name: Buffer;
+  name: string;
   labels: [string, string][];
 }
 
@@ -36,25 +36,28 @@ const KNOWN_NAMES = {
 };
 const LORA = parseFamily("vllm:lora_requests_info");
 
-const NEWLINE = 0x0a;
 const AFTER_NAME = /^(?:[ \t]*\{(.*)\}|[ \t])[ \t]*(\S+)(?:[ \t]+(\S+))?/;
 const LABEL = /(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"/g;
 
 /**
- * Creates a reader of Prometheus text. A page is tens of kilobytes of histograms, so it searches the bytes for the few
- * names that it wants, and decodes only their lines. Throws a RangeError for a name that is not valid.
+ * Creates a reader of Prometheus text. A page is tens of kilobytes of histograms, so it finds the few names that it
+ * wants in one pass, and decodes only their lines. Throws a RangeError for a name that is not valid.
  */
 export function createPageReader(names: MetricNames = {}): (page: Buffer) => PageReading {
   const familiesOf = (key: keyof MetricNames) =>
     [...(names[key] === undefined ? [] : [names[key]]), ...KNOWN_NAMES[key]].map(parseFamily);
   const [waiting, running, kvCache] = [familiesOf("waiting"), familiesOf("running"), familiesOf("kvCacheUsage")];
+  const wanted = [...waiting, ...running, ...kvCache, LORA].map(({ name }) => name);
+  const pattern = new RegExp(`^(?:${wanted.join("|")}).*`, "gm");
   return (page) => {
-    const usages = seriesValues(page, kvCache);
-    const { problem, ...adapters } = readAdapters(page);
+    const found = page.toString("latin1").match(pattern) ?? [];
+    const lines = found.map((line) => Buffer.from(line, "latin1").toString());
+    const usages = seriesValues(lines, kvCache);
+    const { problem, ...adapters } = readAdapters(lines);
     // A server with several engines has a series for each. Their queues add up, and their caches are of one size.
     const load = {
-      waiting: sum(seriesValues(page, waiting)),
-      running: sum(seriesValues(page, running)),
+      waiting: sum(seriesValues(lines, waiting)),
+      running: sum(seriesValues(lines, running)),
       kvCacheUsage: sum(usages.map((usage) => usage / usages.length)),
       ...adapters,
     };
@@ -66,14 +69,14 @@ function parseFamily(selector: string): Family {
   const [, name, labels] = /^([a-zA-Z_:][\w:]*)(?:\{(\w+=[^,]+(?:,\s*\w+=[^,]+)*)\})?$/.exec(selector) ?? [];
   if (!name) throw new RangeError(`"${selector}" does not name a metric; write NAME or NAME{LABEL=VALUE}`);
   const pairs = [...(labels ?? "").matchAll(/(\w+)="?([^,"]*)/g)];
-  return { name: Buffer.from(name), labels: pairs.map(([, key = "", value = ""]) => [key, value]) };
+  return { name, labels: pairs.map(([, key = "", value = ""]) => [key, value]) };
 }
 
 /** The newest value of each series of the first family that the page has. */
-function seriesValues(page: Buffer, families: readonly Family[]): number[] {
+function seriesValues(lines: readonly string[], families: readonly Family[]): number[] {
   for (const family of families) {
     const newest = new Map<string, Sample>();
-    for (const sample of samplesOf(page, family)) {
+    for (const sample of samplesOf(lines, family)) {
       if (sample.timestamp >= (newest.get(sample.labels) ?? sample).timestamp) newest.set(sample.labels, sample);
     }
     if (newest.size > 0) return [...newest.values()].map(({ value }) => value);
@@ -81,13 +84,11 @@ function seriesValues(page: Buffer, families: readonly Family[]): number[] {
   return [];
 }
 
-function samplesOf(page: Buffer, { name, labels: wanted }: Family): Sample[] {
+function samplesOf(lines: readonly string[], { name, labels: wanted }: Family): Sample[] {
   const samples: Sample[] = [];
-  for (let at = page.indexOf(name); at !== -1; at = page.indexOf(name, at + name.length)) {
-    if (at > 0 && page[at - 1] !== NEWLINE) continue;
-    const end = page.indexOf(NEWLINE, at);
-    const rest = page.toString("utf8", at + name.length, end === -1 ? page.length : end);
-    const [, labels = "", text, timestamp = 0] = AFTER_NAME.exec(rest) ?? [];
+  for (const line of lines) {
+    if (!line.startsWith(name)) continue;
+    const [, labels = "", text, timestamp = 0] = AFTER_NAME.exec(line.slice(name.length)) ?? [];
     const value = Number(text);
     if (!Number.isFinite(value) || value < 0) continue;
     if (wanted.some(([key, expected]) => parseLabels(labels).get(key) !== expected)) continue;
@@ -97,8 +98,8 @@ function samplesOf(page: Buffer, { name, labels: wanted }: Family): Sample[] {
 }
 
 /** vLLM leaves a series behind for every set of adapters that it has had. The value is the time of each. */
-function readAdapters(page: Buffer): Load & { problem?: string } {
-  const samples = samplesOf(page, LORA);
+function readAdapters(lines: readonly string[]): Load & { problem?: string } {
+  const samples = samplesOf(lines, LORA);
   if (samples.length === 0) return {};
   const labels = parseLabels(samples.reduce((newest, next) => (next.value >= newest.value ? next : newest)).labels);
   const adapters = {
