@@ -23,6 +23,7 @@ export type {
   Service,
 } from "./generated/types.js";
 
+/** An InferenceModel of either version. */
 export type InferenceModel = types.InferenceModelV1Alpha1 | types.InferenceModelV1Alpha2;
 
 const GATEWAY = "gateway.networking.k8s.io";

@@ -1,6 +1,6 @@
 /** The codes of the problems that reading manifests reports. */
 export const ManifestCode = {
-  /** A document is not YAML or JSON that kubectl reads. */
+  /** A document is not YAML or JSON that we can read. */
   InvalidSyntax: "InvalidSyntax",
   /** A document is not a Kubernetes object. */
   NotAnObject: "NotAnObject",

@@ -9,11 +9,13 @@ import { parseDocument } from "./parse-document.js";
 import { ObjectOrigin, Source } from "./source.js";
 import { splitDocuments } from "./split-documents.js";
 
+/** The options of `parseManifests`. */
 export interface ParseOptions {
   /** The name by which diagnostics refer to the text. The default is `<input>`. */
   file?: string;
 }
 
+/** What a text holds. */
 export interface Manifests {
   /** Plain data, in the order written, with every `List` replaced by its items. Nothing has been validated. */
   objects: object[];

@@ -19,7 +19,8 @@ async function declare({ name, kind, apiVersions, schema, hasStatusSubresource }
     properties: { apiVersion: { enum: apiVersions }, kind: { enum: [kind] }, ...Object.fromEntries(fields) },
   });
   const source = await compile(root, name, { bannerComment: "", additionalProperties: false });
-  return source.replace(/^export interface \w+/, `export interface ${name} extends Resource`);
+  const comment = `/** The kind ${kind} of ${apiVersions.join(" and ")}, after admission. */`;
+  return source.replace(/^export interface \w+/, `${comment}\nexport interface ${name} extends Resource`);
 }
 
 function afterDefaulting(schema: Schema): JSONSchema {

@@ -12,6 +12,7 @@ import { normalize, type UnknownField } from "./normalize.js";
 import { errorAt } from "./path.js";
 import { describeUnknownField } from "./unknown-field.js";
 
+/** The options of `createAdmission`. */
 export interface AdmissionOptions {
   /** CustomResourceDefinitions that add kinds or replace bundled ones. One that cannot be used is left out. */
   crds?: readonly unknown[];
@@ -24,6 +25,7 @@ export type Verdict =
   | { outcome: "admitted" | "unknown"; object: Resource; problems: Problem[] }
   | { outcome: "refused"; id: ResourceId; problems: Problem[] };
 
+/** Stands in for an API server that has one set of CRDs. It keeps no objects. */
 export interface Admission {
   /**
    * Judges the creation of an object or, given its `old` version, an update. The verdict holds a copy with the defaults

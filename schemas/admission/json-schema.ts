@@ -9,6 +9,8 @@ export const AJV_OPTIONS: Options = {
   ownProperties: true,
   strict: false,
   strictNumbers: true,
+  // In floating point, 0.3 / 0.1 is not quite 3.
+  multipleOfPrecision: 9,
   meta: false,
   validateSchema: false,
   logger: false,
@@ -68,5 +70,6 @@ function branchesOf(schema: Schema): SchemaObject {
     const branches = schema[keyword]?.filter((branch) => branch.type === undefined);
     if (branches?.length) node[keyword] = branches.map((branch) => toJsonSchema(branch));
   }
-  return node;
+  // The API server does not hold a null to the branches.
+  return schema.nullable && Object.keys(node).length > 0 ? { if: { type: "null" }, else: node } : node;
 }

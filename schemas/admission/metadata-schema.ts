@@ -39,7 +39,21 @@ export const METADATA: Schema = {
     creationTimestamp: time,
     deletionTimestamp: time,
     deletionGracePeriodSeconds: integer,
-    managedFields: { type: "array", items: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+    managedFields: {
+      type: "array",
+      items: {
+        type: "object",
+        properties: {
+          manager: string,
+          operation: string,
+          apiVersion: string,
+          time,
+          fieldsType: string,
+          fieldsV1: { "x-kubernetes-preserve-unknown-fields": true },
+          subresource: string,
+        },
+      },
+    },
   },
 };
 

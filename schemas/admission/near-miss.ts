@@ -1,4 +1,3 @@
-import { distance } from "fastest-levenshtein";
 import type { Problem } from "../diagnostic.js";
 import { groupOf, type ResourceId } from "../resource.js";
 import type { Catalog, Entry } from "./catalog.js";
@@ -6,7 +5,7 @@ import { AdmissionCode } from "./codes.js";
 import { isObject } from "./json.js";
 import { KIND_NAME } from "./names.js";
 import { errorAt } from "./path.js";
-import { alternatives } from "./suggest.js";
+import { alternatives, editsBetween } from "./suggest.js";
 
 /** Projects with kinds of their own that have our names, and at times our shapes. */
 const NAMESAKES = /(?:^|\.)(?:envoyproxy\.io|istio\.io|knative\.dev|linkerd\.io)$/;
@@ -29,7 +28,9 @@ export function findNearMiss({ apiVersion, kind }: ResourceId, spec: unknown, ca
         isRelated(apiVersion, entry) ||
         hasShapeOf(spec, entry),
     ),
-    entries.filter((entry) => entry.isBundled && entry.apiVersion === apiVersion && distance(entry.kind, kind) === 1),
+    entries.filter(
+      (entry) => entry.isBundled && entry.apiVersion === apiVersion && editsBetween(entry.kind, kind) === 1,
+    ),
   ].find((candidates) => candidates.length > 0);
   const [first] = meant ?? [];
   if (!meant || !first) return undefined;
@@ -47,7 +48,7 @@ function isRelated(apiVersion: string, entry: Entry): boolean {
   if (group === "" || group === "core") return true;
   if (entry.group === "") return !group.includes(".");
   const owner = (name: string) => name.split(".").slice(-2).join(".").replace(/^x-/, "");
-  return distance(group, entry.group) <= 3 || (entry.isBundled && owner(group) === owner(entry.group));
+  return editsBetween(group, entry.group) <= 3 || (entry.isBundled && owner(group) === owner(entry.group));
 }
 
 function hasShapeOf(spec: unknown, { group, isBundled, schema }: Entry): boolean {

@@ -7,6 +7,8 @@ import type { Path } from "./path.js";
 export interface UnknownField {
   parent: Path;
   key: string;
+  value: unknown;
+  /** Of the parent. */
   schema: Schema;
 }
 
@@ -27,7 +29,12 @@ interface Walk {
   unknown: UnknownField[];
 }
 
+const PRESERVE = "x-kubernetes-preserve-unknown-fields";
+
 const plans = new WeakMap<Schema, Plan>();
+
+/** For a value that has no schema, such as an item of a list that should be a mapping. It has no known field. */
+const BARE = planOf({ nullable: true });
 
 /**
  * Does what the API server does before it validates: drops unknown fields and nulls, and fills in defaults. The result
@@ -46,16 +53,17 @@ export function normalize(object: JsonObject, schema: Schema): { object: JsonObj
 function planOf(schema: Schema, isResource = schema["x-kubernetes-embedded-resource"] === true): Plan {
   const children = [...Object.entries(schema.properties ?? {}), ...(isResource ? RESOURCE_FIELDS : [])];
   const fields = new Map(children.map(([key, child]) => [key, planOf(child)]));
+  const isOpen = schema[PRESERVE] === true;
   const values = valuesOf(schema);
   return {
     schema,
     fallback: schema.default ?? null,
     isNullable: schema.nullable === true,
-    isOpen: schema["x-kubernetes-preserve-unknown-fields"] === true || schema.additionalProperties === true,
+    isOpen,
     fields,
     defaulted: [...fields].filter(([, { fallback }]) => fallback !== null),
-    values: values && planOf(values),
-    items: schema.items && planOf(schema.items),
+    values: values ? planOf(values) : schema.additionalProperties === true && !isOpen ? BARE : undefined,
+    items: schema.items && planOf(isOpen ? { ...schema.items, [PRESERVE]: true } : schema.items),
   };
 }
 
@@ -68,8 +76,9 @@ function copy(given: unknown, plan: Plan, step: string | number, walk: Walk): un
   return result;
 }
 
-function copyList(list: object, { items }: Plan, walk: Walk): unknown {
-  return items && Array.isArray(list) ? list.map((item, index) => copy(item, items, index, walk)) : list;
+function copyList(list: object, { items, isOpen }: Plan, walk: Walk): unknown {
+  if (!Array.isArray(list) || (isOpen && !items)) return list;
+  return list.map((item, index) => copy(item, items ?? BARE, index, walk));
 }
 
 function copyObject(object: JsonObject, plan: Plan, walk: Walk): JsonObject {
@@ -84,7 +93,7 @@ function copyObject(object: JsonObject, plan: Plan, walk: Walk): JsonObject {
     } else if (plan.isOpen) {
       setField(result, key, given);
     } else {
-      walk.unknown.push({ parent: [...walk.path], key, schema: plan.schema });
+      walk.unknown.push({ parent: [...walk.path], key, value: given, schema: plan.schema });
     }
   }
   for (const [key, child] of plan.defaulted) {

@@ -18,15 +18,20 @@ export function alternatives(values: readonly string[]): string {
   return values.length < 2 ? values.join("") : `${values.slice(0, -1).join(", ")} or ${values.at(-1)}`;
 }
 
+/** The edits between two words, where two letters that have changed places count as one. */
+export function editsBetween(a: string, b: string): number {
+  const edits = distance(a, b);
+  return edits === 2 && [...a].sort().join() === [...b].sort().join() ? 1 : edits;
+}
+
 function fold(word: string): string {
   return word.toLowerCase().replace(/[-_ ]/g, "");
 }
 
 function slips(written: string, candidate: string): number {
-  const edits = distance(written, candidate);
+  const edits = editsBetween(written, candidate);
   const shorter = Math.min(written.length, candidate.length);
   if (edits <= Math.min(3, Math.floor(candidate.length / 3))) return edits;
-  if (edits === 2 && [...written].sort().join() === [...candidate].sort().join()) return 1;
   if (shorter >= 4 && (candidate.startsWith(written) || written.startsWith(candidate))) return 3 + edits;
   return Number.POSITIVE_INFINITY;
 }

@@ -6,12 +6,29 @@ import { errorAt, formatPath, type Path } from "./path.js";
 import { alternatives, nearest } from "./suggest.js";
 
 /** Reports an unknown field, with our best guess at what was meant. `root` is the schema of the whole object. */
-export function describeUnknownField({ parent, key, schema }: UnknownField, root: Schema): Problem {
+export function describeUnknownField(field: UnknownField, root: Schema): Problem {
+  const { parent, key, schema } = field;
   const known = Object.keys(schema.properties ?? {});
-  // In `{inline:sk-123}` the value, which may be a secret, has become part of the key.
-  const joined = known.find((name) => key.startsWith(name) && /^[:=\s]./.test(key.slice(name.length)));
-  const advice = joined ? `write "${joined}: " before the value, with the space` : adviceFor(key, known, parent, root);
-  return errorAt([...parent, joined ? `${joined}...` : key], AdmissionCode.UnknownField, `unknown field; ${advice}`);
+  const report = (name: string, advice: string) =>
+    errorAt([...parent, name], AdmissionCode.UnknownField, `unknown field; ${advice}`);
+  if (mayBeValue(field)) {
+    const joined = known.find((name) => key.startsWith(name) && /^[:=\s]./.test(key.slice(name.length)));
+    return joined
+      ? report(`${joined}...`, `write "${joined}: " before the value, with the space`)
+      : report(
+          "<hidden>",
+          'it looks like a value; put a key and ": " before it, or quote the value that it is part of',
+        );
+  }
+  const isMapping = schema.type === "object";
+  return report(key, isMapping ? adviceFor(key, known, parent, root) : "no mapping belongs here");
+}
+
+/** In `{inline:sk-123}`, `{kind: Inline, sk-123}` and `password: {abc}`, YAML takes a secret for a key with no value. */
+function mayBeValue({ parent, key, value, schema }: UnknownField): boolean {
+  if (parent[0] === "data" || parent[0] === "stringData") return schema.type !== "object";
+  const isBesideToken = schema.properties?.inline !== undefined && !/^[a-z]{1,20}$/i.test(key);
+  return value === null && (schema.type === "string" || isBesideToken || /[:=\s]/.test(key));
 }
 
 function adviceFor(key: string, known: string[], parent: Path, root: Schema): string {

@@ -1,4 +1,5 @@
-# The fields that we read of Kubernetes' own kinds, in the shape of a CRD's spec. Other fields pass unchecked.
+# The fields that we read of Kubernetes' own kinds, in the shape of a CRD's spec. Where a mapping is `open`, other
+# fields pass unchecked.
 # None has a status subresource here, so that a Pod in a file keeps its address.
 - group: ""
   scope: Namespaced
@@ -8,8 +9,9 @@
       served: true
       schema:
         openAPIV3Schema:
-          <<: &open { type: object, x-kubernetes-preserve-unknown-fields: true }
+          type: object
           properties:
+            immutable: &boolean { type: boolean }
             type: { type: string, default: Opaque }
             data: { type: object, additionalProperties: { type: string, format: secret-data } }
             stringData: &strings { type: object, additionalProperties: &string { type: string } }
@@ -18,13 +20,19 @@
   scope: Namespaced
   names: { kind: ConfigMap, plural: configmaps }
   versions:
-    - { name: v1, served: true, schema: { openAPIV3Schema: { <<: *open, properties: { data: *strings } } } }
+    - name: v1
+      served: true
+      schema:
+        openAPIV3Schema: { type: object, properties: { immutable: *boolean, data: *strings, binaryData: *strings } }
 
 - group: ""
   scope: Cluster
   names: { kind: Namespace, plural: namespaces }
   versions:
-    - { name: v1, served: true, schema: { openAPIV3Schema: *open } }
+    - name: v1
+      served: true
+      schema:
+        openAPIV3Schema: &open { type: object, x-kubernetes-preserve-unknown-fields: true }
 
 - group: ""
   scope: Namespaced
@@ -94,7 +102,7 @@
                   addresses: { type: array, minItems: 1, items: *string }
                   conditions:
                     <<: *open
-                    properties: { ready: &boolean { type: boolean }, serving: *boolean, terminating: *boolean }
+                    properties: { ready: *boolean, serving: *boolean, terminating: *boolean }
             ports:
               type: array
               items:

@@ -129,12 +129,21 @@ describe("admit", () => {
         "sk-1",
         { kind: "sk-1" },
         { kind: "Inline", "inline:sk-1": null },
+        { kind: "Inline", "inlne:sk-1": null },
+        { kind: "Inline", "sk-1": null },
+        { "Bearer sk-1": null },
         { inline: ["sk-1"] },
+        { inline: { "sk-1": null } },
       ]) {
         expect(linesOf(admit(llm({ provider: { openai: { authToken } } }))))
           .to.contain("authToken")
           .and.not.contain("sk-1");
       }
+      const stringData = { users: { "sk-1": "a" } };
+      const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "a" }, stringData };
+      expect(linesOf(admit(secret)))
+        .to.contain("stringData.users")
+        .and.not.contain("sk-1");
     });
   });
 
@@ -146,6 +155,7 @@ describe("admit", () => {
     const NEAR_MISSES = {
       "gateway.kgateway.dev/v1alpha1 backend": 'write "Backend"',
       "gateway.kgateway.dev/v1alpha1 Backends": 'write "Backend"',
+      "gateway.kgateway.dev/v1alpha1 Bakcend": 'write "Backend"',
       "gateway.kgateway.dev/v1 Backend": "write gateway.kgateway.dev/v1alpha1",
       "kgateway.dev/v1alpha1 Backend": "write gateway.kgateway.dev/v1alpha1",
       "gateway.kgateway.io/v1alpha1 Backend": "write gateway.kgateway.dev/v1alpha1",
@@ -207,6 +217,7 @@ describe("admit", () => {
     it("draws a warning for a rule that we cannot evaluate", () => {
       for (const rule of [
         { rule: "quantity(self).isInteger()" },
+        { rule: "self.split('.')[1] == '0' || isQuantity(self)" },
         { rule: "[self][?0].hasValue()" },
         { rule: "oldSelf.optMap(old, old == self).orValue(true)", optionalOldSelf: true },
       ]) {

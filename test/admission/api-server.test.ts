@@ -56,6 +56,23 @@ const formatted = crdOf("Formatted", {
   ),
 });
 
+const string = { type: "string", maxLength: 20 };
+const recordOf = (more) => ({ type: "object", properties: { a: string, b: string }, ...more });
+
+/** For each field, a schema that generated objects would seldom probe, and then its values. */
+const CORNERS = {
+  tenth: [{ type: "number", multipleOf: 0.1 }, 0.3, 0.7, 0.35],
+  openList: [{ type: "array", items: recordOf({}), "x-kubernetes-preserve-unknown-fields": true }, [{ z: 1 }]],
+  anyValues: [{ type: "object", additionalProperties: true }, { a: null }, { a: { z: 1 } }, { a: [{ z: 1 }] }],
+  record: [recordOf({}), [{ a: "a" }], { a: [[{ z: 1 }]] }, { "a b": 1 }],
+  nullOrOne: [recordOf({ nullable: true, oneOf: [{ required: ["a"] }, { required: ["b"] }] }), null, {}],
+  parts: [
+    { ...string, "x-kubernetes-validations": [{ rule: "self.split('/', 2)[1] == 'b/c'" }] },
+    ...["a/b/c", "a/b", "a"],
+  ],
+};
+const cornered = crdOf("Corner", Object.fromEntries(Object.entries(CORNERS).map(([name, [schema]]) => [name, schema])));
+
 const FORMAT_SAMPLES =
   `a|A-b|a-|a.b|a.bc|a.b1|a..bc|é.example|ab-c|1.2.3.4|01.2.3.4|1.2.3|256.1.1.1|1.2.3.4.|::|::1|1::2::3|
 ::ffff:1.2.3.4|fe80::1%eth0|00001::|10.0.0.0/8|10.0.0.1/33|10.0.0.0/08|::/128|/a|/a%zz|a:b|http://a b|http://a:b|http://[::1]:80/a?b c|
@@ -67,13 +84,13 @@ rgb(256,0,0)|00:11:22:33:44:55|00-11:22-33-44-55|0011.2233.4455|0321751043|03217
 
 describe("admission against a real API server", function () {
   this.timeout(60_000 * SCALE);
-  const admission = createAdmission({ crds: [widget, formatted] });
+  const admission = createAdmission({ crds: [widget, formatted, cornered] });
   let server;
 
   before(async function () {
     needApiServer(this);
     server = await startApiServer();
-    await server.installCrds([...singleVersions.map(({ copy }) => copy), widget, formatted]);
+    await server.installCrds([...singleVersions.map(({ copy }) => copy), widget, formatted, cornered]);
   });
   after(() => server?.stop());
 
@@ -163,6 +180,22 @@ describe("admission against a real API server", function () {
       objects.map((rest) => objectOf(widget, "v1", rest)),
       creating(widget, "v1"),
     );
+  });
+
+  it("agrees on the corners of a schema", async () => {
+    const objects = Object.entries(CORNERS).flatMap(([name, [, ...values]]) =>
+      values.map((value) => objectOf(cornered, "v1", { spec: { [name]: value } })),
+    );
+    expect(await compare(objects, creating(cornered, "v1"))).to.equal(6);
+  });
+
+  it("agrees on the fields of a Secret and a ConfigMap", async () => {
+    const contents = [{ immutable: true }, { stringData: {} }, { stringdata: {} }, { binaryData: {} }, { spec: {} }];
+    for (const kind of ["Secret", "ConfigMap"]) {
+      const objects = contents.map((rest) => ({ apiVersion: "v1", kind, metadata: { name: "a" }, ...rest }));
+      const path = `/api/v1/namespaces/default/${kind.toLowerCase()}s${DRY}`;
+      expect(await compare(objects, (object) => server.request("POST", path, object))).to.equal(2);
+    }
   });
 
   it("agrees on every format, and on the CEL functions for formats", async () => {

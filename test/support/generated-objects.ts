@@ -24,7 +24,25 @@ const STRINGS = [
   ...["1999-01-01T00:00:00Z", "2025-01-31T12:00:00+01:00", "System", "IPAddress", "Hostname"],
 ];
 const KEYS = ["a", "b.c/d", "constructor", "__proto__", "a b"];
-const JUNK = [null, null, true, 0, -1, 1.5, 65536, 2 ** 31, 1e20, "", "a b", [], [null], ["a"], {}, { a: "b" }];
+const JUNK = [
+  null,
+  null,
+  true,
+  0,
+  -1,
+  1.5,
+  65536,
+  2 ** 31,
+  1e20,
+  "",
+  "a b",
+  [],
+  [null],
+  ["a"],
+  {},
+  { a: "b" },
+  [{ a: "b" }],
+];
 
 /** Values that mostly fit a schema. About one node in `oneIn` is spoilt, so that many objects have a single fault. */
 export function valuesFor(schema, oneIn = 25) {
@@ -142,6 +160,7 @@ export const METADATA_CASES = [
   ),
   ...[null, "2025-01-31T12:00:00Z", "yesterday"].map((creationTimestamp) => ({ creationTimestamp })),
   ...[3, -1, "3"].map((generation) => ({ generation })),
+  ...[{ manager: "a", fieldsV1: { "f:spec": {} } }, { extra: 1 }].map((entry) => ({ managedFields: [entry] })),
   { label: { a: "b" } },
   { uid: "1", selfLink: "/a" },
 ].map((metadata) => ({ name: "a", ...metadata }));

@@ -1,4 +1,4 @@
-import type { CelEnv, CelInput, CelResult, CelValue } from "@bufbuild/cel";
+import type { CelEnv, CelError, CelInput, CelResult, CelValue } from "@bufbuild/cel";
 import engines from "../engines.cjs";
 import { kubernetesFunctions } from "./library.js";
 import { withoutOptionalSyntax } from "./optional.js";
@@ -9,6 +9,8 @@ export type Bindings = Record<string, CelInput>;
 export type Evaluation = { outcome: "value"; value: CelValue } | { outcome: "failed" | "unsupported"; reason: string };
 
 type Program = (bindings: Bindings) => CelResult;
+
+const LACK = /^(?:unbound function|found no matching overload|unresolved attribute)/;
 
 const MAX_PROGRAMS = 10_000;
 const programs = new Map<string, Program | undefined>();
@@ -23,7 +25,7 @@ export function evaluate(expression: string, bindings: Bindings): Evaluation {
   const program = programs.get(expression);
   if (!program) return { outcome: "unsupported", reason: "we cannot parse it" };
   const value = program(bindings);
-  return engines.cel().isCelError(value) ? classify(value.message) : { outcome: "value", value };
+  return engines.cel().isCelError(value) ? classify(value) : { outcome: "value", value };
 }
 
 function compile(expression: string): Program | undefined {
@@ -37,9 +39,14 @@ function compile(expression: string): Program | undefined {
 }
 
 /** Other messages of the engine can quote a value, which may be a secret. */
-function classify(message: string): Evaluation {
-  if (/^(?:unbound function|found no matching overload|unresolved attribute)/.test(message)) {
-    return { outcome: "unsupported", reason: message };
-  }
+function classify(error: CelError): Evaluation {
+  const lack = messagesOf(error).find((message) => LACK.test(message));
+  if (lack) return { outcome: "unsupported", reason: lack };
+  const { message } = error;
   return { outcome: "failed", reason: /^field not found: \w+$/.test(message) ? message : "a value does not suit it" };
+}
+
+/** If both sides of `||` or `&&` fail, the engine gives the first error, with the others as its cause. */
+function messagesOf({ message, cause }: CelError): string[] {
+  return [message, ...[cause].flat().filter(engines.cel().isCelError).flatMap(messagesOf)];
 }

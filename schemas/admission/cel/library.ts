@@ -21,6 +21,13 @@ export function kubernetesFunctions(): CelFunc[] {
   const LIST = listType(DYN);
   return [
     ...engines.celExtensions().strings,
+    // The engine's own drops what lies past the limit, as JavaScript does. Go leaves it in the last part.
+    celMethod("split", STRING, [STRING, INT], listType(STRING), function (separator, limit) {
+      const parts = separator === "" ? [...this] : this.split(separator);
+      const last = Number(limit) - 1;
+      if (limit < 0n || parts.length <= limit) return parts;
+      return limit === 0n ? [] : [...parts.slice(0, last), parts.slice(last).join(separator)];
+    }),
     ...optionalFunctions(),
     // A format is its name, and `validate` gives an optional list of complaints.
     ...[...NAMED_FORMATS.keys()].map((name) => celFunc(`format.${name}`, [], STRING, () => name)),
