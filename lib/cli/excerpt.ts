@@ -1,11 +1,12 @@
 import { rereadText } from "../manifests/read-text.js";
 
-/** Gives a line of a file, or `undefined` if it cannot be read or might hold a secret. */
+/** Gives a line of a file, or as much of it as can hold no secret, or `undefined`. */
 export type ExcerptReader = (file: string, line: number) => string | undefined;
 
 const SECRET_OBJECT = /kind["']?\s*:\s*["']?\w*secret(?:list)?\b(?![-.])|stringData|^\W*data\W*:/im;
 const CREDENTIAL = /inlin|token|authoriz|api.?key|passw|bearer|:\/\/[^/\s]*@/i;
 
+const KEY = /^[\s-]*"?[a-z]{1,30}"?: /i;
 const BLOCK_OF_TEXT = /[:-]\s+[|>]/;
 
 /** A key with no value, a word under `kind` or `type`, or one plain value under a key that never holds a credential. */
@@ -28,10 +29,14 @@ export function createExcerptReader(): ExcerptReader {
     }
     const [text, level] = [current.lines[line - 1], current.levels[line - 1]];
     if (text === undefined || level === "secret") return undefined;
-    return level === "plain" || (text.length < 200 && HARMLESS_LINES.some((shape) => shape.test(text)))
-      ? text
-      : undefined;
+    return level === "plain" ? text : withoutCredential(text);
   };
+}
+
+function withoutCredential(line: string): string | undefined {
+  if (line.length < 200 && HARMLESS_LINES.some((shape) => shape.test(line))) return line;
+  const key = KEY.exec(line)?.[0];
+  return key === undefined || CREDENTIAL.test(key) ? undefined : `${key}...`;
 }
 
 type Level = "plain" | "credential" | "secret";

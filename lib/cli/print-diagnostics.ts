@@ -24,7 +24,7 @@ export function printDiagnostics(diagnostics: readonly Diagnostic[], stream: Out
     const headline = `${place}${paint(severity)}: ${printable(sentenceOf(diagnostic))} ${colors.dim(`[${code}]`)}\n`;
     if (!stream.isTTY || file === undefined || line === undefined) return headline;
     const text = readExcerpt(file, line);
-    if (text === undefined) return headline;
+    if (text === undefined || column > text.length + 1) return headline;
     const from = column > EXCERPT_WIDTH - 20 ? column - 20 : 0;
     const shown = printable(text.slice(from, from + EXCERPT_WIDTH).replaceAll("\t", " "));
     const gutter = (label: string) => colors.dim(`${label.padStart(6)} |`);

@@ -64,6 +64,11 @@ describe("printDiagnostics", () => {
     }
   });
 
+  it("shows the key, though not the value, of another line in a document with a token", () => {
+    const shown = printEveryLine("  modle: hunter2\nauthToken:\n  inline: hunter2");
+    expect(shown).to.contain("|   modle: ...\n").and.not.contain("hunter2").and.not.contain("inline");
+  });
+
   it("still shows the harmless lines beside them", () => {
     const shown = printEveryLine("kind: Secret\n---\nport: 0\nauthToken:\n  inline: hunter2\n---\nweight: 1");
     expect(shown).to.contain("| port: 0").and.contain("| weight: 1");

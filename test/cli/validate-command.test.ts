@@ -96,6 +96,11 @@ describe("the validate command", () => {
     });
   });
 
+  it("writes nothing that SARIF takes for a placeholder or a link", async () => {
+    const { stdout } = await run(["-", "-o", "sarif"], `${GOOD}"{0}[a](1)": 1\n`);
+    expect(JSON.parse(stdout).runs[0].results[0].message.text).to.contain("{{0}}\\[a\\](1): unknown field");
+  });
+
   it("writes GitHub annotations, into which a manifest cannot put a command", async () => {
     const lines = (await runOdd("github")).trimEnd().split("\n");
     expect(lines).to.have.length(3);

@@ -28,9 +28,11 @@ export const sarif: Format = (run, stream) => {
   stream.write(`${JSON.stringify(log, null, 2)}\n`);
 };
 
-/** To SARIF, `[text](1)` is a link, and a pattern in a message can look like one. */
+/** To SARIF, `{1}` is a placeholder and `[text](1)` is a link, and a pattern in a message can look like either. */
 function noteOf(diagnostic: Diagnostic): object {
-  const text = sentenceOf(diagnostic).replace(/\[([^[\]]*)\](?=\()/g, "\\[$1\\]");
+  const text = sentenceOf(diagnostic)
+    .replace(/[{}]/g, "$&$&")
+    .replace(/\[([^[\]]*)\](?=\()/g, "\\[$1\\]");
   return { level: diagnostic.severity, message: { text } };
 }
 
