@@ -14,8 +14,9 @@ const CHARACTERS_PER_VALUE = 64;
 
 /** Copies a document with its aliases expanded and its merges applied. Throws a DocumentError past a limit. */
 export function expand({ root, members }: Outline, length: number, budget: AliasBudget): unknown {
-  // Without aliases, a document has fewer values than characters.
-  const added = Math.max(0, measure(root, 0, new Map()).size - length);
+  let written = 1 + Math.ceil(length / CHARACTERS_PER_VALUE);
+  for (const { length: count } of members.values()) written += count;
+  const added = Math.max(0, measure(root, 0, new Map()).size - written);
   if (added > Math.min(Limit.AliasedValues, budget.values)) {
     const limit =
       added > Limit.AliasedValues ? `${Limit.AliasedValues} values` : `${Limit.AliasedValuesInFile} values in a file`;

@@ -145,6 +145,7 @@ spec:
       ],
       "nesting through aliases": [() => laughs(150, 1), "100 levels"],
       "alias expansion": [() => laughs(30, 9), "250000 values"],
+      "alias expansion after a long comment": [() => `#${"x".repeat(1e6)}\n${laughs(6, 9)}`, "250000 values"],
       "aliases of a long string": [
         () => `a: &a ${"x".repeat(100_000)}\nb: [${Array(1000).fill("*a")}]`,
         "250000 values",
