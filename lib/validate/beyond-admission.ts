@@ -1,7 +1,7 @@
 import { createAdmission, type Verdict } from "../../schemas/admission/admit.js";
 import { AdmissionCode } from "../../schemas/admission/codes.js";
 import { isError, type Problem } from "../../schemas/diagnostic.js";
-import { qualifiedName, type Resource } from "../../schemas/resource.js";
+import { idOf, qualifiedName, type Resource, type ResourceId } from "../../schemas/resource.js";
 import { type CheckOptions, createChecker } from "../../translators/check.js";
 import { Code } from "../../translators/codes.js";
 import { overlaysOf } from "./overlays.js";
@@ -21,12 +21,13 @@ export interface Judged {
 export function checkBeyondAdmission(all: readonly Judged[], hasCrds: boolean, options: CheckOptions): void {
   const bundled = createAdmission();
   const readable = all.flatMap(({ file, verdict, problems }) => {
-    if (verdict.outcome === "refused") return [];
+    if (verdict.outcome === "refused" || isUnreadSecret(verdict)) return [];
     const mayDiffer = hasCrds && verdict.outcome === "admitted";
     const object = mayDiffer ? readAsBundled(verdict.object, bundled.admit(verdict.object), problems) : verdict.object;
     return object ? { file, object, problems } : [];
   });
-  const present = [...producedSecrets(readable.map(({ object }) => object)), ...refusedSecrets(all)];
+  const unread = all.flatMap(({ verdict }) => (isUnreadSecret(verdict) ? qualifiedName(idIn(verdict)) : []));
+  const present = [...producedSecrets(readable.map(({ object }) => object)), ...unread];
   const stubSecrets = options.stubSecrets === true || [...present, ...(options.stubSecrets || [])];
   for (const { members, view } of overlaysOf(readable)) {
     const check = createChecker(
@@ -62,11 +63,15 @@ function readAsBundled(object: Resource, verdict: Verdict, problems: Problem[]):
   return problems.some(isError) ? undefined : object;
 }
 
-/** Their own errors are reported, so a reference to one need not claim that it is absent. */
-function refusedSecrets(all: readonly Judged[]): string[] {
-  return all.flatMap(({ verdict }) =>
-    verdict.outcome === "refused" && verdict.id.kind === "Secret" ? qualifiedName(verdict.id) : [],
-  );
+export function idIn(verdict: Verdict): ResourceId {
+  return verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
+}
+
+/** It is encrypted, or has errors of its own. Either way, a reference to it must not claim that it is absent. */
+function isUnreadSecret(verdict: Verdict): boolean {
+  if (verdict.outcome === "admitted") return false;
+  const { apiVersion, kind } = idIn(verdict);
+  return apiVersion === "v1" && kind === "Secret";
 }
 
 function soften(problem: Problem): Problem {

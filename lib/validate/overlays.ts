@@ -7,7 +7,7 @@ export interface Filed {
   file: string;
 }
 
-/** Some objects, and all objects in the order in which they see them: of a repeated name, the last is theirs. */
+/** Some objects, and the objects that they see: of a repeated name, the last is theirs. */
 export interface Overlay<T> {
   members: T[];
   view(): T[];
@@ -26,7 +26,15 @@ export function overlaysOf<T extends Filed>(all: T[]): Overlay<T>[] {
   }
   if (roots.size === 0) return [{ members: all, view: () => all }];
   const byRoot = groupBy(all, ({ file }) => [prefixesOf(file).findLast((prefix) => roots.has(prefix)) ?? ""]);
-  return [...byRoot].map(([root, members]) => ({ members, view: () => nearestLast(all, root) }));
+  const below = groupBy(all, ({ file }) => ["", ...prefixesOf(file)]);
+  // A fleet has hundreds of overlays with the same names, so a view takes only one of each name from each folder.
+  const distinct = new Map([...below].map(([prefix, objects]) => [prefix, lastOfEachName(objects)]));
+  const viewOf = (root: string) => ["", ...prefixesOf(root)].flatMap((prefix) => distinct.get(prefix) ?? []);
+  return [...byRoot].map(([root, members]) => ({ members, view: () => viewOf(root) }));
+}
+
+function lastOfEachName<T extends Filed>(all: readonly T[]): T[] {
+  return [...new Map(all.map((one) => [nameOf(one.object), one])).values()];
 }
 
 function nameOf({ apiVersion, kind, metadata }: Resource): string {
@@ -44,10 +52,4 @@ function rootsOf(repeats: readonly Filed[]): string[] {
 /** For `a/b.yaml`, these are `a/` and `a/b.yaml`. */
 function prefixesOf(file: string): string[] {
   return [...Array.from(file.matchAll(/\//g), ({ index }) => file.slice(0, index + 1)), file];
-}
-
-function nearestLast<T extends Filed>(all: readonly T[], root: string): T[] {
-  const prefixes = prefixesOf(root);
-  const byNearness = groupBy(all, ({ file }) => [prefixes.findLastIndex((prefix) => file.startsWith(prefix))]);
-  return [...byNearness].sort(([a], [b]) => a - b).flatMap(([, objects]) => objects);
 }

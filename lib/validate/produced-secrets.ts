@@ -9,6 +9,11 @@ export function producedSecrets(objects: readonly Resource[]): string[] {
   });
 }
 
+/** Whether this is a Secret that SOPS has encrypted. It is decrypted on its way to the cluster. */
+export function isEncryptedSecret(object: unknown): boolean {
+  return textAt(object, "kind") === "Secret" && textAt(object, "sops", "mac") !== "";
+}
+
 function secretNameOf(object: Resource): string | undefined {
   const is = (kind: string, group: string) => object.kind === kind && groupOf(object.apiVersion) === group;
   if (is("SealedSecret", "bitnami.com")) return object.metadata.name;

@@ -4,11 +4,12 @@ import { isCrd, readCrd } from "../../schemas/admission/crd.js";
 import { isObject } from "../../schemas/admission/json.js";
 import { type Diagnostic, isError, type Problem } from "../../schemas/diagnostic.js";
 import { type Origin, originOf } from "../../schemas/origin.js";
-import { groupOf, idOf, type ResourceId } from "../../schemas/resource.js";
+import { groupOf, idOf, type Resource, type ResourceId } from "../../schemas/resource.js";
 import type { CheckOptions } from "../../translators/check.js";
 import { ManifestCode } from "../manifests/codes.js";
 import { type ParseOptions, parseEntries } from "../manifests/parse-manifests.js";
-import { checkBeyondAdmission, type Judged } from "./beyond-admission.js";
+import { checkBeyondAdmission, idIn, type Judged } from "./beyond-admission.js";
+import { isEncryptedSecret } from "./produced-secrets.js";
 import type { ResourceReport, ValidationReport } from "./report.js";
 
 /** Also takes the options and plugins of `translate`, since they bear on what it refuses. */
@@ -67,8 +68,16 @@ interface Finding extends Omit<Judged, "verdict"> {
 function judge(entry: Input, admission: Admission): Finding {
   const { object } = entry;
   const origin = isObject(object) ? originOf(object) : undefined;
-  const verdict = object === undefined ? undefined : judgeCrd(object, admission.admit(object));
+  const verdict = object === undefined ? undefined : verdictOn(object, admission);
   return { entry, origin, file: origin?.file ?? "", verdict, problems: verdict?.problems ?? [] };
+}
+
+function verdictOn(object: unknown, admission: Admission): Verdict {
+  const verdict = admission.admit(object);
+  if (verdict.outcome !== "refused") return isCrd(object) ? judgeCrd(verdict.object, verdict) : verdict;
+  if (!isEncryptedSecret(object)) return verdict;
+  const { apiVersion, kind, namespace, name } = verdict.id;
+  return { outcome: "unknown", object: { apiVersion, kind, metadata: { namespace, name } }, problems: [] };
 }
 
 function demandUsable(crd: unknown): void {
@@ -77,17 +86,16 @@ function demandUsable(crd: unknown): void {
 }
 
 /** A CRD is not checked in full, so it counts as skipped, unless we cannot use it. */
-function judgeCrd(object: unknown, verdict: Verdict): Verdict {
-  if (verdict.outcome === "refused" || !isCrd(object)) return verdict;
-  const { problems } = readCrd(object);
-  return problems.length > 0 ? { outcome: "refused", id: idOf(verdict.object), problems } : verdict;
+function judgeCrd(crd: Resource, verdict: Verdict): Verdict {
+  const { problems } = readCrd(crd);
+  return problems.length > 0 ? { outcome: "refused", id: idOf(crd), problems } : verdict;
 }
 
 const NO_ID: ResourceId = { apiVersion: "", kind: "", namespace: "", name: "" };
 
 function reportOn({ entry, origin, verdict, problems }: Finding, options: ValidateOptions): ResourceReport {
   const { file, line } = origin ?? entry.diagnostics[0] ?? {};
-  const id = !verdict ? NO_ID : verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
+  const id = !verdict ? NO_ID : idIn(verdict);
   const isSkipped = verdict?.outcome === "unknown" && !hasPlugin(id, options);
   const found =
     isSkipped || entry.diagnostics.length === 0 ? problems : [...textDiagnostics(entry, problems), ...problems];

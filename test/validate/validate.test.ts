@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "chai";
 import { parseManifests } from "../../lib/manifests/parse-manifests.js";
+import { overlaysOf } from "../../lib/validate/overlays.js";
 import { validate } from "../../lib/validate/validate.js";
 
 const objectOf = (apiVersion, kind, name, rest) =>
@@ -89,6 +90,11 @@ describe("validate", () => {
     }
   });
 
+  it("skips a Secret that SOPS has encrypted, and counts it as present", () => {
+    const secret = objectOf("v1", "Secret", "key", 'data: {Authorization: "ENC[AES256_GCM,data:a]"}\nsops: {mac: a}');
+    expect(validate(openai() + secret, { strict: true }).summary).to.deep.equal({ valid: 1, invalid: 0, skipped: 1 });
+  });
+
   it("fails on a warning if strict, and ignores warnings but never errors", () => {
     expect(validate(openai()).ok).to.equal(true);
     expect(validate(openai(), { strict: true }).ok).to.equal(false);
@@ -118,6 +124,14 @@ describe("validate", () => {
     expect(
       failing({ "dev.yaml": gateway("dev") + route("dev"), "prod.yaml": gateway("prod") + route("prod") }),
     ).to.deep.equal([]);
+  });
+
+  it("shows an overlay only the nearest few of a name that a whole fleet repeats", () => {
+    const object = { apiVersion: "v1", kind: "Service", metadata: { namespace: "a", name: "a" } };
+    const fleet = Array.from({ length: 50 }, (_, index) => ({ object, file: `clusters/${index}/a.yaml` }));
+    const [first] = overlaysOf(fleet);
+    expect(first.view()).to.have.length.below(5);
+    expect(first.view().at(-1)).to.equal(fleet[0]);
   });
 
   it("checks a plugin's kind with the plugin", () => {
