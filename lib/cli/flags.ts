@@ -5,6 +5,17 @@ import { addPoolFlags, type PoolFlags, parseCount } from "./pool-flags.js";
 
 export const repeatable = (value: string, earlier: string[] = []) => [...earlier, value];
 
+export const PATH_HELP = 'a file, a folder or "-" for stdin';
+
+/** The first choice is the default. */
+export function choice(flags: string, description: string, choices: string[]): Option {
+  return new Option(flags, description).choices(choices).default(choices[0]);
+}
+
+export function logLevelOption(): Option {
+  return choice("--log-level <level>", "how much to log", ["debug", "info", "warn", "error"]).default("info");
+}
+
 export interface InputFlags {
   exclude?: string[];
   namespace?: string;

@@ -1,21 +1,22 @@
-import { AdmissionCode } from "../../schemas/admission/codes.js";
-import { isCrd, readCrd } from "../../schemas/admission/crd.js";
-import { DNS_LABEL } from "../../schemas/admission/names.js";
-import { nearest } from "../../schemas/admission/suggest.js";
-import { type Diagnostic, isError } from "../../schemas/diagnostic.js";
-import { originOf } from "../../schemas/origin.js";
-import { Code } from "../../translators/codes.js";
-import { UserError } from "../errors.js";
-import { ManifestCode } from "../manifests/codes.js";
-import { readManifests } from "../manifests/read-manifests.js";
-import { validateEntries } from "../validate/validate.js";
-import { ExitCode } from "./exit-code.js";
+import { AdmissionCode } from "../../../schemas/admission/codes.js";
+import { isCrd, readCrd } from "../../../schemas/admission/crd.js";
+import { DNS_LABEL } from "../../../schemas/admission/names.js";
+import { nearest } from "../../../schemas/admission/suggest.js";
+import { type Diagnostic, isError } from "../../../schemas/diagnostic.js";
+import { originOf } from "../../../schemas/origin.js";
+import { Code } from "../../../translators/codes.js";
+import { UserError } from "../../errors.js";
+import { ManifestCode } from "../../manifests/codes.js";
+import { readManifests } from "../../manifests/read-manifests.js";
+import { validateEntries } from "../../validate/validate.js";
+import { ExitCode } from "../exit-code.js";
+import { placeOf, printable, sentenceOf } from "../print-diagnostics.js";
+import { withProgress } from "../progress.js";
 import { github } from "./formats/github.js";
 import { json } from "./formats/json.js";
 import { junit } from "./formats/junit.js";
 import { sarif } from "./formats/sarif.js";
 import { text } from "./formats/text.js";
-import { placeOf, printable, sentenceOf } from "./print-diagnostics.js";
 
 const FORMATS = { text, json, junit, sarif, github };
 
@@ -48,7 +49,9 @@ export async function runValidate(paths: string[], flags: ValidateFlags): Promis
 
   const { files, skipped } = await readManifests(paths, { exclude, crds });
   const entries = files.flatMap((file) => file.entries);
-  const report = validateEntries(entries, { crds, namespace, admissionOnly, strict, ignore });
+  const report = withProgress("Checking", entries.length, process.stderr, () =>
+    validateEntries(entries, { crds, namespace, admissionOnly, strict, ignore }),
+  );
   const diagnostics = report.summary.valid + report.summary.invalid === 0 ? [NOTHING_CHECKED] : [];
   // Set first, as a reader that closes the pipe ends the process during the write.
   process.exitCode = report.ok ? ExitCode.Fine : ExitCode.BadInput;

@@ -1,7 +1,7 @@
 import { relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Diagnostic } from "../../../schemas/diagnostic.js";
-import { sentenceOf } from "../print-diagnostics.js";
+import type { Diagnostic } from "../../../../schemas/diagnostic.js";
+import { sentenceOf } from "../../print-diagnostics.js";
 import { allDiagnostics, type Format } from "./format.js";
 
 /** SARIF 2.1.0, for code scanning. */

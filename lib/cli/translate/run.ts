@@ -1,21 +1,22 @@
 import { once } from "node:events";
-import { isError } from "../../schemas/diagnostic.js";
-import { BootstrapSchema } from "../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
-import { Kinds } from "../../schemas/kinds.js";
-import { qualifiedName } from "../../schemas/resource.js";
-import { registry } from "../../translators/envoy/registry.js";
-import { staticBootstrap } from "../../translators/output/bootstrap.js";
-import { type Format, print } from "../../translators/output/print.js";
-import { ProtoJson } from "../../translators/output/proto-json.js";
-import { documentOf } from "../../translators/output/serialize.js";
-import { translate } from "../../translators/translate.js";
-import type { Translation } from "../../translators/translation.js";
-import { UserError } from "../errors.js";
-import { readManifests } from "../manifests/read-manifests.js";
-import { ExitCode } from "./exit-code.js";
-import type { TranslationFlags } from "./flags.js";
-import { printDiagnostics } from "./print-diagnostics.js";
-import { translationOptions } from "./translation-options.js";
+import { isError } from "../../../schemas/diagnostic.js";
+import { BootstrapSchema } from "../../../schemas/generated/proto/envoy/config/bootstrap/v3/bootstrap_pb.js";
+import { Kinds } from "../../../schemas/kinds.js";
+import { qualifiedName } from "../../../schemas/resource.js";
+import { registry } from "../../../translators/envoy/registry.js";
+import { staticBootstrap } from "../../../translators/output/bootstrap.js";
+import { type Format, print } from "../../../translators/output/print.js";
+import { ProtoJson } from "../../../translators/output/proto-json.js";
+import { documentOf } from "../../../translators/output/serialize.js";
+import { translate } from "../../../translators/translate.js";
+import type { Translation } from "../../../translators/translation.js";
+import { UserError } from "../../errors.js";
+import { readManifests } from "../../manifests/read-manifests.js";
+import { ExitCode } from "../exit-code.js";
+import type { TranslationFlags } from "../flags.js";
+import { printDiagnostics } from "../print-diagnostics.js";
+import { withProgress } from "../progress.js";
+import { translationOptions } from "../translation-options.js";
 
 export interface TranslateFlags extends TranslationFlags {
   output: Format;
@@ -27,10 +28,8 @@ export interface TranslateFlags extends TranslationFlags {
 export async function runTranslate(paths: string[], flags: TranslateFlags): Promise<void> {
   const options = translationOptions(flags, { stubSecrets: flags.stubSecrets });
   const { files } = await readManifests(paths, flags);
-  const translation = translate(
-    files.flatMap(({ objects }) => objects),
-    options,
-  );
+  const objects = files.flatMap((file) => file.objects);
+  const translation = withProgress("Translating", objects.length, process.stderr, () => translate(objects, options));
   const diagnostics = [...files.flatMap((file) => file.diagnostics), ...translation.diagnostics];
   printDiagnostics(diagnostics, process.stderr);
   checkGatewaysExist(options.gateways, translation);

@@ -1,8 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import type { MetricNames } from "../picker/metrics-page.js";
-import { DEFAULT_SCHEDULER, SCHEDULERS, type SchedulerName } from "../picker/schedulers/by-name.js";
-import { addInputFlags, examples, type InputFlags } from "./flags.js";
-import { addPoolFlags, type PoolFlags, parseCount } from "./pool-flags.js";
+import { type Command, InvalidArgumentError } from "commander";
+import type { MetricNames } from "../../picker/metrics-page.js";
+import type { SchedulerName } from "../../picker/schedulers/by-name.js";
+import { addInputFlags, choice, examples, type InputFlags, logLevelOption, schedulerOption } from "../flags.js";
+import { addPoolFlags, type PoolFlags, parseCount } from "../pool-flags.js";
 
 export interface PickerFlags extends InputFlags, PoolFlags {
   pool: { namespace: string; name: string };
@@ -11,7 +11,7 @@ export interface PickerFlags extends InputFlags, PoolFlags {
   adminAddress?: string;
   tlsCert?: string;
   tlsKey?: string;
-  scheduler: SchedulerName;
+  scheduler?: SchedulerName;
   maxSheddableQueue?: number;
   maxSheddableKvCacheUsage?: number;
   fallbacks?: number;
@@ -35,7 +35,7 @@ export function addPickerCommand(program: Command): void {
     .option("--admin-address <address>", "where to serve /healthz, /readyz and /metrics (default: nowhere)")
     .option("--tls-cert <file>", "serve TLS with this PEM certificate chain")
     .option("--tls-key <file>", "the PEM key of that certificate")
-    .addOption(choice("--scheduler <name>", "how to choose an endpoint", Object.keys(SCHEDULERS), DEFAULT_SCHEDULER))
+    .addOption(schedulerOption())
     .option("--max-sheddable-queue <count>", "a longer queue takes only critical requests (default: 5)", parseCount)
     .option("--max-sheddable-kv-cache-usage <share>", "so does a fuller KV cache (default: 0.8)", parseShare)
     .option("--fallbacks <count>", "endpoints to list after the pick, for another gateway (default: 0)", parseCount)
@@ -46,16 +46,9 @@ export function addPickerCommand(program: Command): void {
     .option("--metric <role=name>", "their gauge for waiting, running or kvCacheUsage (repeatable)", parseMetric)
     .option("--scrape-interval <ms>", "the time between scrapes under traffic (default: by pool size)", parseCount)
     .option("--drain-delay <seconds>", "serve this long after SIGTERM (default: 5 on Kubernetes, else 0)", parseAmount)
-    .addOption(choice("--log-level <level>", "debug logs each request", ["debug", "info", "warn", "error"], "info"))
+    .addOption(logLevelOption())
     .addHelpText("after", examples("picker --pool default/llama manifests/ --admin-address 127.0.0.1:9090"))
-    .action(async (paths: string[], flags: PickerFlags) => {
-      const { runPicker } = await import("./run-picker.js");
-      await runPicker(paths, flags);
-    });
-}
-
-function choice(flags: string, description: string, choices: string[], fallback = choices[0]): Option {
-  return new Option(flags, description).choices(choices).default(fallback);
+    .action(async (paths, flags) => (await import("./run.js")).runPicker(paths, flags));
 }
 
 function parsePool(text: string): PickerFlags["pool"] {

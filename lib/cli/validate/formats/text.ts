@@ -1,6 +1,6 @@
-import type { SkipReason } from "../../manifests/find-files.js";
-import { RENDER_FIRST } from "../../manifests/flaw.js";
-import { colorsFor, printDiagnostics } from "../print-diagnostics.js";
+import type { SkipReason } from "../../../manifests/find-files.js";
+import { RENDER_FIRST } from "../../../manifests/flaw.js";
+import { colorsFor, printDiagnostics } from "../../print-diagnostics.js";
 import { allDiagnostics, type Format, type Run } from "./format.js";
 
 const SKIPPED: Readonly<Record<SkipReason, [one: string, many: string]>> = {

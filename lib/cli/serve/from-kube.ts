@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { DEFAULT_OPTIONS, type ResolvedOptions } from "../../translators/options.js";
-import { createTranslator } from "../../translators/translate.js";
-import { withGatewayAddresses } from "../kube/gateway-addresses.js";
-import { startController } from "../kube/index.js";
-import { currentNamespace, loadKubeConfig } from "../kube/kube-config.js";
-import type { ServeContext, ServeFlags, Source } from "./serve-command.js";
+import { DEFAULT_OPTIONS, type ResolvedOptions } from "../../../translators/options.js";
+import { createTranslator } from "../../../translators/translate.js";
+import { withGatewayAddresses } from "../../kube/gateway-addresses.js";
+import { startController } from "../../kube/index.js";
+import { currentNamespace, loadKubeConfig } from "../../kube/kube-config.js";
+import type { ServeContext, ServeFlags, Source } from "./run.js";
 
 export function serveKube(flags: ServeFlags, context: ServeContext): Promise<Source> {
   const { logger, registry, signal } = context;

@@ -2,17 +2,17 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createSecureContext } from "node:tls";
 import { collectDefaultMetrics, Registry } from "prom-client";
-import { startAdminServer } from "../admin-server.js";
-import { messageOf, UserError } from "../errors.js";
-import { createProcessor, type Processor, type ProcessorOptions } from "../ext-proc/processor.js";
-import { type ProcessorServerOptions, startProcessorServer } from "../ext-proc/server.js";
-import { createLogger, type Logger } from "../logger.js";
-import { watchManifests } from "../manifests/watch-manifests.js";
-import { createPoolReader, type PoolReading } from "../picker/pool-reader.js";
-import { SCHEDULERS } from "../picker/schedulers/by-name.js";
-import { createDiagnosticLog } from "../serve/diagnostic-log.js";
-import type { PickerFlags } from "./picker-command.js";
-import { poolOptions } from "./pool-flags.js";
+import { startAdminServer } from "../../admin-server.js";
+import { messageOf, UserError } from "../../errors.js";
+import { createProcessor, type Processor, type ProcessorOptions } from "../../ext-proc/processor.js";
+import { type ProcessorServerOptions, startProcessorServer } from "../../ext-proc/server.js";
+import { createLogger, type Logger } from "../../logger.js";
+import { watchManifests } from "../../manifests/watch-manifests.js";
+import { createPoolReader, type PoolReading } from "../../picker/pool-reader.js";
+import { DEFAULT_SCHEDULER, SCHEDULERS } from "../../picker/schedulers/by-name.js";
+import { createDiagnosticLog } from "../../serve/diagnostic-log.js";
+import { poolOptions } from "../pool-flags.js";
+import type { PickerFlags } from "./command.js";
 
 /** Kubernetes sends SIGTERM while the gateways may still list this Pod. */
 const KUBERNETES_DRAIN_DELAY_SECONDS = 5;
@@ -56,7 +56,7 @@ export async function runPicker(paths: string[], flags: PickerFlags): Promise<vo
 /** Calls `onObjects` once before it resolves, and again after each change. */
 async function follow(paths: string[], flags: PickerFlags, logger: Logger, onObjects: OnObjects): Promise<Closable> {
   if (paths.length > 0) return watchManifests(paths, { exclude: flags.exclude, logger, onChange: onObjects });
-  const { watchPool } = await import("./picker-kube.js");
+  const { watchPool } = await import("./from-kube.js");
   return watchPool({ ...flags.pool, kind: flags.kind }, logger, onObjects);
 }
 
@@ -74,7 +74,8 @@ function setUp(flags: PickerFlags, observers: Pick<ProcessorOptions, "logger" | 
         bodyMode,
         maxBufferedBytes,
         countTokens,
-        scheduler: () => SCHEDULERS[flags.scheduler]({ maxSheddableQueue, maxSheddableKvCacheUsage }),
+        scheduler: () =>
+          SCHEDULERS[flags.scheduler ?? DEFAULT_SCHEDULER]({ maxSheddableQueue, maxSheddableKvCacheUsage }),
         scrape: { path: flags.metricsPath, names: flags.metric, intervalMs: flags.scrapeInterval },
       }),
     };

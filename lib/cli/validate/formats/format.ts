@@ -1,7 +1,7 @@
-import type { Diagnostic } from "../../../schemas/diagnostic.js";
-import type { Skipped } from "../../manifests/find-files.js";
-import { diagnosticsOf, type ValidationReport } from "../../validate/report.js";
-import type { Output } from "../print-diagnostics.js";
+import type { Diagnostic } from "../../../../schemas/diagnostic.js";
+import type { Skipped } from "../../../manifests/find-files.js";
+import { diagnosticsOf, type ValidationReport } from "../../../validate/report.js";
+import type { Output } from "../../print-diagnostics.js";
 
 /** One run of the `validate` command. */
 export interface Run extends ValidationReport {

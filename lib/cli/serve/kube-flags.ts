@@ -1,6 +1,6 @@
 // The flags of `serve --kube`. This file loads at every start, so it imports nothing heavy.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { repeatable } from "./flags.js";
+import { repeatable } from "../flags.js";
 
 interface ObjectName {
   namespace: string;

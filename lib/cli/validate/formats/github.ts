@@ -1,7 +1,7 @@
 import { relative } from "node:path";
-import type { Diagnostic } from "../../../schemas/diagnostic.js";
-import { STDIN } from "../../manifests/read-text.js";
-import { printable, sentenceOf } from "../print-diagnostics.js";
+import type { Diagnostic } from "../../../../schemas/diagnostic.js";
+import { STDIN } from "../../../manifests/read-text.js";
+import { printable, sentenceOf } from "../../print-diagnostics.js";
 import { allDiagnostics, type Format } from "./format.js";
 import { summaryOf } from "./text.js";
 

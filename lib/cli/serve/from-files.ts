@@ -1,10 +1,10 @@
 import { addAbortSignal } from "node:stream";
-import { createTranslator } from "../../translators/translate.js";
-import { watchManifests } from "../manifests/watch-manifests.js";
-import { createSecretOverlay } from "../serve/environment-secrets.js";
-import type { InputFlags } from "./flags.js";
-import type { ServeContext, Source } from "./serve-command.js";
-import { checkGatewaysExist } from "./translate-command.js";
+import { createTranslator } from "../../../translators/translate.js";
+import { watchManifests } from "../../manifests/watch-manifests.js";
+import { createSecretOverlay } from "../../serve/environment-secrets.js";
+import type { InputFlags } from "../flags.js";
+import { checkGatewaysExist } from "../translate/run.js";
+import type { ServeContext, Source } from "./run.js";
 
 export interface FilesFlags extends InputFlags {
   secret?: string[];

@@ -1,11 +1,11 @@
-import type { Resource } from "../../schemas/resource.js";
-import { MODEL_KINDS } from "../../translators/pool/picker-objects.js";
-import { poolKindsNamed } from "../../translators/pool/pool-kinds.js";
-import { isKind } from "../../translators/scope.js";
-import { type ClusterWatch, WATCHED_KINDS, watchCluster } from "../kube/index.js";
-import { WATCHED_PODS } from "../kube/watched-kinds.js";
-import type { Logger } from "../logger.js";
-import type { PoolName } from "../picker/pool-reader.js";
+import type { Resource } from "../../../schemas/resource.js";
+import { MODEL_KINDS } from "../../../translators/pool/picker-objects.js";
+import { poolKindsNamed } from "../../../translators/pool/pool-kinds.js";
+import { isKind } from "../../../translators/scope.js";
+import { type ClusterWatch, WATCHED_KINDS, watchCluster } from "../../kube/index.js";
+import { WATCHED_PODS } from "../../kube/watched-kinds.js";
+import type { Logger } from "../../logger.js";
+import type { PoolName } from "../../picker/pool-reader.js";
 
 /** A cluster may run hundreds of pickers, and a CRD is seldom installed. */
 const DISCOVERY_INTERVAL_MS = 15_000;

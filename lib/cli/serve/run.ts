@@ -1,23 +1,23 @@
 import { once } from "node:events";
 import { collectDefaultMetrics, Registry } from "prom-client";
-import type { ResolvedOptions } from "../../translators/options.js";
-import type { Translation } from "../../translators/translation.js";
-import { startAdminServer } from "../admin-server.js";
-import { UserError } from "../errors.js";
-import { createLogger, type Logger } from "../logger.js";
-import type { SchedulerName } from "../picker/schedulers/by-name.js";
-import { systemCaBundle } from "../serve/ca-bundle.js";
-import { startDataPlane } from "../serve/data-plane.js";
-import { createDiagnosticLog } from "../serve/diagnostic-log.js";
-import { findEnvoy } from "../serve/envoy-process.js";
-import { startManagedEnvoy } from "../serve/managed-envoy.js";
-import { createPortGuard } from "../serve/port-guard.js";
-import { describeListeners } from "../serve/summary.js";
-import { ExitCode } from "./exit-code.js";
-import type { TranslationFlags } from "./flags.js";
+import type { ResolvedOptions } from "../../../translators/options.js";
+import type { Translation } from "../../../translators/translation.js";
+import { startAdminServer } from "../../admin-server.js";
+import { UserError } from "../../errors.js";
+import { createLogger, type Logger } from "../../logger.js";
+import type { SchedulerName } from "../../picker/schedulers/by-name.js";
+import { systemCaBundle } from "../../serve/ca-bundle.js";
+import { startDataPlane } from "../../serve/data-plane.js";
+import { createDiagnosticLog } from "../../serve/diagnostic-log.js";
+import { findEnvoy } from "../../serve/envoy-process.js";
+import { startManagedEnvoy } from "../../serve/managed-envoy.js";
+import { createPortGuard } from "../../serve/port-guard.js";
+import { describeListeners } from "../../serve/summary.js";
+import { ExitCode } from "../exit-code.js";
+import type { TranslationFlags } from "../flags.js";
+import { translationOptions } from "../translation-options.js";
+import { type FilesFlags, serveFiles } from "./from-files.js";
 import type { KubeFlags } from "./kube-flags.js";
-import { type FilesFlags, serveFiles } from "./serve-files.js";
-import { translationOptions } from "./translation-options.js";
 
 export interface ServeFlags extends TranslationFlags, FilesFlags, KubeFlags {
   envoy?: boolean;
@@ -97,7 +97,7 @@ async function start(paths: string[], flags: ServeFlags, stopping: AbortControll
       latest = translation;
     },
   };
-  const kube = flags.kube ? await import("./serve-kube.js") : undefined;
+  const kube = flags.kube ? await import("./from-kube.js") : undefined;
   started.push(await (kube?.serveKube(flags, context) ?? serveFiles(paths, flags, context)));
   if (!latest) return;
 

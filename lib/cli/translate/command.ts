@@ -1,0 +1,16 @@
+import type { Command } from "commander";
+import { addTranslationFlags, choice, examples, PATH_HELP } from "../flags.js";
+
+export function addTranslateCommand(program: Command): void {
+  const command = program
+    .command("translate")
+    .description("print the Envoy config, processor settings and statuses that manifests give")
+    .argument("<path...>", PATH_HELP)
+    .addOption(choice("-o, --output <format>", "the format of the output", ["yaml", "json"]))
+    .option("--stub-secrets", "treat each absent Secret as present")
+    .option("--show-secrets", "print secrets instead of [redacted]")
+    .option("--bootstrap", "print a static Envoy config, which needs no xDS server");
+  addTranslationFlags(command)
+    .addHelpText("after", examples("translate manifests/ --stub-secrets > golden.yaml"))
+    .action(async (paths, flags) => (await import("./run.js")).runTranslate(paths, flags));
+}
