@@ -28,7 +28,8 @@ function targetKey(target: PolicyTarget): string {
 
 /** Of the policies that name exactly this target, the oldest. */
 export function winningPolicy(target: PolicyTarget, reader: Reader): BackendTLSPolicy | undefined {
-  return policiesOf(reader.list(Kinds.BackendTLSPolicy), targetKey(target)).toSorted(compareAge)[0];
+  const policies = reader.list(Kinds.BackendTLSPolicy);
+  return policies.length === 0 ? undefined : policiesOf(policies, targetKey(target)).toSorted(compareAge)[0];
 }
 
 /** The TLS that a BackendTLSPolicy asks for. A broken policy is an error at `field`, never a fall back to plaintext. */
