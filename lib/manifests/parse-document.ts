@@ -86,6 +86,7 @@ function explain(error: unknown, text: string): DocumentError {
 function cureFor(reason: string, text: string): string {
   if (text.includes("{{")) return IF_TEMPLATE;
   if (/^```/m.test(text)) return 'remove the lines of Markdown that start with "```"';
+  if (/^%(?:YAML|TAG) /m.test(text)) return 'remove the directives that start with "%", which kubectl refuses too';
   if (text.includes(":\u00a0")) return "replace the no-break space after a colon with a plain space";
   if (/^[ \t]*\/[/*]/m.test(text)) return 'remove the comments that start with "//" or "/*"';
   if (reason.includes("tab char")) return "indent with spaces";

@@ -21,7 +21,10 @@ export function describeUnknownField(field: UnknownField, root: Schema): Problem
         );
   }
   const isMapping = schema.type === "object";
-  return report(key, isMapping ? adviceFor(key, known, parent, root) : "no mapping belongs here");
+  return report(
+    key,
+    isMapping ? adviceFor(key, known, parent, root) : "first mend the type of the value that holds it",
+  );
 }
 
 /** In `{inline:sk-123}`, `{kind: Inline, sk-123}` and `password: {abc}`, YAML takes a secret for a key with no value. */

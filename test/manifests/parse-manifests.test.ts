@@ -56,6 +56,7 @@ describe("parseManifests", () => {
     const CAUSES = {
       "```yaml\nkind: A\n```": "Markdown",
       "kind: A\nname:\u00a0a\nb: 1": "no-break space",
+      "%YAML 1.1\n---\nkind: A": "remove the directives",
       '// about\n{"kind": "A"}': "comments",
       "kind: A\r---\rkind: B\r": "CR alone",
       "k\0i\0n\0d\0": "UTF-8",
