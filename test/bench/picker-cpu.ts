@@ -5,8 +5,8 @@ import { type Rig, withRigs } from "./ext-proc/rig.js";
 import { median } from "./median.js";
 
 const KB = 1024;
-const WARM_UP_REQUESTS = 6000;
-const ROUNDS = 5;
+const WARM_UP_REQUESTS = 10_000;
+const ROUNDS = 7;
 const ROUND_MS = 800;
 
 async function warmUp({ port }: Rig) {
