@@ -1,6 +1,6 @@
 export { type Admission, type AdmissionOptions, createAdmission, type Verdict } from "../schemas/admission/admit.js";
 export type { Diagnostic, Position, Problem } from "../schemas/diagnostic.js";
-export { Kinds } from "../schemas/kinds.js";
+export { type Backend, type InferencePoolV1, Kinds, type LLMServerPool, type LLMService } from "../schemas/kinds.js";
 export type { GroupKind, ObjectMeta, Resource, ResourceId } from "../schemas/resource.js";
 export { builtInPlugins } from "../translators/built-in-plugins.js";
 export { orderFilters } from "../translators/gateway/order-filters.js";

@@ -13,6 +13,7 @@ import type { BackendId } from "./route/model.js";
 import { resolveRoute } from "./route/resolve-route.js";
 import { byKind, isKind, kindName, kindOf, type Scope } from "./scope.js";
 
+/** The options of the translation that the objects are checked for. */
 export interface CheckOptions extends Partial<ResolvedOptions> {
   plugins?: readonly Resolver[];
 }

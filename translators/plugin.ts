@@ -119,6 +119,7 @@ export const FILTER_STAGES = [
   "Route",
 ] as const;
 
+/** A stage of a listener's HTTP filter chain. */
 export type FilterStage = (typeof FILTER_STAGES)[number];
 
 /** A listener filter and its place in the chain. */

@@ -7,6 +7,7 @@ import type { Outcome } from "./plugin.js";
 import { kindName, kindOf } from "./scope.js";
 import type { BackendTranslation } from "./translation.js";
 
+/** The options of a translation, and what a host knows that `translate` would work out itself. */
 export interface TranslateBackendOptions extends TranslateOptions {
   /** The host's Gateways that route to the object. A pool's status has an entry for each. */
   parents?: Outcome["gateways"];

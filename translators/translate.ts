@@ -11,6 +11,7 @@ import type { Outcome } from "./plugin.js";
 import { kindName } from "./scope.js";
 import type { Translation } from "./translation.js";
 
+/** Translates again and again, and remembers what it has worked out. */
 export interface Translator {
   /**
    * The same result as `translate`, at the cost of what has changed since the last call. An object counts as

@@ -10,6 +10,7 @@ import { createTokenService } from "../tokens/token-service.js";
 import type { Exchange } from "./exchange.js";
 import { createStreams } from "./streams.js";
 
+/** The settings of `createProcessor`. All have defaults. */
 export interface ProcessorOptions extends PickerOptions {
   /** By default nothing is logged. */
   logger?: Logger;

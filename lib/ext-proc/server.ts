@@ -20,6 +20,7 @@ export const PROCESSOR_HTTP2_OPTIONS: Readonly<ServerOptions & { streamResetBurs
     settings: { initialWindowSize: 4 * MIB, maxFrameSize: MIB },
   };
 
+/** Where and how `startProcessorServer` listens. */
 export interface ProcessorServerOptions {
   /** `unix:PATH` or `HOST:PORT`. */
   address: string;
@@ -31,6 +32,7 @@ export interface ProcessorServerOptions {
   drainTimeoutMs?: number;
 }
 
+/** A running server from `startProcessorServer`. */
 export interface ProcessorServer {
   /** Where it listens, with the port filled in if 0 was asked for. */
   readonly address: string;

@@ -19,6 +19,7 @@ export interface ClusterWrites extends ClusterReads {
   readonly kubernetes?: readonly Resource[];
 }
 
+/** What to watch, and who writes. */
 export interface ControllerOptions<T extends ClusterWrites> extends WatchClusterOptions<T> {
   /** Marks what is ours. Give translation the same. The default is `envoy-backends.dev/controller`. */
   controllerName?: string;
@@ -28,6 +29,7 @@ export interface ControllerOptions<T extends ClusterWrites> extends WatchCluster
   isLeader?(): boolean;
 }
 
+/** A running controller from `startController`. */
 export interface Controller {
   /** Whether this replica is the one that writes, at this moment. */
   isLeader(): boolean;

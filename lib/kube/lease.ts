@@ -4,6 +4,7 @@ import { pause } from "./backoff.js";
 import { causeOf, hasStatus } from "./client.js";
 import type { Connection } from "./connection.js";
 
+/** The Lease by which replicas choose the one that writes. */
 export interface LeaseOptions {
   namespace: string;
   name: string;

@@ -20,6 +20,7 @@ export interface ClusterReads {
   readonly diagnostics?: readonly Diagnostic[];
 }
 
+/** What to watch, and what to do with it. `T` is the result of `translate`. */
 export interface WatchClusterOptions<T extends ClusterReads> extends ConnectionOptions {
   /** The default is `WATCHED_KINDS`. A later entry for a kind replaces an earlier one. */
   kinds?: readonly WatchedKind[];
@@ -33,6 +34,7 @@ export interface WatchClusterOptions<T extends ClusterReads> extends ConnectionO
   publish(translation: T): void | Promise<void>;
 }
 
+/** A running watch from `watchCluster`. */
 export interface ClusterWatch {
   /** Stops all background work. `publish` is not called after this resolves. */
   close(): Promise<void>;

@@ -11,6 +11,7 @@ import { type Logger, silentLogger } from "../logger.js";
 import { DeltaStream } from "./delta-stream.js";
 import { createSnapshotter, type Snapshot } from "./snapshot.js";
 
+/** The settings of `createAds`. */
 export interface AdsOptions {
   /** Hears of each update that Envoy rejects, with the objects behind it. By default nothing is logged. */
   logger?: Logger;
@@ -36,6 +37,7 @@ export interface Ads {
 
 const MAX_WARMING_MS = 10_000;
 
+/** Creates the ADS service. It answers nothing until `publish` gives it resources. */
 export function createAds({ logger = silentLogger, clusterLingerMs = 10_000 }: AdsOptions = {}): Ads {
   const snapshotOf = createSnapshotter();
   const streams = new Map<DeltaStream, PassThrough>();

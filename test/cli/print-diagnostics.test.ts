@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { expect } from "chai";
 import { printDiagnostics } from "../../lib/cli/print-diagnostics.js";
-import { folderOf } from "../support/folder.js";
+import { temporaryFolder } from "../support/temporary-folder.js";
 
 const PROBLEM = { severity: "error", code: "Code", field: "spec.port", message: "is wrong" };
 
@@ -14,7 +14,7 @@ function print(diagnostics, isTTY) {
 
 /** What a terminal shows for a diagnostic on every line of a file. */
 function printEveryLine(content) {
-  const file = join(folderOf({ "a.yaml": content }), "a.yaml");
+  const file = join(temporaryFolder({ "a.yaml": content }), "a.yaml");
   return stripVTControlCharacters(
     print(
       content.split("\n").map((_, index) => ({ ...PROBLEM, file, line: index + 1, column: 3 })),

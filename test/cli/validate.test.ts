@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "chai";
 import { runCommand } from "../support/command.js";
-import { folderOf } from "../support/folder.js";
+import { temporaryFolder } from "../support/temporary-folder.js";
 
 const GOOD = `apiVersion: gateway.kgateway.dev/v1alpha1
 kind: Backend
@@ -16,7 +16,7 @@ spec:
 const ODD_FILE = "odd, 100% <&>.yaml";
 
 describe("the validate command", () => {
-  const cwd = folderOf({
+  const cwd = temporaryFolder({
     "good.yaml": GOOD,
     "warning.yaml": GOOD.replace("80", "0443"),
     [ODD_FILE]: `${GOOD}        "<a>&\\"%\\n::error::\\x01": 1\n---\nkind: Deployment\napiVersion: apps/v1\n`,

@@ -16,7 +16,7 @@ import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServers } from "../support/model-server.js";
 import { llmService, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
-import { startTraffic } from "../support/traffic.js";
+import { watchForFailures } from "../support/steady-traffic.js";
 
 describeWithAddresses("the example host", () => {
   let space, port, providers, servers;
@@ -61,7 +61,7 @@ describeWithAddresses("the example host", () => {
   it("serves an AI Backend and a pool, and changes a key, a host and the Pods without a failed request", async () => {
     await untilSaid("ai", "Hello from old");
     await untilSaid("llm", "Hello from pod-0");
-    const traffic = startTraffic([() => ask("ai"), () => ask("ai"), () => ask("llm"), () => ask("llm")]);
+    const traffic = watchForFailures([() => ask("ai"), () => ask("ai"), () => ask("llm"), () => ask("llm")]);
     try {
       await space.apply(secret("key", { Authorization: "key-2" }));
       await eventually(() => providers[0].requests.at(-1).headers.authorization === "Bearer key-2");

@@ -11,7 +11,7 @@ import { startModelServer, startModelServers } from "../support/model-server.js"
 import { backend, backendRef, gateway, object, rule, tlsPolicy } from "../support/objects.js";
 import { ALPHA_GROUP, inferenceModel, llmService, poolMember, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
-import { startTraffic } from "../support/traffic.js";
+import { watchForFailures } from "../support/steady-traffic.js";
 
 const ARGS = ["--allow-cidr=127.0.0.0/8", "--lease-duration=3", "--picker-limit=memory=200Mi"];
 const isAccepted = ({ status }) => conditionsOf(status).Accepted === "True Accepted";
@@ -46,7 +46,7 @@ describeWithAddresses("serve --kube, as the shipped manifests run it", function 
   /** Runs `change` while requests go to a Static Backend, an AI Backend and the pool, and expects none to fail. */
   async function underTraffic(change, gatewayPods = [first]) {
     const paths = ["/web", "/v1/chat/completions", ...(picker ? ["/llm"] : [])];
-    const traffic = startTraffic(gatewayPods.flatMap((each) => paths.map((path) => () => ask(path, each))));
+    const traffic = watchForFailures(gatewayPods.flatMap((each) => paths.map((path) => () => ask(path, each))));
     await change().finally(async () => expect(await traffic.stop()).to.deep.equal([]));
   }
 
@@ -139,7 +139,7 @@ describeWithAddresses("serve --kube, as the shipped manifests run it", function 
     const twins = await Promise.all([0, 1].map(() => startModelServer()));
     await space.apply(staticBackend("churn-0", web.port), moving(0));
     await untilServed("/moving");
-    const following = startTraffic([() => ask("/moving")]);
+    const following = watchForFailures([() => ask("/moving")]);
     await underTraffic(async () => {
       // Each round makes a Backend, moves a live route to it, edits a live Backend, adds a route and deletes the old Backend.
       for (let round = 1; round <= 100; round++) {

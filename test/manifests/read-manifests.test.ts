@@ -4,7 +4,7 @@ import { expect } from "chai";
 import { UserError } from "../../lib/errors.js";
 import { Limit } from "../../lib/manifests/limits.js";
 import { readManifests } from "../../lib/manifests/read-manifests.js";
-import { folderOf } from "../support/folder.js";
+import { temporaryFolder } from "../support/temporary-folder.js";
 
 const SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: é}\n";
 
@@ -24,7 +24,7 @@ async function read(folder, options?, paths = [""]) {
 describe("readManifests", () => {
   it("reads a repository's manifests, and says what it passed over", async () => {
     const { files, skipped, codes } = await read(
-      folderOf({
+      temporaryFolder({
         "a.yaml": SERVICE,
         "b/c.yml": SERVICE,
         "b/d.json": '{"apiVersion": "v1", "kind": "Service"}',
@@ -59,7 +59,7 @@ describe("readManifests", () => {
   });
 
   it("reports a broken file that mentions one of our groups or kinds", async () => {
-    const folder = folderOf({
+    const folder = temporaryFolder({
       "a.yaml": "apiVersion: gateway.kgateway.dev/v1alpha1\n  : [",
       "b.yaml": "kind: backend\n'",
     });
@@ -67,19 +67,19 @@ describe("readManifests", () => {
   });
 
   it("reads whatever is named, and each file once", async () => {
-    const folder = folderOf({ "a.yaml": SERVICE, "notes.txt": "kind: Other", ".hidden/b.yaml": SERVICE });
+    const folder = temporaryFolder({ "a.yaml": SERVICE, "notes.txt": "kind: Other", ".hidden/b.yaml": SERVICE });
     const { files } = await read(folder, {}, ["a.yaml", "", "notes.txt", ".hidden", "a.yaml"]);
     expect(files).to.deep.equal(["a.yaml", "notes.txt", ".hidden/b.yaml"]);
   });
 
   it("reads the files of a kind that a later CRD defines", async () => {
     const crd = readFileSync("fixtures/admission/widget-crd.yaml");
-    const folder = folderOf({ "a.yaml": "apiVersion: test.example.com/v1\nkind: Widget", "z.yaml": crd });
+    const folder = temporaryFolder({ "a.yaml": "apiVersion: test.example.com/v1\nkind: Widget", "z.yaml": crd });
     expect((await read(folder)).files).to.deep.equal(["a.yaml", "z.yaml"]);
   });
 
   it("excludes by name at any depth, or by path", async () => {
-    const folder = folderOf({
+    const folder = temporaryFolder({
       "a.yaml": SERVICE,
       "b/a.draft.yaml": SERVICE,
       "b/old/a.yaml": SERVICE,
@@ -89,7 +89,7 @@ describe("readManifests", () => {
   });
 
   it("follows links, but not in circles, and reports a broken one", async () => {
-    const folder = folderOf({ "..data/a.yaml": SERVICE });
+    const folder = temporaryFolder({ "..data/a.yaml": SERVICE });
     symlinkSync("..data/a.yaml", join(folder, "a.yaml"));
     symlinkSync(".", join(folder, "loop"));
     symlinkSync("absent", join(folder, "broken.yaml"));
@@ -99,20 +99,20 @@ describe("readManifests", () => {
   it("reads UTF-8 with a byte order mark, and UTF-16", async () => {
     const little = () => Buffer.from(`\ufeff${SERVICE.replaceAll("\n", "\r\n")}`, "utf16le");
     const { objects } = await read(
-      folderOf({ "a.yaml": `\ufeff${SERVICE}`, "b.yaml": little(), "c.yaml": little().swap16() }),
+      temporaryFolder({ "a.yaml": `\ufeff${SERVICE}`, "b.yaml": little(), "c.yaml": little().swap16() }),
     );
     expect(objects).to.deep.equal(Array(3).fill({ apiVersion: "v1", kind: "Service", metadata: { name: "é" } }));
   });
 
   it("refuses a manifest that is too large, and reads the rest", async () => {
-    const folder = folderOf({ "a.yaml": SERVICE, "b.yaml": SERVICE, "data.json": "[" });
+    const folder = temporaryFolder({ "a.yaml": SERVICE, "b.yaml": SERVICE, "data.json": "[" });
     for (const file of ["a.yaml", "data.json"]) truncateSync(join(folder, file), Limit.Bytes + 1);
     const { codes, objects } = await read(folder);
     expect([codes, objects.length]).to.deep.equal([["LimitExceeded"], 1]);
   });
 
   it("throws for a path that does not exist", async () => {
-    const error = await read(folderOf({}), {}, ["absent"]).catch((thrown) => thrown);
+    const error = await read(temporaryFolder({}), {}, ["absent"]).catch((thrown) => thrown);
     expect(error).to.be.instanceOf(UserError).with.property("message").that.contains("absent does not exist");
   });
 });

@@ -1,3 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { eventually } from "./eventually.js";
+
 /** Keeps `clients` requests under way until `stop`, which gives the count of each outcome that `request` returned. */
 export function steadyTraffic(request, { clients = 4 } = {}) {
   const counts = {};
@@ -14,6 +17,28 @@ export function steadyTraffic(request, { clients = 4 } = {}) {
       isRunning = false;
       await Promise.all(loops);
       return counts;
+    },
+  };
+}
+
+/** Steady requests from each of `senders`, a little apart. `stop` waits for two more of each, and gives what went wrong. */
+export function watchForFailures(senders) {
+  const outcomeOf = (sendOne) => async () => {
+    await sleep(5);
+    const { status, text } = await sendOne();
+    return status === 200 ? status : `${status} ${text}`;
+  };
+  const streams = senders.map((sendOne) => steadyTraffic(outcomeOf(sendOne), { clients: 1 }));
+  const sent = ({ counts }) => Object.values(counts).reduce((sum, count) => sum + count, 0);
+  return {
+    async stop() {
+      const before = streams.map(sent);
+      await eventually(() => streams.every((stream, index) => sent(stream) > before[index] + 1)).finally(() =>
+        Promise.all(streams.map((stream) => stream.stop())),
+      );
+      return streams.flatMap(({ counts: { 200: _, ...failures } }, index) =>
+        Object.entries(failures).map(([outcome, count]) => `sender ${index}, ${count} times: ${outcome}`),
+      );
     },
   };
 }

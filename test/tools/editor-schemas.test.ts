@@ -4,7 +4,7 @@ import { Ajv } from "ajv";
 import { expect } from "chai";
 import { parseManifests } from "../../lib/manifests/parse-manifests.js";
 import { writeEditorSchemas } from "../../lib/tools/editor-schemas.js";
-import { folderOf } from "../support/folder.js";
+import { temporaryFolder } from "../support/temporary-folder.js";
 
 describe("the JSON Schemas for editors", () => {
   const { objects } = parseManifests(readFileSync("fixtures/examples/ai-failover.yaml", "utf8"));
@@ -16,7 +16,7 @@ describe("the JSON Schemas for editors", () => {
     );
 
   before(() => {
-    folder = folderOf({});
+    folder = temporaryFolder({});
     writeEditorSchemas(folder);
   });
 

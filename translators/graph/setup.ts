@@ -5,6 +5,7 @@ import type { Plugin } from "../plugin.js";
 import { byKind } from "../scope.js";
 import { Store } from "./store.js";
 
+/** The options of a translation. Each has a fixed default. */
 export interface TranslateOptions extends Partial<ResolvedOptions> {
   /** Plugins for further kinds. One for a built-in kind replaces ours. */
   plugins?: readonly Plugin[];

@@ -12,6 +12,7 @@ import type { BackendTranslation, Translation } from "../translation.js";
 import { type Format, print } from "./print.js";
 import { ProtoJson } from "./proto-json.js";
 
+/** The settings of `serialize`. */
 export interface SerializeOptions {
   /** The default is `yaml`. */
   format?: Format;

@@ -4,6 +4,7 @@ import { type Prefix, PrefixMemory, prefixesOf } from "./prefix-memory.js";
 import { rank } from "./rank.js";
 import type { Endpoint, Load, Scheduler, SchedulerOptions, SchedulingRequest } from "./scheduler.js";
 
+/** The settings of `createAffinityScheduler`. */
 export interface AffinityOptions extends SchedulerOptions {
   /**
    * How many bytes of prompts one server's prefix cache holds, at about four bytes a token. The scheduler keeps at

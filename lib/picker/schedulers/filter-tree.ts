@@ -2,6 +2,7 @@ import { eligibleEndpoints } from "./eligible.js";
 import { rank } from "./rank.js";
 import type { Endpoint, Scheduler, SchedulerOptions, SchedulingRequest } from "./scheduler.js";
 
+/** The settings of `createFilterTreeScheduler`. */
 export interface FilterTreeOptions extends SchedulerOptions {
   /** A critical request follows its LoRA adapter only to endpoints with fewer requests waiting. Default: 50. */
   readonly adapterQueueLimit?: number;

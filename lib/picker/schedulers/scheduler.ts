@@ -27,6 +27,7 @@ export interface Endpoint {
   readonly load: Load | undefined;
 }
 
+/** What a scheduler knows of one request. */
 export interface SchedulingRequest {
   /** The model that the server will see, after any rewrite. Undefined if the request has no JSON body. */
   readonly model: string | undefined;
