@@ -18,11 +18,7 @@ export function compareAge(
 
 /** The items in order of their keys, keeping the first of each key. */
 export function sortedUnique<T>(items: Iterable<T>, keyOf: (item: T) => string): T[] {
-  const sorted = [...items].sort((a, b) => compareText(keyOf(a), keyOf(b)));
-  let last: string | undefined;
-  return sorted.filter((item) => {
-    const previous = last;
-    last = keyOf(item);
-    return last !== previous;
-  });
+  const keyed = Array.from(items, (item) => ({ key: keyOf(item), item }));
+  keyed.sort((a, b) => compareText(a.key, b.key));
+  return keyed.filter(({ key }, index) => key !== keyed[index - 1]?.key).map(({ item }) => item);
 }

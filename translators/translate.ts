@@ -1,4 +1,4 @@
-import { computed } from "@preact/signals-core";
+import { batch, computed } from "@preact/signals-core";
 import { Kinds } from "../schemas/kinds.js";
 import { BackendGraph } from "./graph/backend-graph.js";
 import { diagnoseAdmission, mergeEmitted, sortDiagnostics } from "./graph/collect.js";
@@ -46,9 +46,11 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
     ...kinds.flatMap(({ nodes }) => nodes.value),
     ...new Set(routes.usedPorts.value.flatMap((id) => backends.find(id) ?? [])),
   ]);
-  const emitted = computed(() => mergeEmitted(nodes.value.flatMap(({ output }) => output.value.emitted ?? [])));
+  const emitted = computed(() =>
+    mergeEmitted(nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined)),
+  );
   const usedSecrets = computed(() => {
-    const names = nodes.value.flatMap(({ resolution }) => resolution.value.usedSecrets);
+    const names = nodes.value.flatMap((node) => node.usedSecrets.value);
     return [...new Set([...names, ...gateways.usedSecrets.value])].sort();
   });
 
@@ -58,26 +60,32 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
     summary(kindName(Kinds.HTTPRoute), () => routes.reports.value),
   ].sort((a, b) => compareText(a.name, b.name));
 
+  const assembled = computed(() => {
+    const parts = summaries.map(({ part }) => part.value);
+    const { clusters, endpoints, processor, kubernetes } = emitted.value;
+    return {
+      clusters,
+      endpoints,
+      listeners: gateways.listeners.value,
+      routes: routes.tables.value,
+      secrets: gateways.secrets.value,
+      processor,
+      kubernetes,
+      statuses: parts.reduce<Translation["statuses"]>((all, { statuses }) => all.concat(statuses), []),
+      diagnostics: parts.flatMap(({ diagnostics }) => diagnostics),
+      usedSecrets: usedSecrets.value,
+    };
+  });
+
+  // With a subscriber, a change marks what depends on it. Without one, every signal is asked whether it has changed.
+  assembled.subscribe(() => {});
+
   return {
     translate(objects) {
-      store.update(objects);
-      const { clusters, endpoints, processor, kubernetes } = emitted.value;
-      const parts = summaries.map(({ part }) => part.value);
-      return {
-        clusters,
-        endpoints,
-        listeners: gateways.listeners.value,
-        routes: routes.tables.value,
-        secrets: gateways.secrets.value,
-        processor,
-        kubernetes,
-        statuses: parts.reduce<Translation["statuses"]>((all, { statuses }) => all.concat(statuses), []),
-        diagnostics: sortDiagnostics([
-          ...store.faultyEntries().flatMap(diagnoseAdmission),
-          ...parts.flatMap(({ diagnostics }) => diagnostics),
-        ]),
-        usedSecrets: usedSecrets.value,
-      };
+      batch(() => store.update(objects));
+      const translation = assembled.value;
+      const diagnostics = [...store.faultyEntries().flatMap(diagnoseAdmission), ...translation.diagnostics];
+      return { ...translation, diagnostics: sortDiagnostics(diagnostics) };
     },
   };
 }

@@ -22,7 +22,7 @@ export function checkUnique(list: readonly unknown[], schema: Schema, path: Path
 }
 
 /** What tells an item from the others in its list. */
-export function identityOf(item: unknown, list: Schema): string {
+function identityOf(item: unknown, list: Schema): string {
   return fingerprint(list["x-kubernetes-list-map-keys"]?.map((key) => fieldOf(item, key)) ?? item);
 }
 

@@ -41,6 +41,12 @@ describe("the translate command", () => {
     expect(code).to.equal(1);
   });
 
+  it("prints text beyond ASCII as UTF-8", async () => {
+    const matches = [{ headers: [{ name: "x-city", value: "Zürich" }] }];
+    const { stdout } = await translate([gateway("gateway", [{}]), route("r", [{ matches }])]);
+    expect(stdout).to.contain("exact: Zürich");
+  });
+
   it("names both files of an object that is defined in two ways", async () => {
     const cwd = temporaryFolder();
     for (const [file, port] of Object.entries({ "a.yaml": 80, "b.yaml": 81 }))

@@ -9,8 +9,6 @@ import { eventually } from "./eventually.js";
 import { freePort, send } from "./http.js";
 import { gateway } from "./objects.js";
 
-export { backendRef, route } from "./objects.js";
-
 /**
  * Real Envoy, fed by our ADS and our processor. It serves the objects and the Gateway `default/gateway`, whose one
  * HTTP listener is on `port`. `update` replaces the objects, waits for Envoy, and rejects if Envoy refuses anything.

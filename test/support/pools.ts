@@ -2,7 +2,7 @@ import { podOf } from "./model-server.js";
 import { backendRef, object, service } from "./objects.js";
 
 export const ALPHA_GROUP = "inference.networking.x-k8s.io";
-export const V1_GROUP = "inference.networking.k8s.io";
+const V1_GROUP = "inference.networking.k8s.io";
 
 /** Each pool here selects the Pods whose label `app` is its name. */
 export function serverPool(name, targetPort = 8000) {

@@ -20,7 +20,8 @@ export class BackendNode {
   readonly output: ReadonlySignal<Output>;
   /** It stays the same while only the cluster changes, so that routes are left alone. */
   readonly target = stable(() => this.output.value.target);
-  readonly report = computed(() => this.#report());
+  readonly report = stable(() => this.#report());
+  readonly usedSecrets = stable(() => this.resolution.value.usedSecrets);
 
   constructor(
     private readonly plugin: Plugin,

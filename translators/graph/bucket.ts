@@ -11,7 +11,7 @@ export interface OwnSlot {
 type Name = { namespace: string; name: string };
 
 /** The objects of one kind, in one namespace or in all. */
-export class Bucket {
+class Bucket {
   readonly #slots = new Map<string, OwnSlot>();
   /** Changes whenever an object comes or goes. */
   readonly #membership = signal({});

@@ -5,36 +5,27 @@ import type { Emitted } from "../plugin.js";
 import type { Translation } from "../translation.js";
 import { diagnoseEntry, type Entry } from "./entry.js";
 
+type Merged = Pick<Translation, "clusters" | "endpoints" | "processor" | "kubernetes">;
+
+const NONE: readonly never[] = [];
+
 /** What the objects have emitted, as sorted lists that hold each shared resource once. */
-export function mergeEmitted(
-  all: readonly Emitted[],
-): Pick<Translation, "clusters" | "endpoints" | "processor" | "kubernetes"> {
-  function merge<T>(itemsOf: (emitted: Emitted) => T[] | undefined, keyOf: (item: T) => string): T[] {
-    const items: T[] = [];
-    for (const emitted of all) {
-      const some = itemsOf(emitted);
-      if (some) items.push(...some);
-    }
-    return sortedUnique(items, keyOf);
+export function mergeEmitted(all: readonly Emitted[]): Merged {
+  const merged: Merged = { clusters: [], endpoints: [], processor: { providers: [], pools: [] }, kubernetes: [] };
+  const { clusters, endpoints, processor, kubernetes } = merged;
+  for (const emitted of all) {
+    for (const cluster of emitted.clusters) clusters.push(cluster);
+    for (const assignment of emitted.endpoints ?? NONE) endpoints.push(assignment);
+    for (const object of emitted.kubernetes ?? NONE) kubernetes.push(object);
+    for (const provider of emitted.processor?.providers ?? NONE) processor.providers.push(provider);
+    for (const pool of emitted.processor?.pools ?? NONE) processor.pools.push(pool);
   }
   const byId = ({ id }: { id: string }) => id;
   return {
-    clusters: merge(
-      ({ clusters }) => clusters,
-      ({ name }) => name,
-    ),
-    endpoints: merge(
-      ({ endpoints }) => endpoints,
-      ({ clusterName }) => clusterName,
-    ),
-    processor: {
-      providers: merge(({ processor }) => processor?.providers, byId),
-      pools: merge(({ processor }) => processor?.pools, byId),
-    },
-    kubernetes: merge(
-      ({ kubernetes }) => kubernetes,
-      ({ kind, metadata }) => `${qualifiedName(metadata)} ${kind}`,
-    ),
+    clusters: sortedUnique(clusters, ({ name }) => name),
+    endpoints: sortedUnique(endpoints, ({ clusterName }) => clusterName),
+    processor: { providers: sortedUnique(processor.providers, byId), pools: sortedUnique(processor.pools, byId) },
+    kubernetes: sortedUnique(kubernetes, ({ kind, metadata }) => `${qualifiedName(metadata)} ${kind}`),
   };
 }
 

@@ -27,7 +27,8 @@ function* jsonPieces(entries: [string, unknown][]): Generator<string> {
     }
     let separator = "[";
     for (const batch of batches(value)) {
-      yield separator + JSON.stringify([batch], undefined, 2).slice("[\n  [".length, -"\n  ]\n]".length);
+      yield separator;
+      yield JSON.stringify([batch], undefined, 2).slice("[\n  [".length, -"\n  ]\n]".length);
       separator = ",";
     }
     yield "\n  ]";

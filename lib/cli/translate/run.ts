@@ -39,7 +39,9 @@ export async function runTranslate(paths: string[], flags: TranslateFlags): Prom
   if (isEmpty || diagnostics.some(isError)) process.exitCode = ExitCode.BadInput;
   const document = flags.bootstrap ? bootstrapOf(translation, flags) : documentOf(translation, flags);
   for (const piece of print(document, flags.output)) {
-    if (!process.stdout.write(piece)) await once(process.stdout, "drain");
+    // The bytes are the same for ASCII, and Node copies Latin-1 several times faster than it encodes UTF-8.
+    const encoding = Buffer.byteLength(piece) === piece.length ? "latin1" : "utf8";
+    if (!process.stdout.write(piece, encoding)) await once(process.stdout, "drain");
   }
 }
 

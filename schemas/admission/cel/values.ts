@@ -21,7 +21,7 @@ export function toCel(value: unknown, schema: Schema = {}): CelInput {
 }
 
 /** The names by which a rule may select a field. */
-export function celNamesOf(field: string): string[] {
+function celNamesOf(field: string): string[] {
   if (RESERVED.has(field)) return [`__${field}__`, field];
   return [field.replace(/__|[-./]/g, (found) => `__${ESCAPES[found]}__`)];
 }
