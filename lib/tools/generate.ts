@@ -2,5 +2,6 @@
 import { generateBindings } from "./generate-bindings.js";
 import { generateSchemas } from "./generate-schemas.js";
 
-generateBindings();
+// `--from-crds` leaves out the Envoy bindings, which need Go.
+if (!process.argv.includes("--from-crds")) generateBindings();
 await generateSchemas();
