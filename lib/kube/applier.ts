@@ -24,6 +24,11 @@ const MUST_NOT_EXIST = "1";
 /** An object that someone else has under a name that we want. */
 class NameTakenError extends Error {}
 
+interface Outcome {
+  isUntried?: true;
+  refusal?: string;
+}
+
 /** Keeps the objects that a translation yields in the cluster, by server-side apply. */
 export class Applier {
   readonly #connection: Connection;
@@ -33,7 +38,8 @@ export class Applier {
   readonly #reflectors: Reflector[] = [];
   /** What we last applied, and the server's answer. Only the server knows its defaults, so drift is a change from that. */
   readonly #applied = new Map<string, { wanted: Resource; result: Resource }>();
-  readonly #reported = new WeakMap<Resource, string>();
+  /** By owner, how the last try went. */
+  #outcomes = new Map<string, Outcome>();
 
   constructor(connection: Connection, controllerName: string, onChange: () => void) {
     this.#connection = connection;
@@ -41,21 +47,39 @@ export class Applier {
     this.#onChange = onChange;
   }
 
-  /** The writes that the cluster still needs. An owner's objects are one write: they go in order, or not at all. */
-  plan(objects: readonly Resource[]): Write[] {
+  /**
+   * The writes that the cluster still needs. An owner's objects are one write: they go in order, or not at all. Those
+   * of an owner that is leaving are not repaired, since that would undo the work of the garbage collector.
+   */
+  plan(objects: readonly Resource[], isLeaving: (owner: string) => boolean): Write[] {
     for (const object of [...PICKER_KINDS, ...objects]) this.#watch(object);
     const wanted = new Set(objects.map((object) => keyOf(idOf(object))));
     for (const key of this.#applied.keys()) if (!wanted.has(key)) this.#applied.delete(key);
-    const applies = [...groupBy(objects, ownerKey)]
-      .filter(([, group]) => !group.every((object) => this.#isInPlace(object)))
-      .map(([key, group]): Write => ({ operation: "apply", key, goal: group, run: () => this.#applyGroup(group) }));
+    const groups = [...groupBy(objects, ownerKey)];
+    const due = groups.filter(([owner, group]) => !group.every((each) => this.#isInPlace(each)) && !isLeaving(owner));
+    const earlier = this.#outcomes;
+    this.#outcomes = new Map(groups.map(([owner]) => [owner, {}]));
+    for (const [owner] of due) this.#outcomes.set(owner, earlier.get(owner) ?? { isUntried: true });
+    const applies = due.map(([owner, group]): Write => {
+      return { operation: "apply", key: `objects of ${owner}`, goal: group, run: () => this.#try(owner, group) };
+    });
     const deletes = this.#reflectors
       .flatMap(({ entries }) => [...entries])
       .filter(([key, { object }]) => !wanted.has(key) && this.#isLeftOver(object))
-      .map(([key, { object }]): Write => {
-        return { operation: "delete", key, goal: [object.metadata.uid], run: () => this.#delete(object) };
+      .map(([key, entry]): Write => {
+        return { operation: "delete", key, goal: [entry.object.metadata.uid], run: () => this.#delete(entry) };
       });
     return [...applies, ...deletes];
+  }
+
+  /** Whether the last plan has a write for an owner's objects that has yet to run for the first time. */
+  isUntried(owner: string): boolean {
+    return this.#outcomes.get(owner)?.isUntried === true;
+  }
+
+  /** Why an owner's objects cannot be applied, while that is so. */
+  refusalOf(owner: string): string | undefined {
+    return this.#outcomes.get(owner)?.refusal;
   }
 
   #watch({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): void {
@@ -85,18 +109,28 @@ export class Applier {
     return isOwned && object.metadata.deletionTimestamp === undefined;
   }
 
-  async #applyGroup(group: readonly Resource[]): Promise<void> {
+  async #try(owner: string, group: readonly Resource[]): Promise<void> {
+    let refusal = this.refusalOf(owner);
     try {
-      // All are checked before any is written: a RoleBinding to someone else's Role would hand out that Role.
-      const live = await Promise.all(group.map((object) => this.#fetchIfOurs(object)));
-      for (const [index, object] of group.entries()) {
-        const entry = live[index];
-        if (!entry || !this.#isInPlace(object, entry)) await this.#apply(object, entry);
-      }
+      await this.#applyGroup(group);
+      refusal = undefined;
     } catch (error) {
-      if (group[0] && (error instanceof NameTakenError || hasStatus(error, 403, 422)))
-        await this.#report(group[0], error);
+      const isNew = isRefusal(error) && causeOf(error) !== refusal;
+      if (isNew) refusal = causeOf(error);
+      if (isNew && group[0]) await this.#report(group[0], causeOf(error));
       throw error;
+    } finally {
+      this.#outcomes.set(owner, { refusal });
+      this.#onChange();
+    }
+  }
+
+  async #applyGroup(group: readonly Resource[]): Promise<void> {
+    // All are checked before any is written: a RoleBinding to someone else's Role would hand out that Role.
+    const live = await allInOrder(group.map((object) => this.#fetchIfOurs(object)));
+    for (const [index, object] of group.entries()) {
+      const entry = live[index];
+      if (!entry || !this.#isInPlace(object, entry)) await this.#apply(object, entry);
     }
   }
 
@@ -127,20 +161,18 @@ export class Applier {
     this.#applied.set(keyOf(idOf(wanted)), { wanted, result: toEntry(result, wanted).object });
   }
 
-  async #delete(object: Resource): Promise<void> {
-    const body = { preconditions: { uid: object.metadata.uid }, propagationPolicy: "Background" };
+  /** The version makes it fail if the object has been orphaned or taken by another since we saw it. */
+  async #delete({ object, resourceVersion }: Entry): Promise<void> {
+    const body = { preconditions: { uid: object.metadata.uid, resourceVersion }, propagationPolicy: "Background" };
     await this.#connection.client.send({ method: "DELETE", path: this.#pathOf(object), body }).catch((error) => {
       if (!hasStatus(error, 404)) throw error;
     });
   }
 
   /** Puts an Event on the owner, whose author cannot read our log. */
-  async #report(object: Resource, error: unknown): Promise<void> {
-    const message = causeOf(error);
+  async #report(object: Resource, message: string): Promise<void> {
     const call = warningEvent(object, message, this.#controllerName);
-    if (!call || this.#reported.get(object) === message) return;
-    this.#reported.set(object, message);
-    await this.#connection.client.send(call).catch(() => {});
+    if (call) await this.#connection.client.send(call).catch(() => {});
   }
 
   #pathOf(object: Resource): string {
@@ -149,7 +181,20 @@ export class Applier {
 }
 
 function ownerKey(object: Resource): string[] {
-  return [`objects of ${keyOf({ ...idOf(object), ...ownerOf(object) })}`];
+  return [keyOf({ ...idOf(object), ...ownerOf(object) })];
+}
+
+/** A failure that lasts until someone changes the cluster. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof NameTakenError || hasStatus(error, 403, 422);
+}
+
+/** Rejects with the first failure in the list. The first in time would change a status's message from try to try. */
+async function allInOrder<T>(promises: readonly Promise<T>[]): Promise<T[]> {
+  return (await Promise.allSettled(promises)).map((result) => {
+    if (result.status === "rejected") throw result.reason;
+    return result.value;
+  });
 }
 
 function warningEvent(object: Resource, message: string, component: string): Call | undefined {

@@ -1,10 +1,9 @@
 import type { Resource } from "../../schemas/resource.js";
 import { DEFAULT_OPTIONS } from "../../translators/options.js";
 import type { ObjectStatus } from "../../translators/translation.js";
-import { Applier } from "./applier.js";
 import { connect } from "./connection.js";
 import { Elector, type LeaseOptions } from "./lease.js";
-import { createStatusPlanner } from "./status-writer.js";
+import { createWritePlanner } from "./plan-writes.js";
 import { type ClusterReads, follow, type WatchClusterOptions } from "./watch-cluster.js";
 import { startWriteQueue, type WriteQueue } from "./write-queue.js";
 
@@ -14,7 +13,8 @@ export interface ClusterWrites extends ClusterReads {
   readonly statuses?: readonly ObjectStatus[];
   /**
    * Objects to apply and to keep from drifting. One that exists and is not ours is left alone, and so are the others
-   * of its owner. One with an owner is deleted when it leaves this list. Without the list, nothing is applied or deleted.
+   * of its owner, whose status then says so. One with an owner is deleted when it leaves this list. Without the list,
+   * nothing is applied or deleted.
    */
   readonly kubernetes?: readonly Resource[];
 }
@@ -55,12 +55,8 @@ export function startController<T extends ClusterWrites>(options: ControllerOpti
     const translate = (objects: readonly Resource[]) => options.translate(objects);
     const { reflectors, ended } = await follow(connection, { kinds: options.kinds, translate, publish }, poke);
     await elector?.start();
-    const planStatuses = createStatusPlanner(connection, reflectors, controllerName);
-    const applier = new Applier(connection, controllerName, poke);
-    queue = startWriteQueue(connection, isLeader, () => [
-      ...(published.kubernetes ? applier.plan(published.kubernetes) : []),
-      ...planStatuses(published.statuses ?? []),
-    ]);
+    const plan = createWritePlanner(connection, reflectors, controllerName, poke);
+    queue = startWriteQueue(connection, isLeader, () => plan(published.statuses ?? [], published.kubernetes));
 
     return {
       isLeader,

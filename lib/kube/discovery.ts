@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { apiVersionOf } from "../../schemas/admission/definition.js";
 import { groupOf, type ResourceId } from "../../schemas/resource.js";
 import { pause } from "./backoff.js";
-import { type Client, readJson } from "./client.js";
+import { ApiError, type Client, readJson } from "./client.js";
 
 /** One version of a kind, as the cluster serves it. */
 export interface Served {
@@ -34,10 +34,14 @@ const AGGREGATED = ["v2", "v2beta1"]
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
   .join(",");
 
+const READY_TRIES = 40;
+const READY_RETRY_MS = 250;
+
 /** Follows which kinds the cluster serves. Polling needs no rights, unlike a watch of CRDs, and costs one 304. */
 export async function startDiscovery(client: Client, intervalMs: number, signal: AbortSignal): Promise<Discovery> {
   const events = new EventEmitter().setMaxListeners(0);
   const [core, groups] = [catalog(client, "/api"), catalog(client, "/apis")];
+  await untilReady(client, signal);
   await Promise.all([core.refresh(), groups.refresh()]);
 
   async function poll(): Promise<void> {
@@ -57,6 +61,19 @@ export async function startDiscovery(client: Client, intervalMs: number, signal:
       await once(events, "refreshed", { signal });
     },
   };
+}
+
+/**
+ * A server that is starting lists no CRDs yet, and we would publish an empty config. The wait is bounded, since a check
+ * that is nothing to us may fail for good. A proxy that hides the path causes no wait.
+ */
+async function untilReady(client: Client, signal: AbortSignal): Promise<void> {
+  const isStarting = () =>
+    client.open({ path: "/readyz" }).then(
+      (response) => void response.resume(),
+      (error) => (error instanceof ApiError ? error.status >= 500 : Promise.reject(error)),
+    );
+  for (let tries = 1; tries < READY_TRIES && (await isStarting()); tries++) await pause(READY_RETRY_MS, signal);
 }
 
 /** The path of a collection, in one namespace or in all. */

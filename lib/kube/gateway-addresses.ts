@@ -10,7 +10,7 @@ interface ServiceAddresses extends Resource {
   status?: { loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] } };
 }
 
-/** Gives each Gateway's status the addresses of the Service in front of Envoy, if that is among the objects. */
+/** Gives each Gateway's status the addresses of the Service in front of Envoy, or none if that is not among the objects. */
 export function withGatewayAddresses(
   statuses: ObjectStatus[],
   { namespace, name }: { namespace: string; name: string },
@@ -19,8 +19,7 @@ export function withGatewayAddresses(
   const service = objects.find(
     ({ kind, metadata }) => kind === Kinds.Service.kind && metadata.name === name && metadata.namespace === namespace,
   );
-  if (!service) return statuses;
-  const addresses = addressesOf(service).slice(0, MAX_ADDRESSES);
+  const addresses = service ? addressesOf(service).slice(0, MAX_ADDRESSES) : [];
   return statuses.map((each) =>
     each.kind === Kinds.Gateway.kind ? { ...each, status: { ...each.status, addresses } } : each,
   );

@@ -1,7 +1,14 @@
 import type { Condition } from "../../translators/conditions.js";
 
 /** The condition types that only we set on our objects. Any other type is another controller's, and stays. */
-const OUR_TYPES = new Set(["Accepted", "ResolvedRefs", "Programmed", "Conflicted", "PartiallyInvalid"]);
+const OUR_TYPES = new Set([
+  "Accepted",
+  "ResolvedRefs",
+  "Programmed",
+  "Conflicted",
+  "PartiallyInvalid",
+  "OverlappingTLSConfig",
+]);
 
 /** The lists that controllers share, and how long the APIs let them grow. */
 const SHARED_LISTS = new Map([

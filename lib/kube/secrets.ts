@@ -17,8 +17,8 @@ export class UsedSecrets {
   /** By `namespace/name`. One that does not exist is `undefined`. */
   readonly #held = new Map<string, Resource | undefined>();
   readonly #stale = new Set<string>();
-  /** Those that the API server keeps refusing. */
-  readonly #unreadable = new Set<string>();
+  /** Those that the API server keeps refusing, and how often each has been put off. */
+  readonly #unreadable = new Map<string, number>();
 
   /** `onChange` is called when `load` has something to fetch. */
   constructor(connection: Connection, onChange: () => void) {
@@ -85,10 +85,10 @@ export class UsedSecrets {
 
   #putOff(key: string, error: ApiError): Resource | undefined {
     const { logger, signal } = this.#connection;
-    if (!this.#unreadable.has(key))
-      logger.error({ secret: key, cause: causeOf(error) }, "cannot read a Secret; trying again");
-    this.#unreadable.add(key);
-    void pause(LONGEST_RETRY_MS, signal).then(() => this.#invalidate(key));
+    const count = this.#unreadable.get(key) ?? 0;
+    if (count === 0) logger.error({ secret: key, cause: causeOf(error) }, "cannot read a Secret; trying again");
+    this.#unreadable.set(key, count + 1);
+    void pause(backoffMs(count, LONGEST_RETRY_MS), signal).then(() => this.#invalidate(key));
     return this.#held.get(key);
   }
 }

@@ -5,7 +5,16 @@ import { startCommand } from "../support/command.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
 import { freePort, send } from "../support/http.js";
-import { aiBackend, endpointSlice, httpRoute, pod, secret, service, staticBackend } from "../support/kube-objects.js";
+import {
+  aiBackend,
+  endpointSlice,
+  httpRoute,
+  kgatewayCrd,
+  pod,
+  secret,
+  service,
+  staticBackend,
+} from "../support/kube-objects.js";
 import { describeWithAddresses } from "../support/loopback.js";
 import { startModelServer, startModelServers } from "../support/model-server.js";
 import { backend, backendRef, gateway, object, rule, tlsPolicy } from "../support/objects.js";
@@ -23,6 +32,7 @@ describeWithAddresses("serve --kube, as the shipped manifests run it", function 
   before(async function () {
     cluster = await sharedCluster(this);
     [home, space, port] = [cluster.within("envoy-backends"), await cluster.namespace("serve"), await freePort()];
+    await cluster.installCrds([kgatewayCrd("BackendConfigPolicy")]);
     web = await startModelServer({ name: "web" });
     provider = await startProvider({ token: ["old-key", "new-key"] });
     servers = await startModelServers(4);
@@ -184,6 +194,12 @@ describeWithAddresses("serve --kube, as the shipped manifests run it", function 
       await space.apply(secret("absent", { Authorization: "new-key" }));
       await space.until(broken, isAccepted);
     });
+  });
+
+  it("warns of a kgateway policy that targets one of its Backends", async () => {
+    const spec = { targetRefs: [{ group: "gateway.kgateway.dev", kind: "Backend", name: "web" }] };
+    await space.apply(object("gateway.kgateway.dev/v1alpha1", "BackendConfigPolicy", "tuning", { spec }));
+    await first.serve.waitFor(/BackendConfigPolicy is not supported, so Backend .*web.* is served without it/);
   });
 
   it("fails no request while the API server restarts, and then follows it again", async () => {

@@ -208,6 +208,57 @@ describe("startController", () => {
       await space.until(deployment);
     });
 
+    it("says in the pool's status that a name is taken, the same under a new leader, until it is free", async () => {
+      const pool = serverPool("llm");
+      const taken = [service(NAME, 80), { ...role, rules: [] }];
+      await space.apply(...taken, pool);
+      const translate = (objects) => ({ ...pickers()(objects), ...statusFrom(accepted)(objects) });
+      const first = await start(translate);
+      const { status } = await space.until(pool, ({ status }) => conditionsOf(status).Accepted === "False Invalid");
+      expect(status.conditions[0].message).to.include(`Role ${space.name}/${NAME} exists and is not ours`);
+
+      await first.close();
+      await start(translate);
+      await eventually(() => errors.length >= 2);
+      await expectNoFurtherWrites();
+      expect(proxy.writes().filter(({ url }) => url.includes("/status"))).to.have.length(1);
+
+      for (const each of taken) await space.delete(each);
+      await space.until(pool, ({ status }) => conditionsOf(status).Accepted === "True Accepted");
+    });
+
+    it("lets a picker be orphaned while its pool is deleted", async () => {
+      const pool = serverPool("llm");
+      await space.apply({ ...pool, metadata: { ...pool.metadata, finalizers: ["example.com/hold"] } });
+      await start(pickers());
+      await space.until(deployment);
+      await space.delete(pool);
+      await expectNoFurtherWrites();
+
+      // As the garbage collector does for `kubectl delete --cascade=orphan`.
+      await space.patch(deployment, { metadata: { ownerReferences: null } });
+      await expectNoFurtherWrites();
+      await space.patch(pool, { metadata: { finalizers: null } });
+      await eventually(async () => !(await space.get(role)));
+      expect((await space.get(deployment)).metadata).not.to.have.property("ownerReferences");
+    });
+
+    it("does not delete an object that has changed hands since it last saw it", async () => {
+      await space.apply(serverPool("llm"));
+      const first = await start(pickers());
+      await space.until(deployment);
+      await first.close();
+
+      let lists = 1;
+      proxy.refuses = ({ method, url }) => method === "DELETE" || (url.includes("/roles?") && lists-- <= 0);
+      await start(() => ({ kubernetes: [] }));
+      await eventually(() => errors.length >= 5);
+      await space.patch(role, { metadata: { ownerReferences: null } });
+      proxy.refuses = ({ url }) => url.includes("/roles?");
+      await eventually(() => proxy.writes().some(({ url, text }) => url.includes("/roles/") && text.includes(":409")));
+      expect(await space.get(role)).not.to.equal(undefined);
+    });
+
     it("does not take over an object that appears between its look and its write", async () => {
       await space.apply({ ...role, rules: [] }, serverPool("llm"));
       let blind = 1;

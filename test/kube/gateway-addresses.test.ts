@@ -26,7 +26,7 @@ describe("withGatewayAddresses", () => {
     expect(addressesAt("None")).to.deep.equal([]);
   });
 
-  it("leaves the addresses alone without that Service", () => {
-    expect(statusesWith("other/envoy", { spec: { clusterIPs: ["10.0.0.1"] } })).to.deep.equal([{}, {}]);
+  it("takes the addresses away once that Service is gone", () => {
+    expect(statusesWith("other/envoy", { spec: { clusterIPs: ["10.0.0.1"] } })).to.deep.equal([{ addresses: [] }, {}]);
   });
 });

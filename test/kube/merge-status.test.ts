@@ -35,6 +35,14 @@ describe("mergeStatus", () => {
     });
   });
 
+  it("drops each condition that we set only while its fault lasts", () => {
+    const faults = ["OverlappingTLSConfig", "PartiallyInvalid"].map((type) => live(type));
+    const listeners = (...conditions) => ({ listeners: [{ name: "a", conditions }] });
+    expect(merge(listeners(wanted("Accepted")), listeners(live("Accepted"), ...faults))).to.deep.equal(
+      listeners(live("Accepted")),
+    );
+  });
+
   for (const [list, ref] of [
     ["parents", "parentRef"],
     ["ancestors", "ancestorRef"],

@@ -6,7 +6,7 @@ import { startApiProxy } from "../support/api-proxy.js";
 import { sharedCluster } from "../support/cluster.js";
 import { eventually } from "../support/eventually.js";
 import { listen } from "../support/http.js";
-import { pod, secret, staticBackend } from "../support/kube-objects.js";
+import { kgatewayCrd, pod, secret, staticBackend } from "../support/kube-objects.js";
 import { object } from "../support/objects.js";
 
 describe("watchCluster", () => {
@@ -58,6 +58,13 @@ describe("watchCluster", () => {
     expect(names("Backend")).to.deep.equal(["one"]);
     expect(names("ConfigMap")).to.have.length(510);
     expect(names("GatewayClass")).to.include("envoy-backends");
+  });
+
+  it("asks a server that is starting for its kinds only once it is ready", async () => {
+    let unready = 2;
+    proxy.answers = ({ url }) => url === "/readyz" && unready-- > 0 && 500;
+    await start(only("Backend"));
+    expect(proxy.calls.findIndex(({ url }) => url !== "/readyz")).to.equal(3);
   });
 
   it("keeps an object's identity until something that translation reads has changed", async () => {
@@ -134,15 +141,7 @@ describe("watchCluster", () => {
 
   it("takes up a kind whose CRD is installed later, and lets go of it when the CRD is deleted", async () => {
     const policy = object("gateway.kgateway.dev/v1alpha1", "TrafficPolicy", "late");
-    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-    const crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "trafficpolicies.gateway.kgateway.dev", {
-      spec: {
-        group: "gateway.kgateway.dev",
-        scope: "Namespaced",
-        names: { kind: "TrafficPolicy", plural: "trafficpolicies" },
-        versions: [{ name: "v1alpha1", served: true, storage: true, schema }],
-      },
-    });
+    const crd = kgatewayCrd("TrafficPolicy");
     await start(only("TrafficPolicy"));
     await cluster.installCrds([crd]);
     await space.apply(policy);

@@ -24,6 +24,8 @@ export async function startApiProxy(cluster) {
     calls: [],
     /** While it returns true for a call, that call's connection is dropped. */
     refuses: (_call) => false,
+    /** A status that it returns for a call is the answer, in place of the API server's. */
+    answers: (_call) => undefined,
     /** May change the path of a call. */
     rewrite: (url) => url,
     /** The calls that could change something, other than a Lease. */
@@ -38,6 +40,8 @@ export async function startApiProxy(cluster) {
     const call = { method, url, text: "" };
     if (proxy.refuses(call)) return void response.destroy();
     proxy.calls.push(call);
+    const status = proxy.answers(call);
+    if (status) return void response.writeHead(status).end();
     open.add(response);
     const upstream = request({
       host: "127.0.0.1",

@@ -42,3 +42,12 @@ export function endpointSlice(serviceName, port, host = "127.0.0.1") {
   const labels = { "kubernetes.io/service-name": serviceName };
   return object("discovery.k8s.io/v1", "EndpointSlice", serviceName, fields, { labels });
 }
+
+/** A CRD for one of kgateway's policies, which takes any content. */
+export function kgatewayCrd(kind) {
+  const [group, plural] = ["gateway.kgateway.dev", kind.toLowerCase().replace(/y$/, "ies")];
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const versions = [{ name: "v1alpha1", served: true, storage: true, schema }];
+  const spec = { group, scope: "Namespaced", names: { kind, plural }, versions };
+  return object("apiextensions.k8s.io/v1", "CustomResourceDefinition", `${plural}.${group}`, { spec });
+}

@@ -17,6 +17,10 @@ describe("the status of a Gateway", () => {
   const listenersOf = (listeners, ...objects) =>
     statusOf([gateway("gateway", listeners), ...objects], "Gateway", "gateway").listeners;
 
+  it("has an empty list of listeners if admission refuses it, so that the earlier ones go", () => {
+    expect(listenersOf([{ port: 0 }])).to.eql([]);
+  });
+
   it("counts the routes of each listener, and notes the generation", () => {
     const objects = [
       gateway("gateway", [{ hostname: "a.test" }, { hostname: "b.test" }], { generation: 4 }),

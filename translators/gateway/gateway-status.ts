@@ -29,7 +29,9 @@ export function gatewayStatus(
 
 export function refusedGatewayStatus(problems: readonly Problem[], generation: number | undefined): object {
   const objection = objectTo("Invalid", problems.filter(isError));
-  return { conditions: ["Accepted", "Programmed"].map((type) => condition(type, generation, objection)) };
+  const conditions = ["Accepted", "Programmed"].map((type) => condition(type, generation, objection));
+  // Without the empty list, the listeners of an earlier status would still show as programmed.
+  return { conditions, listeners: [] };
 }
 
 export function gatewayClassWarnings({ spec }: GatewayClass): Problem[] {
