@@ -73,7 +73,7 @@ describeWithAddresses("serve --kube, as the shipped manifests run it", function 
     expect(conditionsOf(status)).to.deep.equal({ Accepted: "True Accepted", Programmed: "True Programmed" });
     expect(status.addresses).to.deep.equal([{ type: "Hostname", value: "lb.test" }]);
     expect(status.listeners[0].attachedRoutes).to.equal(1);
-    for (const each of [foreign, foreignRoute]) expect(await space.get(each)).not.to.have.property("status");
+    expect(first.proxy.writes().filter(({ url }) => url.includes("/foreign"))).to.deep.equal([]);
     expect((await ask("/foreign")).status).to.equal(404);
   });
 
