@@ -1,14 +1,14 @@
 import { execFile, spawn } from "node:child_process";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Agent } from "node:https";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { apiServerBinaries, HOW_TO_GET_THEM } from "./api-server-binaries.js";
 import { eventually } from "./eventually.js";
 import { freePort, send } from "./http.js";
+import { temporaryFolder } from "./temporary-folder.js";
 
 const START_TIMEOUT_MS = 120_000;
 
@@ -25,7 +25,7 @@ export function needApiServer(context) {
 export async function startApiServer({ args = [] } = {}) {
   const binaries = apiServerBinaries();
   if (!binaries) throw new Error(HOW_TO_GET_THEM);
-  const folder = mkdtempSync(join(tmpdir(), "kube-"));
+  const folder = temporaryFolder();
   const [port, etcdPort, peerPort] = [await freePort(), await freePort(), await freePort()];
   const adminToken = randomUUID();
   const caFile = join(folder, "apiserver.crt");

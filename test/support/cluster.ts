@@ -12,7 +12,8 @@ const CLUSTER_SCOPED = ["Namespace", "GatewayClass", "CustomResourceDefinition",
 let shared;
 let namespaces = 0;
 
-after(async () => (await shared)?.stop());
+// A parallel worker runs this hook after its first file already, so there the server ends with the worker.
+if (!process.env.MOCHA_WORKER_ID) after(async () => (await shared)?.stop());
 
 /**
  * The API server that the Kubernetes tests share, with the bundled CRDs and the shipped manifests. Call it in `before`,

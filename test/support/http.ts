@@ -42,7 +42,8 @@ export async function listen(server, { host = "127.0.0.1", port = 0 } = {}) {
   };
 }
 
-let nextPort = 10_000 + (process.pid % 200) * 100;
+// Each of the two parallel workers has a range of its own, and each process its own place to start in that.
+let nextPort = 10_000 + Number(process.env.MOCHA_WORKER_ID ?? 2) * 7000 + (process.pid % 50) * 100;
 
 /** A port for another process to bind. It is below the ephemeral range, so no outgoing connection takes it meanwhile. */
 export async function freePort() {
