@@ -1,6 +1,6 @@
 import type { Problem } from "../schemas/diagnostic.js";
 import { type Gateway, type GatewayClass, type HTTPRoute, Kinds } from "../schemas/kinds.js";
-import { type GroupKind, qualifiedName, type Resource } from "../schemas/resource.js";
+import { type GroupKind, qualifiedName, type Resource, type ResourceId } from "../schemas/resource.js";
 import { builtInResolvers } from "./built-in-resolvers.js";
 import { gatewayClassWarnings } from "./gateway/gateway-status.js";
 import { problemsOf, resolveGateways } from "./gateway/resolve-gateways.js";
@@ -20,13 +20,15 @@ export interface CheckOptions extends Partial<ResolvedOptions> {
 
 /**
  * Finds what translation would refuse in each of some admitted objects, without emitting anything. Each is checked
- * alone, since a repository's overlays repeat names and its Gateways need not share an Envoy.
+ * alone, since a repository's overlays repeat names and its Gateways need not share an Envoy. `refused` names the
+ * objects that admission refused, so that no reference to one claims that it does not exist.
  */
 export function createChecker(
   objects: readonly Resource[],
+  refused: readonly ResourceId[],
   { plugins = [], ...options }: CheckOptions = {},
 ): (object: Resource) => Problem[] {
-  const scope = partialScope(objects, resolveOptions(options));
+  const scope = partialScope(objects, refused, resolveOptions(options));
   const resolvers = byKind([...builtInResolvers, ...plugins]);
   const resolveAlone = (gateway: Gateway) => resolveGateways([gateway], scope).gateways;
   const gateways = new Map(
@@ -60,7 +62,18 @@ export function createChecker(
 }
 
 /** Of several objects with one name, references reach the last. Each kind is indexed when it is first read. */
-function partialScope(objects: readonly Resource[], options: ResolvedOptions): Scope {
+function partialScope(
+  objects: readonly Resource[],
+  refusedIds: readonly ResourceId[],
+  options: ResolvedOptions,
+): Scope {
+  const stubs = refusedIds.map(({ apiVersion, kind, namespace, name }) => ({
+    apiVersion,
+    kind,
+    metadata: { namespace, name },
+  }));
+  const stubsIn = groupBy(stubs, (stub) => [`${kindName(kindOf(stub))}/${stub.metadata.namespace}`]);
+  const refused = (kind: GroupKind, namespace: string) => stubsIn.get(`${kindName(kind)}/${namespace}`) ?? NONE;
   const ofKind = groupBy(objects, (object) => [kindName(kindOf(object))]);
   const indexes = new Map<string, ReturnType<typeof indexObjects>>();
   const index = (kind: GroupKind) => {
@@ -74,8 +87,10 @@ function partialScope(objects: readonly Resource[], options: ResolvedOptions): S
     isPartial: true,
     get: <T extends Resource>(kind: GroupKind<T>, namespace: string, name: string) =>
       index(kind).byName.get(qualifiedName({ namespace, name })) as T | undefined,
-    refused: () => NONE,
-    has: (kind, namespace, name) => index(kind).byName.has(qualifiedName({ namespace, name })),
+    refused,
+    has: (kind, namespace, name) =>
+      index(kind).byName.has(qualifiedName({ namespace, name })) ||
+      refused(kind, namespace).some(({ metadata }) => metadata.name === name),
     list: <T extends Resource>(kind: GroupKind<T>, namespace?: string) =>
       (namespace === undefined ? index(kind).all : (index(kind).byNamespace.get(namespace) ?? NONE)) as readonly T[],
   };

@@ -29,9 +29,13 @@ export function checkBeyondAdmission(all: readonly Judged[], hasCrds: boolean, o
   const unread = all.flatMap(({ verdict }) => (isUnreadSecret(verdict) ? qualifiedName(idIn(verdict)) : []));
   const present = [...producedSecrets(readable.map(({ object }) => object)), ...unread];
   const stubSecrets = options.stubSecrets === true || [...present, ...(options.stubSecrets || [])];
+  const refused = all.flatMap(({ verdict }) =>
+    verdict.outcome === "refused" && !isUnreadSecret(verdict) ? verdict.id : [],
+  );
   for (const { members, view } of overlaysOf(readable)) {
     const check = createChecker(
       view().map(({ object }) => object),
+      refused,
       { ...options, stubSecrets },
     );
     for (const { object, problems } of members) for (const problem of check(object)) problems.push(soften(problem));

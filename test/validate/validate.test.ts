@@ -19,6 +19,25 @@ const codesOf = (input, options?) =>
   );
 
 describe("validate", () => {
+  it("never says that an object with errors of its own does not exist", () => {
+    const typo = "spec: {typo: 1}";
+    const backendRef = "{group: gateway.kgateway.dev, kind: Backend, name: a}";
+    const alpha = "inference.networking.x-k8s.io/v1alpha1";
+    const text = [
+      host("hots: a"),
+      gatewayApi("Gateway", "{}"),
+      gatewayApi("HTTPRoute", `{parentRefs: [{name: a}], rules: [{backendRefs: [${backendRef}]}]}`),
+      objectOf(alpha, "LLMServerPool", "a", typo),
+      objectOf(alpha, "LLMService", "a", "spec: {poolRef: [{name: a}], models: [{name: m}]}"),
+    ].join("");
+    const messagesOf = (kind) =>
+      validate(text).resources.flatMap((one) =>
+        one.kind === kind ? one.diagnostics.map(({ message }) => message) : [],
+      );
+    expect(messagesOf("HTTPRoute")).to.eql([]);
+    expect(messagesOf("LLMService").join()).to.match(/^LLMServerPool "a" .* has errors of its own; mend those first$/);
+  });
+
   it("reports on every document, in order", () => {
     const text = `${host("host: a")}---\n'broken\n${objectOf("apps/v1", "Deployment", "d", "mode: 0443\nx: 0443")}${host("host: a, port: 80")}`;
     const { ok, summary, resources } = validate(text, { file: "a.yaml", namespace: "team" });

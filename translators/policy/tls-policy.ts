@@ -2,6 +2,7 @@ import { textAt, valueAt } from "../../schemas/admission/json.js";
 import { isError } from "../../schemas/diagnostic.js";
 import { type BackendTLSPolicy, Kinds } from "../../schemas/kinds.js";
 import type { GroupKind } from "../../schemas/resource.js";
+import { whyAbsent } from "../absence.js";
 import { Code } from "../codes.js";
 import { indexBy } from "../group-by.js";
 import { compareAge } from "../order.js";
@@ -12,7 +13,7 @@ import { readCertificates } from "../upstream/certificate.js";
 import type { UpstreamTls } from "../upstream/host.js";
 
 type Validation = BackendTLSPolicy["spec"]["validation"];
-type Reader = Pick<ResolveContext, "get" | "list">;
+type Reader = Pick<ResolveContext, "get" | "list" | "refused">;
 
 export interface PolicyTarget extends Pick<GroupKind, "group" | "kind"> {
   name: string;
@@ -82,7 +83,11 @@ function readCa(reference: PolicyTarget, field: string, reader: Reader, reporter
   }
   const configMap = reader.get(Kinds.ConfigMap, name);
   if (!configMap) {
-    return reporter.error(Code.ReferenceNotFound, field, `ConfigMap "${name}" does not exist; create it`);
+    return reporter.error(
+      Code.ReferenceNotFound,
+      field,
+      `ConfigMap "${name}" ${whyAbsent(Kinds.ConfigMap, name, reader)}`,
+    );
   }
   const certificates = readCertificates(configMap.data?.["ca.crt"] ?? "");
   if (certificates) return certificates.join("");

@@ -1,5 +1,6 @@
 import { Kinds } from "../../schemas/kinds.js";
 import type { GroupKind } from "../../schemas/resource.js";
+import { whyAbsent } from "../absence.js";
 import { Code } from "../codes.js";
 import { indexBy } from "../group-by.js";
 import { compareAge, compareText, sortedUnique } from "../order.js";
@@ -53,7 +54,7 @@ export function checkModel(object: AnyModel, context: ResolveContext): object {
   }
   for (const pool of pools) {
     if (!context.get(pool.kind, pool.name)) {
-      const message = `${pool.kind.kind} "${pool.name}" of the group ${pool.kind.group} does not exist; create it`;
+      const message = `${pool.kind.kind} "${pool.name}" of the group ${pool.kind.group} ${whyAbsent(pool.kind, pool.name, context)}`;
       context.error(Code.ReferenceNotFound, pool.field, message);
     }
     for (const claim of claims) checkClaim(object, claim, pool, context);

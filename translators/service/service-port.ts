@@ -1,4 +1,5 @@
 import { type EndpointSlice, Kinds } from "../../schemas/kinds.js";
+import { whyAbsent } from "../absence.js";
 import { Code } from "../codes.js";
 import { indexBy } from "../group-by.js";
 import { sortedUnique } from "../order.js";
@@ -27,7 +28,9 @@ export function resolveServicePort(
   context: ResolveContext,
 ): ServicePort | undefined {
   const service = context.get(Kinds.Service, name);
-  if (!service) return context.error(Code.ReferenceNotFound, field, `Service "${name}" does not exist; create it`);
+  if (!service) {
+    return context.error(Code.ReferenceNotFound, field, `Service "${name}" ${whyAbsent(Kinds.Service, name, context)}`);
+  }
   // It would let the Service's author send the gateway anywhere (CVE-2021-25740).
   if (service.spec?.type === "ExternalName") {
     const message = `Service "${name}" is of type ExternalName, which is not supported; use a Static Backend`;
