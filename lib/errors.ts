@@ -3,6 +3,15 @@ export class UserError extends Error {
   override name = "UserError";
 }
 
+/** The library throws a RangeError for a bad option. Where the options came from flags, that is the user's to mend. */
+export function fromFlags<T>(useOptions: () => T): T {
+  try {
+    return useOptions();
+  } catch (error) {
+    throw error instanceof RangeError ? new UserError(error.message) : error;
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { type EventEmitter, once } from "node:events";
 import type { Server } from "node:net";
 import { authority } from "../translators/upstream/address.js";
 import { parseListenTarget } from "../translators/upstream/listen-target.js";
@@ -25,4 +25,10 @@ export async function listenAt(server: Server, address: string): Promise<string>
   }
   const bound = server.address();
   return typeof bound === "object" && bound ? authority(bound.address, bound.port) : address;
+}
+
+/** Holds a socket or a session in a set until it closes, so that a server can end those that are left. */
+export function keepWhileOpen<T extends EventEmitter>(set: Set<T>, item: T): void {
+  set.add(item);
+  item.once("close", () => set.delete(item));
 }

@@ -9,7 +9,7 @@ export function setOwners(resource: object, objects: readonly Owner[]): void {
   owners.set(resource, objects);
 }
 
-/** Each as `Kind namespace/name`. */
+/** Each once, as `Kind namespace/name`. */
 export function ownersOf(resource: object): string[] {
-  return (owners.get(resource) ?? []).map((owner) => `${owner.kind} ${qualifiedName(owner)}`);
+  return [...new Set(owners.get(resource)?.map((owner) => `${owner.kind} ${qualifiedName(owner)}`))];
 }

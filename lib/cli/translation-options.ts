@@ -1,5 +1,5 @@
 import { type ResolvedOptions, resolveOptions } from "../../translators/options.js";
-import { UserError } from "../errors.js";
+import { fromFlags } from "../errors.js";
 import type { TranslationFlags } from "./flags.js";
 import { poolOptions } from "./pool-flags.js";
 
@@ -14,9 +14,7 @@ export function translationOptions(flags: TranslationFlags, defaults: Partial<Re
     allowCidrs: flags.allowCidr,
     maxAttemptsPerPriority: flags.maxAttemptsPerPriority,
   });
-  try {
-    return resolveOptions({ ...defaults, ...Object.fromEntries(entries.filter(([, value]) => value !== undefined)) });
-  } catch (error) {
-    throw error instanceof RangeError ? new UserError(error.message) : error;
-  }
+  return fromFlags(() =>
+    resolveOptions({ ...defaults, ...Object.fromEntries(entries.filter(([, value]) => value !== undefined)) }),
+  );
 }

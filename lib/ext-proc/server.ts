@@ -1,7 +1,7 @@
 import { createSecureServer, createServer, type ServerHttp2Session, type ServerOptions } from "node:http2";
 import type { Socket } from "node:net";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
-import { listenAt } from "../listen.js";
+import { keepWhileOpen, listenAt } from "../listen.js";
 import { addHealth } from "./health.js";
 import type { Processor } from "./processor.js";
 
@@ -82,9 +82,4 @@ export async function startProcessorServer(
       clearTimeout(deadline);
     },
   };
-}
-
-function keepWhileOpen<T extends Socket | ServerHttp2Session>(set: Set<T>, item: T): void {
-  set.add(item);
-  item.once("close", () => set.delete(item));
 }

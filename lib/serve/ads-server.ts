@@ -1,7 +1,7 @@
 import { createServer } from "node:http2";
 import type { Socket } from "node:net";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
-import { listenAt } from "../listen.js";
+import { keepWhileOpen, listenAt } from "../listen.js";
 import type { Ads } from "../xds/ads.js";
 
 /** Serves ADS over plaintext HTTP/2. `close` ends the service too. */
@@ -10,10 +10,7 @@ export async function startAdsServer(ads: Ads, address: string): Promise<{ close
   // In megabytes. The first response holds every cluster.
   const server = createServer({ maxSessionMemory: 1024 }, handler);
   const sockets = new Set<Socket>();
-  server.on("connection", (socket: Socket) => {
-    sockets.add(socket);
-    socket.once("close", () => sockets.delete(socket));
-  });
+  server.on("connection", (socket: Socket) => keepWhileOpen(sockets, socket));
   await listenAt(server, address);
   return {
     async close() {

@@ -3,10 +3,9 @@ import { createServer } from "node:net";
 import type { Listener } from "../../schemas/generated/proto/envoy/config/listener/v3/listener_pb.js";
 import { ownersOf } from "../../translators/owner.js";
 import type { Translation } from "../../translators/translation.js";
-import { authority } from "../../translators/upstream/address.js";
 import { codeOf, messageOf, UserError } from "../errors.js";
 import type { Logger } from "../logger.js";
-import { boundAddress } from "./bound-address.js";
+import { addressOf, boundAddress } from "./bound-address.js";
 
 interface PortGuardOptions {
   /** What `--port` has remapped. */
@@ -43,7 +42,7 @@ export function createPortGuard({ ports, logger, publish }: PortGuardOptions): P
 
   async function claim(listener: Listener): Promise<void> {
     const obstacle = await obstacleTo(listener, ports);
-    const fields = { objects: [...new Set(ownersOf(listener))] };
+    const fields = { objects: ownersOf(listener) };
     if (!obstacle) logger.info(fields, `listening at ${addressOf(listener)}`);
     else if (!states.has(listener.name)) logger.error(fields, obstacle);
     states.set(listener.name, obstacle ? "busy" : "ours");
@@ -106,9 +105,4 @@ async function obstacleTo(listener: Listener, ports: PortGuardOptions["ports"]):
   }
   await once(probe.close(), "close");
   return undefined;
-}
-
-function addressOf(listener: Listener): string {
-  const { ip, port } = boundAddress(listener);
-  return authority(ip, port);
 }

@@ -4,16 +4,15 @@ import type { Route } from "../../schemas/generated/proto/envoy/config/route/v3/
 import { ownersOf } from "../../translators/owner.js";
 import type { Translation } from "../../translators/translation.js";
 import { authority } from "../../translators/upstream/address.js";
-import { boundAddress } from "./bound-address.js";
+import { addressOf, boundAddress } from "./bound-address.js";
 
 /** A line for each listener, and a `curl` command for the first route that can be written as one. */
 export function describeListeners(translation: Translation, { isUp }: { isUp: boolean }): string {
   const { listeners } = translation;
   if (listeners.length === 0) return "No listener yet. Add a Gateway, and an HTTPRoute that names it.\n";
   const lines = listeners.map((listener) => {
-    const { ip, port } = boundAddress(listener);
-    const owners = [...new Set(ownersOf(listener))].join(", ");
-    return `${isUp ? "Listening" : "It will listen"} on ${schemeOf(listener)}://${authority(ip, port)} (${owners})`;
+    const owners = ownersOf(listener).join(", ");
+    return `${isUp ? "Listening" : "It will listen"} on ${schemeOf(listener)}://${addressOf(listener)} (${owners})`;
   });
   const curl = listeners.flatMap((listener) => curlFor(listener, translation) ?? [])[0];
   return `${[...lines, ...(curl ? [`Try it:\n  ${curl}`] : [])].join("\n")}\n`;

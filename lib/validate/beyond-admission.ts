@@ -1,7 +1,7 @@
-import { createAdmission, type Verdict } from "../../schemas/admission/admit.js";
+import { createAdmission, idIn, type Verdict } from "../../schemas/admission/admit.js";
 import { AdmissionCode } from "../../schemas/admission/codes.js";
 import { isError, type Problem } from "../../schemas/diagnostic.js";
-import { idOf, qualifiedName, type Resource, type ResourceId } from "../../schemas/resource.js";
+import { qualifiedName, type Resource } from "../../schemas/resource.js";
 import { type CheckOptions, createChecker } from "../../translators/check.js";
 import { Code } from "../../translators/codes.js";
 import { overlaysOf } from "./overlays.js";
@@ -65,10 +65,6 @@ function readAsBundled(object: Resource, verdict: Verdict, problems: Problem[]):
     );
   }
   return problems.some(isError) ? undefined : object;
-}
-
-export function idIn(verdict: Verdict): ResourceId {
-  return verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
 }
 
 /** It is encrypted, or has errors of its own. Either way, a reference to it must not claim that it is absent. */

@@ -1,4 +1,4 @@
-import { type Admission, createAdmission, type Verdict } from "../../schemas/admission/admit.js";
+import { type Admission, createAdmission, idIn, type Verdict } from "../../schemas/admission/admit.js";
 import { AdmissionCode } from "../../schemas/admission/codes.js";
 import { isCrd, readCrd } from "../../schemas/admission/crd.js";
 import { isObject } from "../../schemas/admission/json.js";
@@ -8,7 +8,7 @@ import { groupOf, idOf, type Resource, type ResourceId } from "../../schemas/res
 import type { CheckOptions } from "../../translators/check.js";
 import { ManifestCode } from "../manifests/codes.js";
 import { type ParseOptions, parseEntries } from "../manifests/parse-manifests.js";
-import { checkBeyondAdmission, idIn, type Judged } from "./beyond-admission.js";
+import { checkBeyondAdmission, type Judged } from "./beyond-admission.js";
 import { isEncryptedSecret } from "./produced-secrets.js";
 import type { ResourceReport, ValidationReport } from "./report.js";
 

@@ -20,7 +20,7 @@ export function withoutDump(message: string): string {
 
 /** The objects that a rejected resource came from. For a route table, those whose routes have changed. */
 export function objectsBehind({ resource: { message }, before }: Change): string[] {
-  if (!isMessage(message, RouteConfigurationSchema)) return [...new Set(ownersOf(message))];
+  if (!isMessage(message, RouteConfigurationSchema)) return ownersOf(message);
   const old = new Set(routesOf(before?.message));
   const owners = routesOf(message).flatMap((route) => (old.has(route) ? [] : ownersOf(route)));
   return [...new Set(owners)].slice(0, MAX_NAMES);

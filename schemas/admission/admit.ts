@@ -1,6 +1,6 @@
 import { isError, type Problem } from "../diagnostic.js";
 import { Kinds } from "../kinds.js";
-import type { Resource, ResourceId } from "../resource.js";
+import { idOf, type Resource, type ResourceId } from "../resource.js";
 import { type Catalog, createCatalog, type Entry } from "./catalog.js";
 import { AdmissionCode } from "./codes.js";
 import { fieldOf, isObject, type JsonObject, textAt } from "./json.js";
@@ -24,6 +24,10 @@ export interface AdmissionOptions {
 export type Verdict =
   | { outcome: "admitted" | "unknown"; object: Resource; problems: Problem[] }
   | { outcome: "refused"; id: ResourceId; problems: Problem[] };
+
+export function idIn(verdict: Verdict): ResourceId {
+  return verdict.outcome === "refused" ? verdict.id : idOf(verdict.object);
+}
 
 /** Stands in for an API server that has one set of CRDs. It keeps no objects. */
 export interface Admission {

@@ -1,8 +1,8 @@
-import type { Admission } from "../../schemas/admission/admit.js";
+import { type Admission, idIn } from "../../schemas/admission/admit.js";
 import { valueAt } from "../../schemas/admission/json.js";
 import type { Diagnostic, Problem } from "../../schemas/diagnostic.js";
 import { diagnose, type Origin, originOf } from "../../schemas/origin.js";
-import { idOf, type Resource, type ResourceId } from "../../schemas/resource.js";
+import type { Resource, ResourceId } from "../../schemas/resource.js";
 import { Code } from "../codes.js";
 import { compareText } from "../order.js";
 import { isSameData } from "./stable.js";
@@ -26,7 +26,7 @@ export function admitEntry(input: unknown, admission: Admission): Entry {
   const origin = typeof input === "object" && input !== null ? originOf(input) : undefined;
   const generation = valueAt(input, "metadata", "generation");
   return {
-    id: verdict.outcome === "refused" ? verdict.id : idOf(verdict.object),
+    id: idIn(verdict),
     object: verdict.outcome === "refused" ? undefined : verdict.object,
     input,
     generation: typeof generation === "number" ? generation : undefined,

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { SERVICE_NAME } from "../../schemas/admission/names.js";
 import { Kinds } from "../../schemas/kinds.js";
 import { groupOf, type ObjectMeta, qualifiedName, type Resource } from "../../schemas/resource.js";
 import type { ResolvedOptions } from "../options.js";
@@ -8,7 +9,6 @@ const ADMIN_PORT = 9090;
 
 const SUFFIX = "-endpoint-picker";
 /** A Service's name has the strictest form of the five kinds. */
-const SERVICE_NAME = /^[a-z][-a-z0-9]{0,62}$/;
 const NODE_USER = 1000;
 
 /** The kinds that say which models a pool serves. A picker may read them all, whether or not they are installed. */

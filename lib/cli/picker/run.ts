@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createSecureContext } from "node:tls";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { startAdminServer } from "../../admin-server.js";
-import { messageOf, UserError } from "../../errors.js";
+import { fromFlags, messageOf, UserError } from "../../errors.js";
 import { createProcessor, type Processor, type ProcessorOptions } from "../../ext-proc/processor.js";
 import { type ProcessorServerOptions, startProcessorServer } from "../../ext-proc/server.js";
 import { createLogger, type Logger } from "../../logger.js";
@@ -28,7 +28,7 @@ export async function runPicker(paths: string[], flags: PickerFlags): Promise<vo
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   const tls = readTls(flags);
-  const { readPool, processor } = setUp(flags, { logger, registry });
+  const { readPool, processor } = fromFlags(() => setUp(flags, { logger, registry }));
   const feed = createFeed(readPool, processor, logger);
   const ready = () => processor.ready && feed.problem === undefined;
 
@@ -62,26 +62,22 @@ async function follow(paths: string[], flags: PickerFlags, logger: Logger, onObj
 
 function setUp(flags: PickerFlags, observers: Pick<ProcessorOptions, "logger" | "registry">) {
   const { fallbacks, bodyMode, maxBufferedBytes, countTokens, maxSheddableQueue, maxSheddableKvCacheUsage } = flags;
-  try {
-    return {
-      readPool: createPoolReader(
-        { ...flags.pool, kind: flags.kind },
-        { namespace: flags.namespace, ...poolOptions(flags) },
-      ),
-      processor: createProcessor({
-        ...observers,
-        fallbacks,
-        bodyMode,
-        maxBufferedBytes,
-        countTokens,
-        scheduler: () =>
-          SCHEDULERS[flags.scheduler ?? DEFAULT_SCHEDULER]({ maxSheddableQueue, maxSheddableKvCacheUsage }),
-        scrape: { path: flags.metricsPath, names: flags.metric, intervalMs: flags.scrapeInterval },
-      }),
-    };
-  } catch (error) {
-    throw error instanceof RangeError ? new UserError(error.message) : error;
-  }
+  return {
+    readPool: createPoolReader(
+      { ...flags.pool, kind: flags.kind },
+      { namespace: flags.namespace, ...poolOptions(flags) },
+    ),
+    processor: createProcessor({
+      ...observers,
+      fallbacks,
+      bodyMode,
+      maxBufferedBytes,
+      countTokens,
+      scheduler: () =>
+        SCHEDULERS[flags.scheduler ?? DEFAULT_SCHEDULER]({ maxSheddableQueue, maxSheddableKvCacheUsage }),
+      scrape: { path: flags.metricsPath, names: flags.metric, intervalMs: flags.scrapeInterval },
+    }),
+  };
 }
 
 /** Keeps the processor up to date. `problem` says why it has no pool to serve, while that is so. */

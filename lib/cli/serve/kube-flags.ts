@@ -1,5 +1,6 @@
 // The flags of `serve --kube`. This file loads at every start, so it imports nothing heavy.
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { DNS_LABEL } from "../../../schemas/admission/names.js";
 import { repeatable } from "../flags.js";
 
 interface ObjectName {
@@ -22,7 +23,6 @@ export interface KubeFlags {
   pickerArg?: string[];
 }
 
-const NAMESPACE = /^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/;
 const NAME = /^[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?$/;
 const QUANTITY = /^(?:\d+(?:\.\d*)?|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?$/;
 
@@ -77,13 +77,13 @@ function parseControllerName(text: string): string {
 
 function parseNamespaces(text: string, earlier: string[] = []): string[] {
   const names = text.split(",").map((name) => name.trim());
-  if (names.every((name) => NAMESPACE.test(name))) return [...earlier, ...names];
+  if (names.every((name) => DNS_LABEL.test(name))) return [...earlier, ...names];
   throw new InvalidArgumentError("Write namespaces with commas between them, such as shop,ml.");
 }
 
 function parseName(text: string): ObjectName {
   const [, namespace = "", name = ""] = /^(.*?)\/(.*)$/.exec(text) ?? [];
-  if (NAMESPACE.test(namespace) && NAME.test(name)) return { namespace, name };
+  if (DNS_LABEL.test(namespace) && NAME.test(name)) return { namespace, name };
   throw new InvalidArgumentError("Write NAMESPACE/NAME, in lower case.");
 }
 
