@@ -804,6 +804,52 @@ export interface LlmdInferenceObjective extends Resource {
   };
 }
 
+/** The kind LLMPolicy of envoy-backends.dev/v1alpha1, after admission. */
+export interface LLMPolicy extends Resource {
+  apiVersion: "envoy-backends.dev/v1alpha1";
+  kind: "LLMPolicy";
+  spec: {
+    /**
+     * The objects of this namespace that the policy applies to.
+     */
+    targetRefs: {
+      group: string;
+      kind: string;
+      name: string;
+      sectionName?: string;
+    }[];
+    /**
+     * What the servers of an AI Backend or a pool speak. Any other chat request is converted.
+     */
+    formats?: ("OpenAIChat" | "OpenAIResponses" | "AnthropicMessages" | "Gemini")[];
+    /**
+     * When a request to an AI Backend or a pool moves on.
+     */
+    failover?: {
+      /**
+       * How long a server may take to begin its reply, such as 45s. 0s means any time.
+       */
+      attemptTimeout?: string;
+      /**
+       * The statuses that count as a failure, beside 429 and 5xx.
+       */
+      statusCodes?: number[];
+      /**
+       * The AI Backend that takes a pool's requests when its Pods are absent, full or failing.
+       */
+      fallbackRef?: {
+        group: "gateway.kgateway.dev";
+        kind: "Backend";
+        name: string;
+      };
+    };
+    /**
+     * Has an AI Backend use the gateway's own cloud identity in place of a token.
+     */
+    identity?: "Gateway";
+  };
+}
+
 /** The kind Secret of v1, after admission. */
 export interface Secret extends Resource {
   apiVersion: "v1";

@@ -4,6 +4,7 @@ import { backendResolver } from "./backend/resolver.js";
 import { backendConfigResolver } from "./policies/backend-config/resolver.js";
 import { backendTlsPolicy } from "./policies/backend-tls.js";
 import { directResponseResolver } from "./policies/direct-response/resolver.js";
+import { llmPolicyResolver } from "./policies/llm/resolver.js";
 import { gatewayExtensionResolver, trafficPolicyResolver } from "./policies/traffic/resolvers.js";
 import { unappliedPolicy } from "./policies/unapplied.js";
 import { poolResolvers } from "./pool/resolvers.js";
@@ -21,6 +22,7 @@ export const builtInResolvers: readonly Resolver[] = [
   backendResolver,
   serviceResolver,
   backendTlsPolicy,
+  llmPolicyResolver,
   ...kgatewayPolicies,
   ...["HTTPListenerPolicy", "ListenerPolicy"].map((kind) => unappliedPolicy({ group: Kinds.Backend.group, kind })),
   ...poolResolvers,

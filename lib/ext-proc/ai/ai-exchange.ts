@@ -31,6 +31,7 @@ import {
   refuse,
 } from "../protocol/exchange.js";
 import { type Attempt, planAttempt } from "./attempt.js";
+import type { Authorizers } from "./authorizer.js";
 import { readClientRequest } from "./client-request.js";
 import { type Attempts, attemptsOf, type Failover } from "./failover.js";
 import { memberIdOf } from "./member-directory.js";
@@ -41,6 +42,7 @@ export interface AiContext {
   /** Throws a Rejection for an id that is not to be served. */
   findMember(id: string): ProviderSettings;
   failover: Failover;
+  authorizers: Authorizers;
   budget: BodyBudget;
 }
 
@@ -127,7 +129,7 @@ export class AiExchange implements Exchange {
       const final = this.context.failover.anyLeft(member, { ...attempts, tried }) ? "" : "true";
       this.#record = { tried, excused, final };
     }
-    this.#attempt = planAttempt(member, request);
+    this.#attempt = await planAttempt(member, request, this.context.authorizers);
     if (!this.#attempt.needsBody) return [proceed("requestHeaders", this.#recorded(await this.#attempt.address()))];
 
     const length = Number(request.original["content-length"] ?? Number.POSITIVE_INFINITY);

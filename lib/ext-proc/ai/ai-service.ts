@@ -5,6 +5,7 @@ import type { Logger } from "../../runtime/logger.js";
 import { createBodyBudget } from "../protocol/body-budget.js";
 import type { ExchangeService } from "../protocol/exchange.js";
 import { AiExchange } from "./ai-exchange.js";
+import { createAuthorizers } from "./authorizer.js";
 import { createFailover } from "./failover.js";
 import { createMemberDirectory } from "./member-directory.js";
 import { Rejection } from "./rejection.js";
@@ -58,7 +59,7 @@ export function createAiService({
     return member;
   }
 
-  const context = { findMember, failover, budget };
+  const context = { findMember, failover, budget, authorizers: createAuthorizers() };
   return {
     open(metadata, signal) {
       if (metadata.has(AI_STREAM_HEADER)) return new AiExchange(context, signal);

@@ -8,7 +8,7 @@ import { ORIGINAL_NAMESPACE, UNADDRESSED_HEADER } from "../../../translators/plu
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { LARGE_BODY_BYTES } from "../protocol/body-budget.js";
 import type { Mutation } from "../protocol/exchange.js";
-import { authorizerFor, tokenFor } from "./authorizer.js";
+import type { Authorizers } from "./authorizer.js";
 import type { ClientRequest } from "./client-request.js";
 import { forwardedHeaders } from "./forwarded-headers.js";
 import { Rejection, tooLarge } from "./rejection.js";
@@ -29,9 +29,12 @@ export interface Attempt {
 }
 
 /** Plans an attempt. This, and `address`, throw a Rejection for a request that must not be sent. */
-export function planAttempt(member: ProviderSettings, request: ClientRequest): Attempt {
+export async function planAttempt(
+  member: ProviderSettings,
+  request: ClientRequest,
+  authorizers: Authorizers,
+): Promise<Attempt> {
   const call = selectCall(member, request);
-  const token = tokenFor(member, request);
   const length = request.original["content-length"];
   if (Number(length) > member.maxBodyBytes) throw tooLarge(member.maxBodyBytes);
 
@@ -39,7 +42,7 @@ export function planAttempt(member: ProviderSettings, request: ClientRequest): A
   const pathModel = lacksModel ? modelInPath(request.pathname) : undefined;
   const endpointFor = (model?: string) => endpointOf(member, call, model);
   const planned = endpointFor(pathModel);
-  const authorizer = token === undefined ? undefined : authorizerFor(member, planned, token);
+  const authorizer = await authorizers.forAttempt(member, planned, request);
   const rewritesBody = (request.hasBody || request.method === "POST") && planned.bodyModel !== undefined;
   const readsBody = rewritesBody || (lacksModel && pathModel === undefined);
   const metadata = { [ORIGINAL_NAMESPACE]: request.original };

@@ -17,8 +17,26 @@ export interface Authorizer extends Pick<Credential, "needsBody"> {
   authorize(request: FinishedRequest): Authorization | Promise<Authorization>;
 }
 
+/** The credentials of all members. */
+export interface Authorizers {
+  /**
+   * The authorizer of one attempt, unless the member takes no credential. A token that is due is renewed here. It throws
+   * a Rejection, and after `credential_unavailable` the request moves on to another member.
+   */
+  forAttempt(member: ProviderSettings, endpoint: Endpoint, request: ClientRequest): Promise<Authorizer | undefined>;
+}
+
+export function createAuthorizers(): Authorizers {
+  return {
+    async forAttempt(member, endpoint, request) {
+      const token = tokenFor(member, request);
+      return token === undefined ? undefined : authorizerFor(member, endpoint, token);
+    },
+  };
+}
+
 /** Chooses the scheme by the token's kind, else by the call, else by the provider. `authHeaderOverride` changes its header. */
-export function authorizerFor(member: ProviderSettings, endpoint: Endpoint, token: string): Authorizer {
+function authorizerFor(member: ProviderSettings, endpoint: Endpoint, token: string): Authorizer {
   const provider = providerOf(member.api);
   const kind = provider.tokenKinds?.find(({ pattern }) => pattern.test(token));
   const scheme = { ...(kind?.credential ?? endpoint.credential ?? provider.credential), ...member.credentialHeader };
@@ -27,7 +45,7 @@ export function authorizerFor(member: ProviderSettings, endpoint: Endpoint, toke
 }
 
 /** The token to send to a member, if any. Throws a Rejection if it is the client's to give, and there is none. */
-export function tokenFor({ token, api }: ProviderSettings, { credentials }: ClientRequest): string | undefined {
+function tokenFor({ token, api }: ProviderSettings, { credentials }: ClientRequest): string | undefined {
   if (token.source === "none") return undefined;
   if (token.source === "gateway") return token.value.reveal();
 

@@ -12,6 +12,7 @@ const STATUSES = {
   no_member_left: 503,
   too_many_uploads: 503,
   provider_unavailable: 503,
+  credential_unavailable: 503,
 } as const;
 
 /** Why a request goes to no provider. Envoy does not retry it. The message is for the client. */

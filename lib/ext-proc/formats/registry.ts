@@ -1,10 +1,13 @@
-import { anthropic } from "./anthropic.js";
-import type { Format, RequestSigns } from "./format.js";
-import { gemini } from "./gemini.js";
-import { openai } from "./openai.js";
+import type { FormatName } from "../../../translators/sdk/llm-policy.js";
+import { anthropic } from "./anthropic/format.js";
+import { bedrock } from "./bedrock/format.js";
+import type { ClientSide, Format, RequestSigns, ServerSide } from "./format.js";
+import { gemini } from "./gemini/format.js";
+import { openAiChat } from "./openai-chat/format.js";
+import { openAiResponses } from "./openai-responses/format.js";
 
 /** Where a request or a reply fits several, the first counts. */
-export const FORMATS: readonly [Format, ...Format[]] = [openai, anthropic, gemini];
+export const FORMATS: readonly [Format, ...Format[]] = [openAiChat, openAiResponses, anthropic, gemini, bedrock];
 
 /** The format that model servers speak, and that a client is taken to speak while nothing shows another. */
 export const DEFAULT_FORMAT = FORMATS[0];
@@ -18,8 +21,20 @@ export function formatShownBy(request: RequestSigns): Format | undefined {
 }
 
 /** The format that a provider names. */
-export function formatNamed(name: string): Format {
+export function formatNamed(name: FormatName): Format {
   const format = FORMATS.find((each) => each.name === name);
   if (format) return format;
   throw new RangeError(`a provider names the format "${name}", which FORMATS lacks`);
+}
+
+export function clientSideOf(name: FormatName): ClientSide {
+  const { client } = formatNamed(name);
+  if (client) return client;
+  throw new RangeError(`requests cannot be converted from ${name}`);
+}
+
+export function serverSideOf(name: FormatName): ServerSide {
+  const { server } = formatNamed(name);
+  if (server) return server;
+  throw new RangeError(`requests cannot be converted to ${name}`);
 }

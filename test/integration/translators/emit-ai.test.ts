@@ -1,6 +1,7 @@
 import { expect } from "chai";
 import fc from "fast-check";
 import { planAttempt } from "../../../lib/ext-proc/ai/attempt.js";
+import { createAuthorizers } from "../../../lib/ext-proc/ai/authorizer.js";
 import { readClientRequest } from "../../../lib/ext-proc/ai/client-request.js";
 import { translate } from "../../../translators/translate.js";
 import { aiBackend, inline, member, PROVIDER_KINDS, secretRef, tokenSecret } from "../../support/ai-backends.js";
@@ -50,7 +51,7 @@ describe("the config of AI Backends", () => {
 
     const headers = Object.entries({ ":method": "POST", ":path": "/" }).map(([key, value]) => ({ key, value }));
     for (const provider of translation.processor.providers) {
-      const plan = planAttempt(provider, readClientRequest({ headers: { headers } }));
+      const plan = await planAttempt(provider, readClientRequest({ headers: { headers } }), createAuthorizers());
       const { setHeaders } = await plan.address(Buffer.from('{"model":"m"}'));
       expect(setHeaders[":path"]).to.match(/^\/[!-~]*$/);
       expect(Object.values(setHeaders).join()).not.to.match(/[\0\r\n]/);

@@ -19,7 +19,7 @@ export type BackendModel = { name: string } & (
 
 export const backendResolver: Resolver<AnyBackend, BackendModel> = {
   ...Kinds.AnyBackend,
-  reads: [Kinds.Secret, Kinds.BackendTLSPolicy, Kinds.BackendConfigPolicy],
+  reads: [Kinds.Secret, Kinds.BackendTLSPolicy, Kinds.BackendConfigPolicy, Kinds.LLMPolicy],
   resolve: resolveBackend,
   ownHeaders,
 };

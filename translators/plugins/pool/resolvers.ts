@@ -8,7 +8,15 @@ import { type PoolModel, resolvePool } from "./resolve-pool.js";
 
 const family = [...POOL_KINDS, ...MODEL_KINDS];
 const pool = {
-  reads: [...family, Kinds.Pod, Kinds.Service, Kinds.EndpointSlice, Kinds.BackendTLSPolicy, Kinds.BackendConfigPolicy],
+  reads: [
+    ...family,
+    Kinds.Pod,
+    Kinds.Service,
+    Kinds.EndpointSlice,
+    Kinds.BackendTLSPolicy,
+    Kinds.BackendConfigPolicy,
+    Kinds.LLMPolicy,
+  ],
   resolve: resolvePool,
 };
 

@@ -2,6 +2,7 @@ import { gzipSync } from "node:zlib";
 import { expect } from "chai";
 import fc from "fast-check";
 import { planAttempt } from "../../../../lib/ext-proc/ai/attempt.js";
+import { createAuthorizers } from "../../../../lib/ext-proc/ai/authorizer.js";
 import { readClientRequest } from "../../../../lib/ext-proc/ai/client-request.js";
 import { header } from "../../../../lib/ext-proc/ai/credentials/header.js";
 import { Rejection } from "../../../../lib/ext-proc/ai/rejection.js";
@@ -23,7 +24,11 @@ async function attempt(provider, line, { headers = {}, body = '{"model":"client"
   const all = { ":method": method, ":path": path, ...(hasBody && { "content-length": `${body.length}` }), ...headers };
   const list = Object.entries(all).map(([key, value]) => ({ key, rawValue: Buffer.from(value) }));
   const message = { headers: { headers: list }, endOfStream: !hasBody };
-  const plan = planAttempt(provider, readClientRequest(message, { [CREDENTIALS_NAMESPACE]: credentials }));
+  const plan = await planAttempt(
+    provider,
+    readClientRequest(message, { [CREDENTIALS_NAMESPACE]: credentials }),
+    createAuthorizers(),
+  );
   const mutation = await plan.address(plan.needsBody ? Buffer.from(body) : undefined);
   return { needsBody: plan.needsBody, headers: mutation.setHeaders, body: mutation.body?.toString() };
 }

@@ -10,12 +10,12 @@ describe("the formats", () => {
 
   const VERSIONED = { "anthropic-version": "2023-06-01" };
   for (const [pathname, userAgent, original, expected] of [
-    ["/v1/chat/completions", "google-genai-sdk/2", VERSIONED, "openai"],
-    ["/v1/messages", "OpenAI/JS", {}, "anthropic"],
-    ["/v1/models", "OpenAI/JS", VERSIONED, "anthropic"],
-    ["/models/m:countTokens", "OpenAI/JS", {}, "gemini"],
-    ["/v1/models", "google-genai-sdk/2", {}, "gemini"],
-    ["/v1/models", "OpenAI/JS", {}, "openai"],
+    ["/v1/chat/completions", "google-genai-sdk/2", VERSIONED, "OpenAIChat"],
+    ["/v1/messages", "OpenAI/JS", {}, "AnthropicMessages"],
+    ["/v1/models", "OpenAI/JS", VERSIONED, "AnthropicMessages"],
+    ["/models/m:countTokens", "OpenAI/JS", {}, "Gemini"],
+    ["/v1/models", "google-genai-sdk/2", {}, "Gemini"],
+    ["/v1/models", "OpenAI/JS", {}, "OpenAIChat"],
     ["/v1/models", "curl/8", {}, undefined],
   ]) {
     it(`take ${pathname} from ${userAgent} for ${expected ?? "none of them"}`, () => {
@@ -34,9 +34,9 @@ describe("the formats", () => {
     it(`each write ${reason} as their SDKs expect`, () => {
       const message = "Why.";
       const bodyIn = (name) => new Rejection(reason, message).refusal(formatNamed(name)).body;
-      expect(bodyIn("openai")).to.deep.equal({ error: { message, type: openai, param: null, code: reason } });
-      expect(bodyIn("anthropic")).to.deep.equal({ type: "error", error: { type: anthropic, message } });
-      expect(bodyIn("gemini")).to.deep.equal({ error: { code: status, message, status: gemini } });
+      expect(bodyIn("OpenAIChat")).to.deep.equal({ error: { message, type: openai, param: null, code: reason } });
+      expect(bodyIn("AnthropicMessages")).to.deep.equal({ type: "error", error: { type: anthropic, message } });
+      expect(bodyIn("Gemini")).to.deep.equal({ error: { code: status, message, status: gemini } });
     });
   }
 });

@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect } from "chai";
+import { FORMATS } from "../../../../lib/ext-proc/formats/registry.js";
 import { PROVIDERS } from "../../../../translators/plugins/backend/ai/providers/registry.js";
 
 const ROOT = new URL("../../../../", import.meta.url);
 const FOLDERS = { providers: "translators/plugins/backend/ai/providers", formats: "lib/ext-proc/formats" };
+const FORMAT_NAMES = new RegExp(FORMATS.map(({ name }) => `"${name}"|\\b${name}:`).join("|"), "g");
 const NAMES = PROVIDERS.map(({ name }) => name);
 
 /** The files that may name a provider which is not theirs. */
@@ -22,14 +24,17 @@ const sources = ["lib", "translators"]
   .filter((path) => path.endsWith(".ts"));
 
 function mayName(path, name) {
-  const own = Object.values(FOLDERS).flatMap((folder) => [`${folder}/${name}.ts`, `${folder}/registry.ts`]);
-  return own.includes(path) || EXCEPTIONS[path]?.includes(name);
+  const own = [`${FOLDERS.providers}/${name}.ts`, `${FOLDERS.providers}/registry.ts`];
+  // A format knows the quirks of the providers that speak it.
+  return own.includes(path) || path.startsWith(`${FOLDERS.formats}/`) || EXCEPTIONS[path]?.includes(name);
 }
 
 describe("a provider's name", () => {
   for (const name of NAMES) {
-    it(`${name} occurs only in its own file, its format's and the registries`, () => {
-      const naming = sources.filter((path) => readFileSync(new URL(path, ROOT), "utf8").toLowerCase().includes(name));
+    it(`${name} occurs only in its own file, the formats and the registry`, () => {
+      const naming = sources.filter((path) =>
+        readFileSync(new URL(path, ROOT), "utf8").replace(FORMAT_NAMES, "").toLowerCase().includes(name),
+      );
       expect(naming).to.include(`${FOLDERS.providers}/${name}.ts`);
       expect(naming.filter((path) => !mayName(path, name))).to.deep.equal([]);
     });

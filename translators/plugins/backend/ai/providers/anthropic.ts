@@ -28,7 +28,7 @@ export const anthropic: Provider<"anthropic"> = {
     credential: call === CHAT_COMPLETIONS ? BEARER : undefined,
   }),
 
-  format: "anthropic",
+  format: "AnthropicMessages",
   credential: inHeader("x-api-key"),
   tokenKinds: [OAUTH_TOKEN, JWT],
 

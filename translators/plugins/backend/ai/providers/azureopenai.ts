@@ -33,7 +33,7 @@ export const azureopenai: Provider<"azureopenai", AzureApi> = {
     return { path: `/openai/deployments/${segment(model)}${call}${query}` };
   },
 
-  format: "openai",
+  format: "OpenAIChat",
   credential: inHeader("api-key"),
   tokenKinds: [JWT],
 

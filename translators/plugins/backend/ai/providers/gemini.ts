@@ -27,7 +27,7 @@ export const gemini: Provider<"gemini", GeminiApi> = {
   nativeChat: CHAT,
   nativeStream: { call: STREAM, parameter: "alt", value: "sse" },
   // There are two model lists, and `/v1/models` could mean either.
-  modelLists: { openai: OPENAI_MODEL_LIST },
+  modelLists: { OpenAIChat: OPENAI_MODEL_LIST },
   // `alt=sse` frames a stream as events.
   queryParameters: ["alt"],
   endpoint({ model, apiVersion }, call) {
@@ -41,7 +41,7 @@ export const gemini: Provider<"gemini", GeminiApi> = {
     return call === BATCH ? { path, bodyModel: `models/${model}`, modelList: "requests" } : { path };
   },
 
-  format: "gemini",
+  format: "Gemini",
   credential: inHeader("x-goog-api-key"),
   tokenKinds: [{ pattern: /^ya29\./, credential: BEARER }, JWT],
 

@@ -12,7 +12,7 @@ export const openai: Provider<"openai"> = {
   nativeChat: CHAT_COMPLETIONS,
   endpoint: ({ model }, call) => ({ path: `/v1${call}`, bodyModel: model }),
 
-  format: "openai",
+  format: "OpenAIChat",
   credential: BEARER,
 
   accountHeaders: ACCOUNT_HEADERS,

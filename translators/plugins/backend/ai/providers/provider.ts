@@ -1,5 +1,5 @@
 import type { Backend } from "../../../../../schemas/kinds.js";
-import type { ProviderApi } from "../../../../sdk/index.js";
+import type { FormatName, ProviderApi } from "../../../../sdk/index.js";
 import type { CredentialScheme, TokenKind } from "./credential-schemes.js";
 
 export type AiSpec = NonNullable<NonNullable<Backend["spec"]>["ai"]>;
@@ -35,8 +35,8 @@ export interface Provider<Name extends ProviderName = ProviderName, Api extends 
   /** `ownPath` is a `pathOverride`, which replaces the path that this returns. */
   endpoint(api: Api, call: string, ownPath?: string): Endpoint;
 
-  /** The name of the format of `nativeChat`, as lib/ext-proc/formats has it. */
-  format: string;
+  /** The format of `nativeChat`. */
+  format: FormatName;
   /** How a token is presented, unless its kind or the call needs another way. */
   credential: CredentialScheme;
   /** The first that matches counts. */
@@ -71,6 +71,8 @@ export interface Endpoint {
   bodyModel?: string;
   /** The array in the body whose items each name the model, where the body itself does not. */
   modelList?: string;
+  /** Top-level members that the body must have, whatever the client wrote for them. */
+  bodyFields?: Record<string, object>;
   /** The scheme that this call takes in place of the provider's usual one. */
   credential?: CredentialScheme;
 }

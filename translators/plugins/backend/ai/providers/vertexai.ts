@@ -53,7 +53,7 @@ export const vertexai: Provider<"vertexai", VertexApi> = {
     return { path: `${parent}/publishers/google/models/${segment(model)}${method}` };
   },
 
-  format: "gemini",
+  format: "Gemini",
   credential: BEARER,
   tokenKinds: [{ pattern: /^(?:AIza|AQ\.)/, credential: gemini.credential }],
 

@@ -1,4 +1,4 @@
-import type { Format } from "./format.js";
+import type { Format } from "../format.js";
 
 const STATUS_NAMES: Partial<Record<number, string>> = {
   401: "UNAUTHENTICATED",
@@ -7,7 +7,7 @@ const STATUS_NAMES: Partial<Record<number, string>> = {
 
 /** Google's `generateContent` and the methods beside it. */
 export const gemini: Format = {
-  name: "gemini",
+  name: "Gemini",
   recognizes: ({ pathname, userAgent }) => /:[A-Za-z]+$/.test(pathname) || userAgent.includes("google-genai"),
   errorBody: ({ status, message }) => ({ error: { code: status, message, status: statusName(status) } }),
   usage: {

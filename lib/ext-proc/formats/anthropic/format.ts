@@ -1,4 +1,5 @@
-import type { Format, GatewayError } from "./format.js";
+import type { Format } from "../format.js";
+import type { GatewayError } from "../neutral/reply.js";
 
 const ERROR_TYPES: Partial<Record<number, string>> = {
   401: "authentication_error",
@@ -8,7 +9,7 @@ const ERROR_TYPES: Partial<Record<number, string>> = {
 
 /** Anthropic's Messages. */
 export const anthropic: Format = {
-  name: "anthropic",
+  name: "AnthropicMessages",
   recognizes: ({ pathname, original }) =>
     /\/(?:messages|count_tokens)$/.test(pathname) || Boolean(original["anthropic-version"]),
   errorBody: (error) => ({ type: "error", error: { type: errorType(error), message: error.message } }),

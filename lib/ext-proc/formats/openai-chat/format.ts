@@ -1,9 +1,9 @@
-import type { Format } from "./format.js";
+import type { Format } from "../format.js";
 
-/** OpenAI's chat, completions, embeddings and Responses. */
-export const openai: Format = {
-  name: "openai",
-  recognizes: ({ pathname }) => /\/(?:completions|embeddings|responses|input_tokens)$/.test(pathname),
+/** OpenAI's Chat Completions, and the calls beside it. */
+export const openAiChat: Format = {
+  name: "OpenAIChat",
+  recognizes: ({ pathname }) => /\/(?:completions|embeddings)$/.test(pathname),
   userAgentHint: "OpenAI/",
   errorBody: ({ status, code, message }) => ({ error: { message, type: errorType(status), param: null, code } }),
   usage: {

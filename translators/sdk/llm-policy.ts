@@ -1,0 +1,23 @@
+import { Kinds, type LLMPolicy } from "../../schemas/kinds.js";
+import type { PolicyKind } from "./plugin.js";
+
+type Spec = LLMPolicy["spec"];
+
+/** A family of request and reply bodies. */
+export type FormatName = NonNullable<Spec["formats"]>[number] | "BedrockConverse";
+
+/** The merged LLMPolicies of one target. */
+export interface LlmSettings {
+  formats?: FormatName[];
+  failover?: {
+    /** 0 means any time. */
+    attemptTimeoutMs?: number;
+    statusCodes?: number[];
+    /** The name of an AI Backend in the pool's namespace. */
+    fallback?: string;
+  };
+  identity?: Spec["identity"];
+}
+
+/** For `context.policy`. */
+export const LLM_POLICY: PolicyKind<LlmSettings> = Kinds.LLMPolicy;
