@@ -4,6 +4,7 @@ import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/e
 import type { ProcessorSettings } from "../../translators/sdk/processor-settings.js";
 import { type Logger, silentLogger } from "../runtime/logger.js";
 import { createAiService } from "./ai/ai-service.js";
+import { createReplyService } from "./conversion/reply-service.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
 import type { Exchange } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
@@ -48,7 +49,11 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   const { maxBufferedBytes = DEFAULT_MAX_BUFFERED_BYTES } = options;
   const tokens = createTokenCounter(registry);
   const picker = createPickerService(options, { logger, registry, tokens });
-  const others = [createAiService({ ...options, logger, registry, maxBufferedBytes }), createTokenService(tokens)];
+  const others = [
+    createAiService({ ...options, logger, registry, maxBufferedBytes }),
+    createReplyService(),
+    createTokenService(tokens),
+  ];
   const services = [...others, picker];
   const streams = createStreams(logger, maxBufferedBytes / 2);
   let state: "new" | "ready" | "draining" | "closed" = "new";

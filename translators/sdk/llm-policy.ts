@@ -1,10 +1,8 @@
 import { Kinds, type LLMPolicy } from "../../schemas/kinds.js";
 import type { PolicyKind } from "./plugin.js";
+import type { FormatName } from "./processor-settings.js";
 
 type Spec = LLMPolicy["spec"];
-
-/** A family of request and reply bodies. */
-export type FormatName = NonNullable<Spec["formats"]>[number] | "BedrockConverse";
 
 /** The merged LLMPolicies of one target. */
 export interface LlmSettings {

@@ -43,6 +43,9 @@ export interface ModelTarget {
   weight: number;
 }
 
+/** A family of request and reply bodies. */
+export type FormatName = "OpenAIChat" | "OpenAIResponses" | "AnthropicMessages" | "Gemini" | "BedrockConverse";
+
 /** Where a member's credential comes from: the gateway, the client, or nowhere. */
 export type TokenSettings = { source: "gateway"; value: SecretValue } | { source: "client" } | { source: "none" };
 
@@ -71,7 +74,11 @@ export interface ProviderSettings {
   id: string;
   /** The Backend, as `namespace/name`. */
   backend: string;
+  /** What headers, logs and metrics call the member. */
+  name?: string;
   api: ProviderApi;
+  /** What an LLMPolicy says that the Backend's servers speak. */
+  formats?: FormatName[];
   /** The Host header. */
   authority: string;
   token: TokenSettings;
@@ -87,5 +94,5 @@ export interface ProviderSettings {
   /** Whether Envoy may send a request again, and so keeps its body. */
   retried?: boolean;
   /** The member's place in a Backend that has several. `maxPicks` is how often Envoy picks a member for one request. */
-  failover?: { priority: number; maxAttemptsPerPriority: number; maxPicks: number };
+  failover?: { priority: number; maxAttemptsPerPriority: number; maxPicks: number; statusCodes?: number[] };
 }

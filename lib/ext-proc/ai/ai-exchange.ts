@@ -12,12 +12,8 @@ import {
   ProcessingResponseSchema,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
-import {
-  ATTEMPTS_NAMESPACE,
-  EXCUSED_HEADER,
-  type Excused,
-  MESSAGE_TIMEOUT_SECONDS,
-} from "../../../translators/plugins/backend/ai/wire.js";
+import { EXCUSED_HEADER, type Excused } from "../../../translators/plugins/backend/ai/wire.js";
+import { ATTEMPTS_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../../translators/plugins/llm/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { DEFAULT_FORMAT, formatNamed, formatShownBy } from "../formats/registry.js";
 import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
@@ -31,17 +27,20 @@ import {
   refuse,
 } from "../protocol/exchange.js";
 import { type Attempt, planAttempt } from "./attempt.js";
+import type { AttemptLog, AttemptOutcome } from "./attempt-log.js";
 import type { Authorizers } from "./authorizer.js";
-import { readClientRequest } from "./client-request.js";
+import { type ClientRequest, readClientRequest } from "./client-request.js";
 import { type Attempts, attemptsOf, type Failover } from "./failover.js";
-import { memberIdOf } from "./member-directory.js";
+import { memberIdOf, requestIdOf } from "./member-directory.js";
 import { Rejection, tooManyUploads } from "./rejection.js";
+import { selectCall } from "./select-call.js";
 
 /** What all exchanges for AI Backends share. */
 export interface AiContext {
   /** Throws a Rejection for an id that is not to be served. */
   findMember(id: string): ProviderSettings;
   failover: Failover;
+  log: AttemptLog;
   authorizers: Authorizers;
   budget: BodyBudget;
 }
@@ -75,8 +74,10 @@ export class AiExchange implements Exchange {
   /** The client's format, as far as it is known. */
   #format = DEFAULT_FORMAT;
   #attempt?: Attempt;
-  /** What Envoy is to remember once this attempt goes out. Only a multipool has it. */
-  #record?: JsonObject;
+  /** What Envoy is to remember once this attempt goes out. */
+  #record: JsonObject = {};
+  /** Tells the log that the gateway itself has ended this attempt. Only a multipool has it. */
+  #settle?: (outcome?: AttemptOutcome) => void;
   #retryTimer?: NodeJS.Timeout;
 
   constructor(
@@ -103,6 +104,7 @@ export class AiExchange implements Exchange {
       if (request.case === "requestHeaders") return await this.#onHeaders(request.value, message);
       if (request.case === "requestBody" && this.#attempt) return await this.#onBody(request.value.body, this.#attempt);
     } catch (error) {
+      this.#settle?.();
       if (error instanceof Rejection) return [refuse(error.refusal(this.#format))];
       throw error;
     }
@@ -121,15 +123,12 @@ export class AiExchange implements Exchange {
     this.#format = shownFormat ?? this.#format;
     const member = this.context.findMember(memberIdOf(message));
     if (!shownFormat && !member.mixed) this.#format = formatNamed(providerOf(member.api).format);
-    if (member.failover) {
-      const attempts = attemptsOf(message);
-      if (!this.context.failover.mayTry(member, attempts)) return this.#passOver(member, attempts);
-      const tried = [...attempts.tried, member.id];
-      const excused: Excused = member.token.source === "client" ? "429" : "rest";
-      const final = this.context.failover.anyLeft(member, { ...attempts, tried }) ? "" : "true";
-      this.#record = { tried, excused, final };
-    }
-    this.#attempt = await planAttempt(member, request, this.context.authorizers);
+    this.#record = { member: member.name ?? "" };
+    const planned = member.failover
+      ? await this.#planInMultipool(member, request, message)
+      : await planAttempt(member, request, this.context.authorizers);
+    if (Array.isArray(planned)) return planned;
+    this.#attempt = planned;
     if (!this.#attempt.needsBody) return [proceed("requestHeaders", this.#recorded(await this.#attempt.address()))];
 
     const length = Number(request.original["content-length"] ?? Number.POSITIVE_INFINITY);
@@ -139,13 +138,49 @@ export class AiExchange implements Exchange {
     return [{ ...proceed("requestHeaders", this.#attempt.aim()), modeOverride }];
   }
 
+  /** The attempt, or else the responses that pass the member over. */
+  async #planInMultipool(
+    member: ProviderSettings,
+    request: ClientRequest,
+    message: ProcessingRequest,
+  ): Promise<Attempt | ProcessingResponse[]> {
+    const { failover, log, authorizers } = this.context;
+    const beside = failover.membersBeside(member);
+    const calls = new Map(beside.map((each) => [each, selectCall(each, request)]));
+    // If no member has the call, the attempt is the one to say so.
+    const fits = [...calls.values()].some(Boolean) ? (each: ProviderSettings) => Boolean(calls.get(each)) : undefined;
+    const attempts = { ...attemptsOf(message), fits };
+    const requestId = requestIdOf(message);
+    this.#settle = (outcome) => log.settle(member, requestId, outcome);
+    log.picked(member, beside, attempts.tried);
+    if (!failover.mayTry(member, attempts)) {
+      this.#settle("skipped");
+      return this.#passOver(member, attempts, failover.giveUp(member, attempts));
+    }
+
+    const after = { ...attempts, tried: [...attempts.tried, member.id] };
+    const excused: Excused = member.token.source === "client" ? "429" : "rest";
+    Object.assign(this.#record, { tried: after.tried, excused, final: failover.anyLeft(member, after) ? "" : "true" });
+    try {
+      return await planAttempt(
+        member,
+        request,
+        authorizers,
+        beside.some((each) => calls.get(each)?.converts),
+      );
+    } catch (error) {
+      if (!(error instanceof Rejection && error.reason === "credential_unavailable")) throw error;
+      this.#settle("no_credential");
+      const dynamicMetadata = { [ATTEMPTS_NAMESPACE]: { tried: after.tried } };
+      return this.#passOver(member, after, error).map((response) => ({ ...response, dynamicMetadata }));
+    }
+  }
+
   /** Has Envoy pick again, as it does after a member's own failure, though this member is sent nothing. */
-  #passOver(member: ProviderSettings, attempts: Attempts): ProcessingResponse[] {
-    const { failover } = this.context;
-    const rejection = failover.giveUp(member);
+  #passOver(member: ProviderSettings, attempts: Attempts, rejection: Rejection): ProcessingResponse[] {
     // After the final attempt every reply is marked as final, so Envoy would not pick again.
     const picksAgain = !attempts.final && attempts.picks < (member.failover?.maxPicks ?? 0);
-    if (!(picksAgain && failover.anyLeft(member, attempts))) throw rejection;
+    if (!(picksAgain && this.context.failover.anyLeft(member, attempts))) throw rejection;
     const refusal = rejection.refusal(this.#format);
     this.#awaits = "retry";
     this.interruption = new Promise((resolve) => {
@@ -158,7 +193,10 @@ export class AiExchange implements Exchange {
     const { budget } = this.context;
     this.tenant = backend;
     this.interruption = new Promise((resolve) => {
-      this.evict = () => resolve(tooManyUploads().refusal(this.#format));
+      this.evict = () => {
+        this.#settle?.();
+        resolve(tooManyUploads().refusal(this.#format));
+      };
     });
     if (!Number.isFinite(length)) budget.expect(this, this.#shareFor(maxBodyBytes));
     else if (!budget.announce(this, this.#shareFor(length))) throw tooManyUploads();
@@ -183,7 +221,6 @@ export class AiExchange implements Exchange {
   }
 
   #recorded(mutation: Mutation): Mutation {
-    const record = this.#record;
-    return record ? { ...mutation, metadata: { ...mutation.metadata, [ATTEMPTS_NAMESPACE]: record } } : mutation;
+    return { ...mutation, metadata: { ...mutation.metadata, [ATTEMPTS_NAMESPACE]: this.#record } };
   }
 }

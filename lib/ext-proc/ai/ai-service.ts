@@ -5,6 +5,7 @@ import type { Logger } from "../../runtime/logger.js";
 import { createBodyBudget } from "../protocol/body-budget.js";
 import type { ExchangeService } from "../protocol/exchange.js";
 import { AiExchange } from "./ai-exchange.js";
+import { createAttemptLog } from "./attempt-log.js";
 import { createAuthorizers } from "./authorizer.js";
 import { createFailover } from "./failover.js";
 import { createMemberDirectory } from "./member-directory.js";
@@ -36,6 +37,7 @@ export function createAiService({
   }
   const directory = createMemberDirectory(providerGracePeriodMs);
   const failover = createFailover(logger);
+  const log = createAttemptLog(logger, registry);
   const budget = createBodyBudget(maxBufferedBytes);
   new Gauge({
     name: "envoy_backends_ai_buffered_bytes",
@@ -59,15 +61,16 @@ export function createAiService({
     return member;
   }
 
-  const context = { findMember, failover, budget, authorizers: createAuthorizers() };
+  const context = { findMember, failover, log, budget, authorizers: createAuthorizers() };
   return {
     open(metadata, signal) {
       if (metadata.has(AI_STREAM_HEADER)) return new AiExchange(context, signal);
-      return metadata.has(AI_REPLY_STREAM_HEADER) ? createReplyExchange(directory, failover) : undefined;
+      return metadata.has(AI_REPLY_STREAM_HEADER) ? createReplyExchange(directory, failover, log) : undefined;
     },
     update({ providers }) {
       directory.update(providers);
       failover.update(providers);
+      log.update(providers);
     },
     close: () => directory.close(),
   };

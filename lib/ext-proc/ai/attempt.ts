@@ -1,22 +1,16 @@
-import {
-  type Endpoint,
-  isModelMethod,
-  MODEL_LIST,
-} from "../../../translators/plugins/backend/ai/providers/provider.js";
-import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
+import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { ORIGINAL_NAMESPACE, UNADDRESSED_HEADER } from "../../../translators/plugins/backend/ai/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
+import { CONVERTED_REQUEST_HEADERS, planMetadata } from "../conversion/reply-service.js";
 import { LARGE_BODY_BYTES } from "../protocol/body-budget.js";
 import type { Mutation } from "../protocol/exchange.js";
 import type { Authorizers } from "./authorizer.js";
 import type { ClientRequest } from "./client-request.js";
 import { forwardedHeaders } from "./forwarded-headers.js";
-import { Rejection, tooLarge } from "./rejection.js";
-import { type Decoding, type RequestBody, readBody, withModelInEach } from "./request-body.js";
-import { type Call, selectCall } from "./select-call.js";
-
-/** For a name that goes in the path. Envoy answers a bare 500 if a header grows past its limit. */
-const MAX_MODEL_LENGTH = 256;
+import { draftConverted, draftUnconverted, type MemberRequest } from "./member-request.js";
+import { tooLarge } from "./rejection.js";
+import { type Decoding, decodeBody } from "./request-body.js";
+import { checkMethod, selectCall, unknownCall } from "./select-call.js";
 
 /** One try at sending a request to one member. */
 export interface Attempt {
@@ -28,98 +22,69 @@ export interface Attempt {
   address(body?: Uint8Array, decoding?: Decoding): Promise<Mutation>;
 }
 
-/** Plans an attempt. This, and `address`, throw a Rejection for a request that must not be sent. */
+/**
+ * Plans an attempt. This, and `address`, throw a Rejection for a request that must not be sent. `othersConvert` says
+ * that another member of the Backend would convert this request, so that its history may hold that member's replies.
+ */
 export async function planAttempt(
   member: ProviderSettings,
   request: ClientRequest,
   authorizers: Authorizers,
+  othersConvert = false,
 ): Promise<Attempt> {
   const call = selectCall(member, request);
+  if (!call) throw unknownCall(request);
+  checkMethod(call, request);
+  const draft = call.converts
+    ? draftConverted(member, call.converts, request)
+    : draftUnconverted(member, call, request, othersConvert);
   const length = request.original["content-length"];
   if (Number(length) > member.maxBodyBytes) throw tooLarge(member.maxBodyBytes);
+  const authorizer = await authorizers.forAttempt(member, draft.planned.endpoint, request);
 
-  const lacksModel = member.api.model === undefined && member.path === undefined && isModelMethod(call.name);
-  const pathModel = lacksModel ? modelInPath(request.pathname) : undefined;
-  const endpointFor = (model?: string) => endpointOf(member, call, model);
-  const planned = endpointFor(pathModel);
-  const authorizer = await authorizers.forAttempt(member, planned, request);
-  const rewritesBody = (request.hasBody || request.method === "POST") && planned.bodyModel !== undefined;
-  const readsBody = rewritesBody || (lacksModel && pathModel === undefined);
-  const metadata = { [ORIGINAL_NAMESPACE]: request.original };
   const encoding = request.original["content-encoding"]?.replaceAll("\n", ",");
-  const headersFor = ({ path }: Endpoint) => ({
+  const headersFor = ({ endpoint, query, body, plan }: MemberRequest, sent?: Uint8Array) => ({
     ...forwardedHeaders(member, call.name, request),
-    "content-length": length,
-    "content-encoding": encoding,
+    ...(plan && CONVERTED_REQUEST_HEADERS),
+    "content-length": (body ?? sent)?.length.toString() ?? length,
+    "content-encoding": body ? undefined : encoding,
     ":authority": member.authority,
-    ":path": member.path ?? withQuery(path, call.query),
+    ":path": member.path ?? withQuery(endpoint, query),
+  });
+  const metadataFor = ({ plan }: MemberRequest) => ({
+    [ORIGINAL_NAMESPACE]: request.original,
+    ...((plan || request.wasConverted) && planMetadata(plan)),
   });
   // Envoy keeps a body that it may have to send again, and the budget must learn when all of it has arrived.
   const isKept = member.retried === true && Number(length) > LARGE_BODY_BYTES;
 
   return {
     // Without a length, Envoy would send the body in chunks, which some providers refuse, and would not limit it.
-    needsBody: request.hasBody && (readsBody || length === undefined || isKept || authorizer?.needsBody === true),
+    needsBody:
+      request.hasBody && (Boolean(draft.finish) || length === undefined || isKept || authorizer?.needsBody === true),
     aim() {
-      const isComplete = !authorizer && !readsBody;
-      return { ...(isComplete && setOrRemove(headersFor(planned), request)), metadata };
+      const isComplete = !authorizer && !draft.finish;
+      return {
+        ...(isComplete && setOrRemove(headersFor(draft.planned), request)),
+        metadata: metadataFor(draft.planned),
+      };
     },
     async address(sent, decoding) {
-      const body = readsBody
-        ? await readBody(sent ?? new Uint8Array(), encoding, member.maxBodyBytes, decoding)
-        : undefined;
-      const endpoint = endpointFor(lacksModel ? (pathModel ?? modelInBody(body)) : undefined);
-      const rewritten = body && rewrite(body, endpoint);
-      const headers = {
-        ...headersFor(endpoint),
-        "content-length": (rewritten ?? sent)?.length.toString() ?? length,
-        "content-encoding": rewritten ? undefined : encoding,
-      };
-      const finished = { method: request.method, path: headers[":path"], headers, body: rewritten ?? sent };
+      const decode = () => decodeBody(sent ?? new Uint8Array(), encoding, member.maxBodyBytes, decoding);
+      const final = draft.finish ? draft.finish(await decode()) : draft.planned;
+      const headers = headersFor(final, sent);
+      const finished = { method: request.method, path: headers[":path"], headers, body: final.body ?? sent };
       const authorization = await authorizer?.authorize(finished);
-      return { ...setOrRemove({ ...headers, ...authorization }, request), body: rewritten, metadata };
+      return {
+        ...setOrRemove({ ...headers, ...authorization }, request),
+        body: final.body,
+        metadata: metadataFor(final),
+      };
     },
   };
 }
 
-function endpointOf({ api, path }: ProviderSettings, { name }: Call, clientModel: string | undefined): Endpoint {
-  if (clientModel && clientModel.length > MAX_MODEL_LENGTH) {
-    throw new Rejection("missing_model", `The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
-  }
-  const endpoint = providerOf(api).endpoint(
-    clientModel === undefined ? api : { ...api, model: clientModel },
-    name,
-    path,
-  );
-  // Only a configured model replaces the one in the body.
-  return api.model === undefined || name.endsWith(MODEL_LIST) ? { ...endpoint, bodyModel: undefined } : endpoint;
-}
-
-/** The model in a path such as `/v1beta/models/NAME:generateContent`. */
-function modelInPath(pathname: string): string | undefined {
-  const start = pathname.indexOf("/models/");
-  const end = pathname.lastIndexOf(":");
-  if (start < 0 || end <= start + "/models/".length) return undefined;
-  try {
-    return decodeURIComponent(pathname.slice(start + "/models/".length, end));
-  } catch {
-    throw new Rejection("missing_model", "The model's name in the path is not valid percent-encoding.");
-  }
-}
-
-function modelInBody(body: RequestBody | undefined): string {
-  const model = body?.json.model?.replace(/^models\//, "");
-  if (model && !/\p{Surrogate}/u.test(model)) return model;
-  throw new Rejection("missing_model", "The request names no model. Use a path such as /models/NAME:generateContent.");
-}
-
-/** The new body, unless the one that was sent will do. */
-function rewrite(body: RequestBody, { bodyModel, modelList }: Endpoint): Uint8Array | undefined {
-  if (bodyModel === undefined) return undefined;
-  return modelList ? withModelInEach(body, modelList, bodyModel) : body.json.withModel(bodyModel);
-}
-
-function withQuery(path: string, query: URLSearchParams): string {
+function withQuery({ path }: Endpoint, query: URLSearchParams): string {
   const own = new URLSearchParams(/\?.*/.exec(path)?.[0]);
   const added = new URLSearchParams([...query].filter(([name]) => !own.has(name))).toString();
   return added === "" ? path : `${path}${path.includes("?") ? "&" : "?"}${added}`;

@@ -6,7 +6,9 @@ import {
   RESTORED_HEADERS,
   SCREENED_NAMESPACE,
 } from "../../../translators/plugins/backend/ai/wire.js";
+import { CONVERSION_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { headerOf, textOf } from "../protocol/exchange.js";
+import { knownCall } from "./known-calls.js";
 
 const SAVED_HEADERS = new Set([":path", ...RESTORED_HEADERS]);
 
@@ -16,7 +18,10 @@ export interface ClientRequest {
   /** The path without its query or a final slash. */
   pathname: string;
   query: URLSearchParams;
+  /** The call that the path names, as `knownCall` gives it. */
+  call: string | undefined;
   hasBody: boolean;
+  contentType: string;
   accept: string;
   userAgent: string;
   /** The headers that attempts change, as they were before the first. A line break parts the values of one header. */
@@ -25,6 +30,8 @@ export interface ClientRequest {
   present: string[];
   /** Whether the listener has marked the client's values of the screened headers. */
   isScreened: boolean;
+  /** Whether an earlier attempt converted the request. */
+  wasConverted: boolean;
   /** What the listener's filter saved for `Passthrough`, by header name. */
   credentials: Partial<Record<string, string>>;
 }
@@ -37,15 +44,21 @@ export function readClientRequest(headers: HttpHeaders, metadata: Record<string,
   const current = savedHeadersOf(headers);
   const saved = metadata[ORIGINAL_NAMESPACE];
   const original = saved ? strings(saved) : current;
+  const { pathname, query } = splitPath(original[":path"] ?? "");
+  const userAgent = headerOf(headers, "user-agent") ?? "";
   return {
     method: headerOf(headers, ":method") ?? "",
-    ...splitPath(original[":path"] ?? ""),
+    pathname,
+    query,
+    call: knownCall(pathname, userAgent),
     hasBody: !headers.endOfStream,
     accept: headerOf(headers, "accept") ?? "",
-    userAgent: headerOf(headers, "user-agent") ?? "",
+    contentType: headerOf(headers, "content-type") ?? "",
+    userAgent,
     original,
     present: Object.keys(current),
     isScreened: SCREENED_NAMESPACE in metadata,
+    wasConverted: CONVERSION_NAMESPACE in metadata,
     credentials: strings(metadata[CREDENTIALS_NAMESPACE] ?? {}),
   };
 }

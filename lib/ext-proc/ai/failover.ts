@@ -1,5 +1,6 @@
 import type { ProcessingRequest } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import { ATTEMPTS_NAMESPACE, PICK_COUNT_ATTRIBUTE } from "../../../translators/plugins/backend/ai/wire.js";
+import { PICK_COUNT_ATTRIBUTE } from "../../../translators/plugins/backend/ai/wire.js";
+import { ATTEMPTS_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { groupBy } from "../../../translators/sdk/collections.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
@@ -17,18 +18,22 @@ export interface Attempts {
   final: boolean;
   /** How many members Envoy has picked, with those that were passed over. */
   picks: number;
+  /** Whether a member has the request's call. By default all do. */
+  fits?(member: ProviderSettings): boolean;
 }
 
 /** Decides which of Envoy's picks in a multipool become attempts. */
 export interface Failover {
   update(members: readonly ProviderSettings[]): void;
-  /** False for a member that rests, has had this request, or is of a priority that has had all its attempts. */
+  /** All members of this one's Backend, if it has several. */
+  membersBeside(member: ProviderSettings): readonly ProviderSettings[];
+  /** False for a member that rests, lacks the call, has had this request, or is of a priority that has had all its attempts. */
   mayTry(member: ProviderSettings, attempts: Attempts): boolean;
   /** Whether any member of this one's Backend may still be tried. */
   anyLeft(member: ProviderSettings, attempts: Attempts): boolean;
   rest(member: ProviderSettings, milliseconds: number): void;
   /** The client's answer, should Envoy find no other member of this one's Backend. */
-  giveUp(member: ProviderSettings): Rejection;
+  giveUp(member: ProviderSettings, attempts: Attempts): Rejection;
 }
 
 export function attemptsOf(message: ProcessingRequest): Attempts {
@@ -44,6 +49,8 @@ export function createFailover(logger: Logger, now = () => performance.now()): F
   const membersBeside = (member: ProviderSettings) => backends.get(member) ?? [];
   const restLeft = ({ id }: ProviderSettings) => (restingUntil.get(id) ?? 0) - now();
 
+  const isReady = (member: ProviderSettings, { fits }: Attempts) => restLeft(member) <= 0 && (fits?.(member) ?? true);
+
   function candidates(member: ProviderSettings, attempts: Attempts): ProviderSettings[] {
     const tried = new Set(attempts.tried);
     const all = membersBeside(member);
@@ -53,7 +60,9 @@ export function createFailover(logger: Logger, now = () => performance.now()): F
     );
     return all.filter((each) => {
       const { priority, maxAttemptsPerPriority = 1 } = each.failover ?? {};
-      return !tried.has(each.id) && restLeft(each) <= 0 && (made.get(priority)?.length ?? 0) < maxAttemptsPerPriority;
+      return (
+        !tried.has(each.id) && isReady(each, attempts) && (made.get(priority)?.length ?? 0) < maxAttemptsPerPriority
+      );
     });
   }
 
@@ -65,8 +74,9 @@ export function createFailover(logger: Logger, now = () => performance.now()): F
       }
       for (const [id, until] of restingUntil) if (until <= now()) restingUntil.delete(id);
     },
+    membersBeside,
     mayTry: (member, attempts) =>
-      attempts.tried.length === 0 ? restLeft(member) <= 0 : candidates(member, attempts).includes(member),
+      attempts.tried.length === 0 ? isReady(member, attempts) : candidates(member, attempts).includes(member),
     anyLeft: (member, attempts) => candidates(member, attempts).length > 0,
     rest(member, asked) {
       const restMs = Math.min(asked, MAX_REST_MS);
@@ -75,8 +85,9 @@ export function createFailover(logger: Logger, now = () => performance.now()): F
         logger.warn({ backend: member.backend, host: member.authority, restMs }, "a member asked for a rest");
       if (restMs > left) restingUntil.set(member.id, now() + restMs);
     },
-    giveUp(member) {
+    giveUp(member, { fits = () => true }) {
       const rests = membersBeside(member)
+        .filter(fits)
         .map(restLeft)
         .filter((left) => left > 0);
       if (rests.length === 0) return new Rejection("no_member_left", "No provider is left to try.");

@@ -1,5 +1,6 @@
-import { FEATURE_HEADERS, providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
+import { FEATURE_HEADERS, PROVIDERS, providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import { CLIENT_MARK, SCREENED_HEADERS } from "../../../translators/plugins/backend/ai/wire.js";
+import { formatOfCall } from "../../../translators/plugins/llm/calls.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { ClientRequest } from "./client-request.js";
 
@@ -12,10 +13,12 @@ export function forwardedHeaders(member: ProviderSettings, call: string, request
   return headers;
 }
 
-function versionHeader({ api }: ProviderSettings, call: string, { original }: ClientRequest): HeaderValues {
-  const header = providerOf(api).versionHeader;
+/** A server that speaks another provider's format gets that provider's version header. */
+export function versionHeader({ api }: ProviderSettings, call: string, { original }: ClientRequest): HeaderValues {
+  const own = providerOf(api).versionHeader;
+  const header = own ?? PROVIDERS.find(({ format }) => format === formatOfCall(call))?.versionHeader;
   if (!header) return {};
-  return { [header.name]: api.apiVersion ?? original[header.name]?.split("\n")[0] ?? header.fallback(call) };
+  return { [header.name]: (own && api.apiVersion) ?? original[header.name]?.split("\n")[0] ?? header.fallback(call) };
 }
 
 /** The screened headers that a member gets: all that the route set, and the client's choice of account with its token. */

@@ -1,5 +1,5 @@
 import type { ProcessingRequest } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import { PROVIDER_ATTRIBUTE } from "../../../translators/plugins/backend/ai/wire.js";
+import { PROVIDER_ATTRIBUTE, REQUEST_ID_ATTRIBUTE } from "../../../translators/plugins/backend/ai/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { attributeOf } from "../protocol/exchange.js";
 
@@ -15,6 +15,10 @@ export interface MemberDirectory {
 /** The id of the member that Envoy chose, from the first message of a stream. */
 export function memberIdOf(message: ProcessingRequest): string {
   return String(attributeOf(message, PROVIDER_ATTRIBUTE) ?? "");
+}
+
+export function requestIdOf(message: ProcessingRequest): string {
+  return String(attributeOf(message, REQUEST_ID_ATTRIBUTE) ?? "");
 }
 
 export function createMemberDirectory(gracePeriodMs: number): MemberDirectory {

@@ -4,7 +4,9 @@ import type { Refusal } from "../protocol/exchange.js";
 const STATUSES = {
   invalid_body: 400,
   missing_model: 400,
+  unconvertible: 400,
   missing_api_key: 401,
+  unknown_call: 404,
   method_not_allowed: 405,
   request_too_large: 413,
   unsupported_encoding: 415,

@@ -1,19 +1,11 @@
 import { addAbortSignal } from "node:stream";
-import { createBrotliDecompress, createGunzip, createInflate } from "node:zlib";
 import { type JsonBody, readJsonBody } from "../json/json-body.js";
 import { MAX_ENTRIES, scanArray } from "../json/json-scanner.js";
+import { DECODERS } from "../protocol/content-encoding.js";
 import { Rejection, tooLarge } from "./rejection.js";
 
 /** Bodies are decompressed side by side, this much at a turn, so that a small one does not wait for large ones. */
 const CHUNK_BYTES = 64 * 1024;
-
-/** `windowBytes` is what a decoder may hold beside its output, once that is longer than a chunk. */
-const DECODERS = new Map([
-  ["gzip", { create: createGunzip, windowBytes: 0 }],
-  ["x-gzip", { create: createGunzip, windowBytes: 0 }],
-  ["deflate", { create: createInflate, windowBytes: 0 }],
-  ["br", { create: createBrotliDecompress, windowBytes: 16 * 1024 * 1024 }],
-]);
 
 /** What may stop a body's decompression. */
 export interface Decoding {
@@ -23,31 +15,21 @@ export interface Decoding {
   reserve?(bytes: number): void;
 }
 
-/** A request's body, decompressed and known to be a JSON object. */
-export interface RequestBody {
-  bytes: Uint8Array;
-  json: JsonBody;
-}
-
-/** Throws a Rejection unless the body is a JSON object of at most `limit` bytes once it is decompressed. */
-export async function readBody(
-  sent: Uint8Array,
-  encoding: string | undefined,
-  limit: number,
-  decoding: Decoding = {},
-): Promise<RequestBody> {
-  const bytes = await decode(sent, encoding?.toLowerCase() || "identity", limit, decoding);
+/** Throws a Rejection unless the body is a JSON object. */
+export function jsonBodyOf(bytes: Uint8Array): JsonBody {
   const json = readJsonBody(bytes);
-  if (json) return { bytes, json };
+  if (json) return json;
   throw new Rejection("invalid_body", "The request body is not a JSON object.");
 }
 
-async function decode(
+/** Throws a Rejection unless the body is of at most `limit` bytes once it is decompressed. */
+export async function decodeBody(
   bytes: Uint8Array,
-  encoding: string,
+  contentEncoding: string | undefined,
   limit: number,
-  { signal, reserve }: Decoding,
+  { signal, reserve }: Decoding = {},
 ): Promise<Uint8Array> {
+  const encoding = contentEncoding?.toLowerCase() || "identity";
   if (encoding === "identity") return bytes;
   const decoder = DECODERS.get(encoding);
   if (!decoder) {
@@ -74,8 +56,8 @@ async function decode(
 }
 
 /** A copy in which only the `model` of each object in the array `list` differs. */
-export function withModelInEach({ bytes, json }: RequestBody, list: string, model: string): Uint8Array {
-  const array = json.raw(list);
+export function withModelInEach(bytes: Uint8Array, list: string, model: string): Uint8Array {
+  const array = jsonBodyOf(bytes).raw(list);
   if (!array) return bytes;
   const items = scanArray(array);
   if (!items) throw new Rejection("invalid_body", `"${list}" has more than ${MAX_ENTRIES} items. Split the batch.`);

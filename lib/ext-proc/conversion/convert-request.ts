@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
-import type { FormatName } from "../../../translators/sdk/llm-policy.js";
+import type { FormatName } from "../../../translators/sdk/processor-settings.js";
 import type { Target } from "../formats/format.js";
 import { FormatError } from "../formats/neutral/fields.js";
-import { parseJson } from "../formats/neutral/json-text.js";
+import { parseJson, printJson } from "../formats/neutral/json-text.js";
 import { MAX_TOOLS } from "../formats/neutral/limits.js";
 import type { ChatRequest } from "../formats/neutral/request.js";
-import { clientSideOf, serverSideOf } from "../formats/registry.js";
+import { SIGNATURE_MARK } from "../formats/neutral/signature.js";
+import { clientSideOf, formatNamed, serverSideOf } from "../formats/registry.js";
 
 /** From which format to which, and for what server. */
 export interface Conversion {
@@ -38,6 +39,15 @@ export function convertRequest(text: string, conversion: Conversion): { body: ob
   fitCallIds(request, side.toolCallIds);
   const body = side.writeRequest({ ...request, model }, target);
   return { body, plan: { client, server, stream: request.stream, model, wishes, toolNames } };
+}
+
+/** A body that goes unconverted to a server, without what other servers have signed. Nearly every body has none, and stays. */
+export function withoutForeignSignatures(bytes: Uint8Array, format: FormatName): Uint8Array {
+  const { client } = formatNamed(format);
+  if (!client || !Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes(SIGNATURE_MARK)) return bytes;
+  const body = parseJson(new TextDecoder().decode(bytes), "the body");
+  client.removeForeignSignatures(body);
+  return Buffer.from(printJson(body));
 }
 
 function fitToolNames({ tools, toolChoice, turns }: ChatRequest, allowed: RegExp): ReplyPlan["toolNames"] {

@@ -1,4 +1,4 @@
-import type { FormatName } from "../../../translators/sdk/llm-policy.js";
+import type { FormatName } from "../../../translators/sdk/processor-settings.js";
 import type { ChatReply, GatewayError, ReplyEvent, StreamReader } from "./neutral/reply.js";
 import type { ChatRequest } from "./neutral/request.js";
 

@@ -1,4 +1,4 @@
-import type { FormatName } from "../../../translators/sdk/llm-policy.js";
+import type { FormatName } from "../../../translators/sdk/processor-settings.js";
 import { anthropic } from "./anthropic/format.js";
 import { bedrock } from "./bedrock/format.js";
 import type { ClientSide, Format, RequestSigns, ServerSide } from "./format.js";

@@ -13,6 +13,8 @@ export interface JsonBody {
    * change, so that the result does not depend on which of them a server reads.
    */
   withModel(model: string): Uint8Array;
+  /** The same for any member. */
+  withValue(key: string, value: unknown): Uint8Array;
 }
 
 /** Reads a body, or returns `undefined` if `JSON.parse` would not make an object of it, or it is past the scanner's limits. */
@@ -24,6 +26,11 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
   const keys = members.map(({ key }) => decode(key));
   const find = (key: string) => members[keys.lastIndexOf(key)]?.value;
   const modelSpan = find("model");
+  const withValue = (key: string, value: unknown): Uint8Array => {
+    const text = JSON.stringify(value);
+    const spans = members.flatMap((member, index) => (keys[index] === key ? [member.value] : []));
+    return spans.length > 0 ? replace(bytes, spans, text) : prepend(bytes, members, `${JSON.stringify(key)}:${text}`);
+  }
   return {
     model: modelSpan && bytes[modelSpan.start] === 0x22 ? String(decode(modelSpan)) : undefined,
     raw(key) {
@@ -34,11 +41,8 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
       const span = find(key);
       return span && decode(span);
     },
-    withModel(model) {
-      const text = JSON.stringify(model);
-      const spans = members.flatMap(({ value }, index) => (keys[index] === "model" ? [value] : []));
-      return modelSpan ? replace(bytes, spans, text) : prepend(bytes, members, `"model":${text}`);
-    },
+    withModel: (model) => withValue("model", model),
+    withValue,
   };
 }
 

@@ -1,8 +1,8 @@
 import type { Transform } from "node:stream";
-import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { Counter, type Registry } from "prom-client";
 import type { HttpHeaders } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { boundedLabels } from "../../runtime/bounded-labels.js";
+import { DECODERS } from "../protocol/content-encoding.js";
 import { headerOf } from "../protocol/exchange.js";
 import { createUsageReader, type Usage } from "./usage-reader.js";
 
@@ -21,12 +21,6 @@ export interface TokenCounter {
 
 /** After decompression. The rest of a longer reply is not read. */
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
-
-const DECOMPRESSORS = new Map<string, () => Transform>([
-  ["gzip", createUnzip],
-  ["deflate", createUnzip],
-  ["br", createBrotliDecompress],
-]);
 
 export function createTokenCounter(registry: Registry): TokenCounter {
   const tokens = new Counter({
@@ -69,7 +63,7 @@ export function createTokenCounter(registry: Registry): TokenCounter {
     const isEventStream = type.startsWith("text/event-stream");
     if (!headerOf(headers, ":status")?.startsWith("2") || !(isEventStream || type.includes("json"))) return undefined;
     const encoding = headerOf(headers, "content-encoding")?.toLowerCase() || "identity";
-    const decompressor = DECOMPRESSORS.get(encoding)?.();
+    const decompressor = DECODERS.get(encoding)?.create();
     if (!decompressor && encoding !== "identity") return void record(backend, undefined);
     return countReply(isEventStream, decompressor, (usage) => record(backend, usage));
   }

@@ -51,6 +51,7 @@ import { file_envoy_extensions_clusters_dns_v3_dns_cluster } from "./envoy/exten
 import { file_envoy_extensions_clusters_dynamic_forward_proxy_v3_cluster } from "./envoy/extensions/clusters/dynamic_forward_proxy/v3/cluster_pb.js";
 import { file_envoy_extensions_common_aws_v3_credential_provider } from "./envoy/extensions/common/aws/v3/credential_provider_pb.js";
 import { file_envoy_extensions_common_dynamic_forward_proxy_v3_dns_cache } from "./envoy/extensions/common/dynamic_forward_proxy/v3/dns_cache_pb.js";
+import { file_envoy_extensions_common_matching_v3_extension_matcher } from "./envoy/extensions/common/matching/v3/extension_matcher_pb.js";
 import { file_envoy_extensions_common_ratelimit_v3_ratelimit } from "./envoy/extensions/common/ratelimit/v3/ratelimit_pb.js";
 import { file_envoy_extensions_compression_brotli_compressor_v3_brotli } from "./envoy/extensions/compression/brotli/compressor/v3/brotli_pb.js";
 import { file_envoy_extensions_compression_brotli_decompressor_v3_brotli } from "./envoy/extensions/compression/brotli/decompressor/v3/brotli_pb.js";
@@ -59,6 +60,7 @@ import { file_envoy_extensions_compression_gzip_decompressor_v3_gzip } from "./e
 import { file_envoy_extensions_compression_zstd_compressor_v3_zstd } from "./envoy/extensions/compression/zstd/compressor/v3/zstd_pb.js";
 import { file_envoy_extensions_compression_zstd_decompressor_v3_zstd } from "./envoy/extensions/compression/zstd/decompressor/v3/zstd_pb.js";
 import { file_envoy_extensions_filters_common_fault_v3_fault } from "./envoy/extensions/filters/common/fault/v3/fault_pb.js";
+import { file_envoy_extensions_filters_common_matcher_action_v3_skip_action } from "./envoy/extensions/filters/common/matcher/action/v3/skip_action_pb.js";
 import { file_envoy_extensions_filters_http_api_key_auth_v3_api_key_auth } from "./envoy/extensions/filters/http/api_key_auth/v3/api_key_auth_pb.js";
 import { file_envoy_extensions_filters_http_aws_lambda_v3_aws_lambda } from "./envoy/extensions/filters/http/aws_lambda/v3/aws_lambda_pb.js";
 import { file_envoy_extensions_filters_http_aws_request_signing_v3_aws_request_signing } from "./envoy/extensions/filters/http/aws_request_signing/v3/aws_request_signing_pb.js";
@@ -198,6 +200,7 @@ export const files: readonly DescFile[] = [
   file_envoy_extensions_clusters_dynamic_forward_proxy_v3_cluster,
   file_envoy_extensions_common_aws_v3_credential_provider,
   file_envoy_extensions_common_dynamic_forward_proxy_v3_dns_cache,
+  file_envoy_extensions_common_matching_v3_extension_matcher,
   file_envoy_extensions_common_ratelimit_v3_ratelimit,
   file_envoy_extensions_compression_brotli_compressor_v3_brotli,
   file_envoy_extensions_compression_brotli_decompressor_v3_brotli,
@@ -206,6 +209,7 @@ export const files: readonly DescFile[] = [
   file_envoy_extensions_compression_zstd_compressor_v3_zstd,
   file_envoy_extensions_compression_zstd_decompressor_v3_zstd,
   file_envoy_extensions_filters_common_fault_v3_fault,
+  file_envoy_extensions_filters_common_matcher_action_v3_skip_action,
   file_envoy_extensions_filters_http_api_key_auth_v3_api_key_auth,
   file_envoy_extensions_filters_http_aws_lambda_v3_aws_lambda,
   file_envoy_extensions_filters_http_aws_request_signing_v3_aws_request_signing,

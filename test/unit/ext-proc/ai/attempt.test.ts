@@ -6,7 +6,7 @@ import { createAuthorizers } from "../../../../lib/ext-proc/ai/authorizer.js";
 import { readClientRequest } from "../../../../lib/ext-proc/ai/client-request.js";
 import { header } from "../../../../lib/ext-proc/ai/credentials/header.js";
 import { Rejection } from "../../../../lib/ext-proc/ai/rejection.js";
-import { readBody } from "../../../../lib/ext-proc/ai/request-body.js";
+import { decodeBody } from "../../../../lib/ext-proc/ai/request-body.js";
 import { CREDENTIALS_NAMESPACE } from "../../../../translators/plugins/backend/ai/wire.js";
 import { translate } from "../../../../translators/translate.js";
 import { aiBackend, inline, member, PASSTHROUGH, PROVIDER_KINDS } from "../../../support/ai-backends.js";
@@ -155,7 +155,7 @@ describe("an attempt at a provider", () => {
       abandoned.abort();
     }
     const body = gzipSync(`{"pad":"${"x".repeat(10_000_000)}"}`);
-    await reasonOf(readBody(body, "gzip", 20_000_000, { signal: abandoned.signal, reserve }));
+    await reasonOf(decodeBody(body, "gzip", 20_000_000, { signal: abandoned.signal, reserve }));
     expect(sizes).to.have.length(1);
   });
 

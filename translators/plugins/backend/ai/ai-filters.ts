@@ -10,20 +10,21 @@ import { ConfigSchema as HeaderToMetadataSchema } from "../../../../schemas/gene
 import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { httpFilter, PROCESSOR_CLUSTER, pack, processorService, seconds } from "../../../envoy/index.js";
 import { sortedUnique } from "../../../sdk/index.js";
+import { replyMarks } from "../../llm/reply-conversion.js";
+import { ATTEMPTS_NAMESPACE, CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
 import { CREDENTIAL_HEADERS, OWN_REPLY_HEADERS } from "./providers/registry.js";
 import {
   AI_REPLY_STREAM_HEADER,
   AI_STREAM_HEADER,
-  ATTEMPTS_NAMESPACE,
   CLIENT_MARK,
   CREDENTIAL_PARAMETERS,
   CREDENTIALS_NAMESPACE,
   EXCUSED_HEADER,
   FINAL_HEADER,
-  MESSAGE_TIMEOUT_SECONDS,
   ORIGINAL_NAMESPACE,
   PICK_COUNT_ATTRIBUTE,
   PROVIDER_ATTRIBUTE,
+  REQUEST_ID_ATTRIBUTE,
   SCREENED_HEADERS,
   SCREENED_NAMESPACE,
   UNADDRESSED_HEADER,
@@ -40,6 +41,8 @@ const ORIGIN_HEADERS = [
   ...["content-security-policy*", "nel", "report-to", "reporting-endpoints", "cf-*"],
   ...[FINAL_HEADER, "x-envoy-upstream-*"],
 ];
+
+const REPORTED_HEADERS = [":status", "retry-after", "retry-after-ms"];
 
 const { ADD_IF_ABSENT, OVERWRITE_IF_EXISTS, OVERWRITE_IF_EXISTS_OR_ADD } = HeaderValueOption_HeaderAppendAction;
 
@@ -115,7 +118,7 @@ export function removeCredentialsFilter(furtherHeaders: readonly string[]): Http
     mutations: {
       requestMutations: [...headers.map(removal), change(UNADDRESSED_HEADER, "\x01", OVERWRITE_IF_EXISTS_OR_ADD)],
       queryParameterMutations: CREDENTIAL_PARAMETERS.map((remove) => ({ remove })),
-      responseMutations: [...ORIGIN_HEADERS, ...OWN_REPLY_HEADERS].map(patternRemoval),
+      responseMutations: [...[...ORIGIN_HEADERS, ...OWN_REPLY_HEADERS].map(patternRemoval), ...replyMarks()],
     },
   });
 }
@@ -128,13 +131,19 @@ export function addressAttemptFilter(failsOver: boolean): HttpFilter {
     allowModeOverride: true,
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
     maxMessageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
-    requestAttributes: [PROVIDER_ATTRIBUTE, ...(failsOver ? [PICK_COUNT_ATTRIBUTE] : [])],
+    requestAttributes: [PROVIDER_ATTRIBUTE, ...(failsOver ? [PICK_COUNT_ATTRIBUTE, REQUEST_ID_ATTRIBUTE] : [])],
     mutationRules: { allowAllRouting: true, allowEnvoy: true, disallowIsError: true },
     metadataOptions: {
       forwardingNamespaces: {
-        untyped: [CREDENTIALS_NAMESPACE, ORIGINAL_NAMESPACE, ATTEMPTS_NAMESPACE, SCREENED_NAMESPACE],
+        untyped: [
+          CREDENTIALS_NAMESPACE,
+          ORIGINAL_NAMESPACE,
+          ATTEMPTS_NAMESPACE,
+          SCREENED_NAMESPACE,
+          CONVERSION_NAMESPACE,
+        ],
       },
-      receivingNamespaces: { untyped: [ORIGINAL_NAMESPACE, ATTEMPTS_NAMESPACE] },
+      receivingNamespaces: { untyped: [ORIGINAL_NAMESPACE, ATTEMPTS_NAMESPACE, CONVERSION_NAMESPACE] },
     },
   });
 }
@@ -150,7 +159,7 @@ export function markReplyFilter(): HttpFilter {
 
 /**
  * The upstream filter that copies the head of each reply in a multipool to the processor. It has a stream of its own,
- * which opens only then and may fail.
+ * which may fail. That opens with the attempt, so that one which gets no reply is seen too.
  *
  * No upstream filter may make a reply wait. If all of the reply arrives meanwhile and the client's connection is
  * congested, Envoy 1.40 pauses an upstream stream that it has already freed, and crashes.
@@ -159,9 +168,14 @@ export function reportReplyFilter(): HttpFilter {
   return httpFilter("envoy-backends.ai.report-reply", ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [AI_REPLY_STREAM_HEADER]: "true" }),
     statPrefix: "reply",
-    processingMode: { requestHeaderMode: ProcessingMode_HeaderSendMode.SKIP },
     observabilityMode: true,
     failureModeAllow: true,
-    responseAttributes: [PROVIDER_ATTRIBUTE],
+    deferredCloseTimeout: seconds(1),
+    forwardRules: {
+      allowedHeaders: {
+        patterns: REPORTED_HEADERS.map((value) => ({ matchPattern: { case: "exact" as const, value } })),
+      },
+    },
+    requestAttributes: [PROVIDER_ATTRIBUTE, REQUEST_ID_ATTRIBUTE],
   });
 }

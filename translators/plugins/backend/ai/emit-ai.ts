@@ -16,6 +16,7 @@ import {
   tokenFilters,
 } from "../../../envoy/index.js";
 import type { Emitted, ProviderSettings, ResolvedOptions, RouteTarget, StagedFilter } from "../../../sdk/index.js";
+import { replyConversionConfig, replyConversionFilter } from "../../llm/reply-conversion.js";
 import { UNSENT_FAILURES } from "../priorities.js";
 import {
   ATTEMPT_TIMEOUT_FILTER,
@@ -32,7 +33,7 @@ import {
   screenFilter,
 } from "./ai-filters.js";
 import { failoverCluster, picksPerPriority } from "./failover.js";
-import { providerOf } from "./providers/registry.js";
+import { isSelfHosted } from "./member-calls.js";
 import type { AiModel } from "./resolve-ai.js";
 import type { ResolvedMember } from "./resolve-member.js";
 import { ENDPOINT_NAMESPACE } from "./wire.js";
@@ -46,6 +47,7 @@ const RETRY_UNSENT = { retryOn: UNSENT_FAILURES, numRetries: 2 };
 
 /** The Backend's cluster, which is called `name`, and what the processor needs to address its members. */
 export function emitAi(name: string, model: AiModel, options: ResolvedOptions): Emitted {
+  const { statusCodes } = model;
   const pools = withIds(model);
   const members = pools.flat();
   const mixed = new Set(members.map(({ api }) => api.provider)).size > 1;
@@ -54,20 +56,24 @@ export function emitAi(name: string, model: AiModel, options: ResolvedOptions): 
   const maxPicks = pools.length * picksPerPriority(pools.map((pool) => pool.map(({ upstream }) => upstream)));
   const providers = pools.flatMap((pool, priority) =>
     pool.map(
-      ({ id, upstream, secretName, ...settings }): ProviderSettings => ({
+      ({ id, upstream, secretName, ...settings }, index): ProviderSettings => ({
         id,
         backend: model.backend,
+        name: `Backend/${model.backend}/${settings.api.provider}${members.length > 1 ? `-${priority}-${index}` : ""}`,
         ...settings,
+        ...(model.formats && { formats: model.formats }),
         mixed,
         maxBodyBytes,
         cluster: name,
         ...(retried && { retried }),
-        ...(members.length > 1 && { failover: { priority, maxAttemptsPerPriority, maxPicks } }),
+        ...(members.length > 1 && {
+          failover: { priority, maxAttemptsPerPriority, maxPicks, ...(statusCodes && { statusCodes }) },
+        }),
       }),
     ),
   );
   return {
-    clusters: [aiCluster(name, pools, options), processorCluster(options)],
+    clusters: [aiCluster(name, pools, statusCodes, options), processorCluster(options)],
     trustedClusters: [PROCESSOR_CLUSTER],
     processor: { providers },
   };
@@ -82,6 +88,7 @@ export function aiRoute(name: string, { pools, attemptTimeoutMs }: AiModel, opti
       [SCREEN_FILTER]: runPreset(),
       ...(passthrough && { [SAVE_CREDENTIALS_FILTER]: runPreset() }),
       ...(attemptTimeoutMs > 0 && { [ATTEMPT_TIMEOUT_FILTER]: attemptTimeoutConfig(attemptTimeoutMs) }),
+      ...replyConversionConfig(),
       ...tokenFilterConfig(name, options),
     },
     ...llmRouteLimits(options),
@@ -94,6 +101,7 @@ export function aiFilters(options: ResolvedOptions): StagedFilter[] {
     { stage: "Route", idle: true, filter: filterSlot(SCREEN_FILTER, screenFilter(), screenedFilter()) },
     { stage: "Route", idle: true, filter: attemptTimeoutFilter() },
     ...tokenFilters(options),
+    replyConversionFilter(),
   ];
 }
 
@@ -110,11 +118,12 @@ function withIds({ backend, pools }: AiModel): IdentifiedMember[][] {
   return pools.map((pool) => pool.map(identify));
 }
 
-function isSelfHosted({ api, upstream }: ResolvedMember): boolean {
-  return upstream.host !== providerOf(api).host(api);
-}
-
-function aiCluster(name: string, members: IdentifiedMember[][], options: ResolvedOptions): Cluster {
+function aiCluster(
+  name: string,
+  members: IdentifiedMember[][],
+  statusCodes: number[] | undefined,
+  options: ResolvedOptions,
+): Cluster {
   const pools = members.map((pool) =>
     pool.map(({ id, upstream }) => ({ metadata: { [ENDPOINT_NAMESPACE]: { provider: id } }, ...upstream })),
   );
@@ -138,7 +147,7 @@ function aiCluster(name: string, members: IdentifiedMember[][], options: Resolve
     },
   }));
   const cluster = failsOver
-    ? failoverCluster({ name, pools, http }, options)
+    ? failoverCluster({ name, pools, http, statusCodes }, options)
     : hostCluster({ name, groups: [{ hosts }], http }, options);
   cluster.circuitBreakers = circuitBreakers(options);
   cluster.upstreamConnectionOptions = tcpKeepalive();

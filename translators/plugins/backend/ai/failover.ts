@@ -59,10 +59,15 @@ const FAILURE: Predicate = {
 
 /**
  * A cluster that moves a failed request to another member and then to the next priority, shares load by member, and
- * leaves out a host that keeps failing.
+ * leaves out a host that keeps failing. `statusCodes` move a request too, but eject no host, as one client could cause them.
  */
 export function failoverCluster(
-  { name, pools, http }: { name: string; pools: ClusterHost[][]; http: HttpSettings },
+  {
+    name,
+    pools,
+    http,
+    statusCodes = [],
+  }: { name: string; pools: ClusterHost[][]; http: HttpSettings; statusCodes?: number[] },
   options: ResolvedOptions,
 ): Cluster {
   const picks = picksPerPriority(pools);
@@ -76,11 +81,11 @@ export function failoverCluster(
     ...(picks > 1 ? standBys(pools, priority) : []),
   ]);
   // A retry policy on the route would also replay the requests of the Backends that share its rule.
-  const retrying = intern(["failover", http, picks, pools.length, lap], () => ({
+  const retrying = intern(["failover", http, picks, pools.length, lap, statusCodes], () => ({
     ...http,
     more: {
       ...http.more,
-      retryPolicy: retryPolicy(picks, pools.length, lap),
+      retryPolicy: retryPolicy(picks, pools.length, lap, statusCodes),
       outlierDetection: { errorMatcher: FAILURE },
     },
   }));
@@ -114,10 +119,15 @@ function standBys(pools: ClusterHost[][], priority: number): HostCluster["groups
   return priority > 0 && hosts.length > 0 ? [{ priority, hosts }] : [];
 }
 
-function retryPolicy(picks: number, priorities: number, lap: number): MessageInitShape<typeof RetryPolicySchema> {
+function retryPolicy(
+  picks: number,
+  priorities: number,
+  lap: number,
+  statusCodes: number[],
+): MessageInitShape<typeof RetryPolicySchema> {
   return {
     retryOn: "5xx,reset,connect-failure,retriable-status-codes",
-    retriableStatusCodes: [429],
+    retriableStatusCodes: [...new Set([429, ...statusCodes])],
     numRetries: picks * priorities - 1,
     ...retryElsewhere(picks, lap),
   };

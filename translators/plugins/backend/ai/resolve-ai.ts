@@ -1,5 +1,13 @@
 import type { AnyBackend } from "../../../../schemas/kinds.js";
-import { Code, isDuration, millisecondsOf, qualifiedName, type ResolveContext } from "../../../sdk/index.js";
+import {
+  Code,
+  type FormatName,
+  isDuration,
+  LLM_POLICY,
+  millisecondsOf,
+  qualifiedName,
+  type ResolveContext,
+} from "../../../sdk/index.js";
 import { type BackendTls, checkTlsContexts } from "../listed-hosts.js";
 import type { MemberSpec, Provider } from "./providers/provider.js";
 import { CREDENTIAL_HEADERS, PROVIDERS } from "./providers/registry.js";
@@ -17,6 +25,9 @@ export interface AiModel {
   pools: ResolvedMember[][];
   /** How long a member may take to begin its reply. 0 means any time. */
   attemptTimeoutMs: number;
+  /** These two are from an LLMPolicy. */
+  formats?: FormatName[];
+  statusCodes?: number[];
 }
 
 /** Resolves `spec.ai`. It reports the mistakes of every member, and not only of the first that has one. */
@@ -29,11 +40,19 @@ export function resolveAi(backend: AnyBackend, tls: BackendTls, context: Resolve
     }
     return members.map((member) => resolveMember(member, tls, context));
   });
-  const attemptTimeoutMs = resolveAttemptTimeout(backend, context);
+  const { formats, failover } = context.policy(LLM_POLICY) ?? {};
+  const annotated = resolveAttemptTimeout(backend, context);
+  const attemptTimeoutMs = failover?.attemptTimeoutMs ?? annotated;
   if (!pools.every(isSound) || attemptTimeoutMs === undefined) return undefined;
   const hosts = pools.flat().map(({ upstream }) => upstream);
   checkTlsContexts(hosts, "spec.ai", context, MAX_TLS_CONTEXTS);
-  return { backend: qualifiedName(backend.metadata), pools, attemptTimeoutMs };
+  return {
+    backend: qualifiedName(backend.metadata),
+    pools,
+    attemptTimeoutMs,
+    formats,
+    statusCodes: failover?.statusCodes,
+  };
 }
 
 /** The request headers that the processor sets or removes whatever a route has done to them. */

@@ -5,7 +5,7 @@ import { ACCOUNT_HEADERS, FEATURE_HEADERS, VERSION_HEADERS } from "./providers/r
 /** The gRPC metadata that marks an ext_proc stream as an attempt at a member of an AI Backend. */
 export const AI_STREAM_HEADER = "x-envoy-backends-ai";
 
-/** The gRPC metadata that marks an ext_proc stream as the head of a reply from a member of a multipool. */
+/** The gRPC metadata that marks an ext_proc stream as a report of how an attempt at a member of a multipool went. */
 export const AI_REPLY_STREAM_HEADER = "x-envoy-backends-ai-reply";
 
 /** The namespace of an endpoint's metadata, whose key `provider` holds the member's id. */
@@ -17,6 +17,9 @@ export const PROVIDER_ATTRIBUTE = `xds.upstream_host_metadata.filter_metadata['$
 /** The attribute that says how many members Envoy has picked for this request, with this one. */
 export const PICK_COUNT_ATTRIBUTE = "upstream.request_attempt_count";
 
+/** The attribute by which the processor's two streams about one attempt find each other. */
+export const REQUEST_ID_ATTRIBUTE = "request.id";
+
 /** Dynamic metadata that holds the client's credential headers and path, by header name, for `Passthrough`. */
 export const CREDENTIALS_NAMESPACE = "envoy_backends.ai.credentials";
 
@@ -25,12 +28,6 @@ export const ORIGINAL_NAMESPACE = "envoy_backends.ai.original";
 
 /** The query parameters in which clients send a credential. */
 export const CREDENTIAL_PARAMETERS = ["key", "api-key", "access_token"];
-
-/**
- * Dynamic metadata that holds a multipool's `tried` members for this request. Its `excused` and `final` are the values
- * of `EXCUSED_HEADER` and `FINAL_HEADER` for the reply of the last of them.
- */
-export const ATTEMPTS_NAMESPACE = "envoy_backends.ai.attempts";
 
 /** Dynamic metadata that exists once the listener has put `CLIENT_MARK` on the client's `SCREENED_HEADERS`. */
 export const SCREENED_NAMESPACE = "envoy_backends.ai.screened";
@@ -70,6 +67,3 @@ export type Excused = "any" | "rest" | "429";
 
 /** Envoy retries no reply that has this header, so the reply of the last member that is left gets it. */
 export const FINAL_HEADER = "x-envoy-ratelimited";
-
-/** How long Envoy waits for each of the processor's answers about an attempt. */
-export const MESSAGE_TIMEOUT_SECONDS = 30;

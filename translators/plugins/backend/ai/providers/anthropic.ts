@@ -1,5 +1,6 @@
+import { CHAT_COMPLETIONS, MODEL_LIST } from "../../../llm/calls.js";
 import { BEARER, inHeader, JWT, type TokenKind } from "./credential-schemes.js";
-import { CHAT_COMPLETIONS, MODEL_LIST, type Provider } from "./provider.js";
+import type { Provider } from "./provider.js";
 
 /** Later versions refuse sampling parameters that many clients send, so this is the safe one to assume. */
 const DEFAULT_VERSION = "2023-06-01";
@@ -19,6 +20,7 @@ export const anthropic: Provider<"anthropic"> = {
 
   host: () => "api.anthropic.com",
   calls: ["/messages", "/messages/count_tokens", MODEL_LIST, CHAT_COMPLETIONS],
+  selfHostedCalls: [],
   nativeChat: "/messages",
   // `beta=true` selects the beta calls.
   queryParameters: ["beta"],

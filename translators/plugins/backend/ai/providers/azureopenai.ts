@@ -1,7 +1,8 @@
 import type { ProviderApi } from "../../../../sdk/index.js";
+import { CHAT_COMPLETIONS, MODEL_LIST } from "../../../llm/calls.js";
 import { inHeader, JWT } from "./credential-schemes.js";
 import { openai } from "./openai.js";
-import { CHAT_COMPLETIONS, MODEL_LIST, type Provider, segment } from "./provider.js";
+import { type Provider, segment } from "./provider.js";
 
 interface AzureApi extends ProviderApi {
   /** The deployment's name. */
@@ -20,7 +21,7 @@ export const azureopenai: Provider<"azureopenai", AzureApi> = {
   }),
 
   host: ({ endpoint }) => endpoint,
-  calls: openai.calls,
+  calls: openai.calls.filter((call) => call !== "/moderations" && call !== "/images/variations"),
   nativeChat: CHAT_COMPLETIONS,
   endpoint({ model, apiVersion }, call, ownPath) {
     if (ownPath?.includes("/openai/v1/")) return { path: ownPath, bodyModel: model };

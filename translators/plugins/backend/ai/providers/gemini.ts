@@ -1,6 +1,7 @@
 import type { ProviderApi } from "../../../../sdk/index.js";
+import { CHAT_COMPLETIONS, hasModelInPath, MODEL_LIST } from "../../../llm/calls.js";
 import { BEARER, inHeader, JWT } from "./credential-schemes.js";
-import { CHAT_COMPLETIONS, isModelMethod, MODEL_LIST, type Provider, segment } from "./provider.js";
+import { type Provider, segment } from "./provider.js";
 
 interface GeminiApi extends ProviderApi {
   apiVersion: string;
@@ -12,7 +13,7 @@ const BATCH = ":batchEmbedContents";
 const OPENAI_MODEL_LIST = "/openai/models";
 
 /** The methods that a model has at each of Google's services. */
-export const GOOGLE_METHODS = [CHAT, STREAM, ":countTokens", ":embedContent"];
+export const GOOGLE_METHODS = [CHAT, STREAM, ":countTokens", ":embedContent", ":predict"];
 
 export const gemini: Provider<"gemini", GeminiApi> = {
   name: "gemini",
@@ -23,7 +24,7 @@ export const gemini: Provider<"gemini", GeminiApi> = {
   }),
 
   host: () => "generativelanguage.googleapis.com",
-  calls: [...GOOGLE_METHODS, BATCH, CHAT_COMPLETIONS, "/embeddings", OPENAI_MODEL_LIST, MODEL_LIST],
+  calls: [...GOOGLE_METHODS, BATCH, CHAT_COMPLETIONS, "/embeddings", "/images/generations", MODEL_LIST],
   nativeChat: CHAT,
   nativeStream: { call: STREAM, parameter: "alt", value: "sse" },
   // There are two model lists, and `/v1/models` could mean either.
@@ -32,7 +33,7 @@ export const gemini: Provider<"gemini", GeminiApi> = {
   queryParameters: ["alt"],
   endpoint({ model, apiVersion }, call) {
     if (call === MODEL_LIST) return { path: `/${segment(apiVersion)}/models` };
-    if (!isModelMethod(call)) {
+    if (!hasModelInPath(call)) {
       // Google offers its OpenAI-compatible calls under this version alone.
       return { path: `/v1beta/openai${call.replace("/openai", "")}`, bodyModel: model, credential: BEARER };
     }

@@ -1,5 +1,6 @@
+import { CHAT_COMPLETIONS, callsOfFormat, MODEL_LIST } from "../../../llm/calls.js";
 import { BEARER } from "./credential-schemes.js";
-import { CHAT_COMPLETIONS, MODEL_LIST, type Provider } from "./provider.js";
+import type { Provider } from "./provider.js";
 
 const ACCOUNT_HEADERS = ["openai-organization", "openai-project"];
 
@@ -8,7 +9,19 @@ export const openai: Provider<"openai"> = {
   resolve: ({ model }, check) => ({ provider: "openai", model: check.optional("model", model) }),
 
   host: () => "api.openai.com",
-  calls: [CHAT_COMPLETIONS, "/completions", "/embeddings", "/responses", "/responses/input_tokens", MODEL_LIST],
+  calls: [
+    ...[
+      CHAT_COMPLETIONS,
+      ...callsOfFormat("OpenAIResponses"),
+      "/completions",
+      "/embeddings",
+      "/moderations",
+      MODEL_LIST,
+    ],
+    ...["/images/generations", "/images/edits", "/images/variations"],
+    ...["/audio/speech", "/audio/transcriptions", "/audio/translations"],
+  ],
+  selfHostedCalls: ["/rerank"],
   nativeChat: CHAT_COMPLETIONS,
   endpoint: ({ model }, call) => ({ path: `/v1${call}`, bodyModel: model }),
 

@@ -22,14 +22,17 @@ export interface Provider<Name extends ProviderName = ProviderName, Api extends 
   pathField?: string;
 
   host(api: Api): string;
-  /** The path endings of the calls that a client may make. The first that matches counts. */
+  /** The path endings of the calls that a client may make. */
   calls: readonly string[];
-  /** The call that any other path means. */
+  /** Present if other servers copy its API. They may have these calls as well, and those of the formats that a policy lists. */
+  selfHostedCalls?: readonly string[];
   nativeChat: string;
+  /** The call that an unknown path means. The default is `nativeChat`. */
+  assumedChat?: string;
   /** The call that such a path means if it asks for a stream, where that is another, and the parameter that asks. */
   nativeStream?: { call: string; parameter: string; value: string };
-  /** The call that `MODEL_LIST` means to a client of a format, by the format's name, where that is another. */
-  modelLists?: Readonly<Record<string, string>>;
+  /** The call that `MODEL_LIST` means to a client of a format, where that is another. Any client may also name it by its path. */
+  modelLists?: Readonly<Partial<Record<FormatName, string>>>;
   /** The client's query parameters that go on with any call but `CHAT_COMPLETIONS` and a model list. */
   queryParameters?: readonly string[];
   /** `ownPath` is a `pathOverride`, which replaces the path that this returns. */
@@ -75,15 +78,6 @@ export interface Endpoint {
   bodyFields?: Record<string, object>;
   /** The scheme that this call takes in place of the provider's usual one. */
   credential?: CredentialScheme;
-}
-
-/** The chat call that all providers have, and so the one that a Backend with several of them assumes. */
-export const CHAT_COMPLETIONS = "/chat/completions";
-export const MODEL_LIST = "/models";
-
-/** Whether a call is a method that follows the model's name in the path, as in `/models/NAME:predict`. */
-export function isModelMethod(call: string): boolean {
-  return call.startsWith(":");
 }
 
 /** Encodes one segment of a path. A model's version may follow an `@`, which a path may hold as it is. */

@@ -1,7 +1,8 @@
 import type { ProviderApi } from "../../../../sdk/index.js";
+import { CHAT_COMPLETIONS, MODEL_LIST } from "../../../llm/calls.js";
 import { BEARER } from "./credential-schemes.js";
 import { GOOGLE_METHODS, gemini } from "./gemini.js";
-import { CHAT_COMPLETIONS, MODEL_LIST, type Provider, segment } from "./provider.js";
+import { type Provider, segment } from "./provider.js";
 
 interface VertexApi extends ProviderApi {
   model: string;
@@ -40,7 +41,7 @@ export const vertexai: Provider<"vertexai", VertexApi> = {
     const isMultiRegion = location === "us" || location === "eu";
     return isMultiRegion ? `aiplatform.${location}.rep.googleapis.com` : `${location}-aiplatform.googleapis.com`;
   },
-  calls: [...GOOGLE_METHODS, ":computeTokens", ":predict", CHAT_COMPLETIONS, MODEL_LIST],
+  calls: [...GOOGLE_METHODS, ":computeTokens", CHAT_COMPLETIONS, MODEL_LIST],
   nativeChat: gemini.nativeChat,
   nativeStream: gemini.nativeStream,
   queryParameters: gemini.queryParameters,

@@ -1,0 +1,52 @@
+import { PROVIDERS } from "../../../translators/plugins/backend/ai/providers/registry.js";
+
+/** Stands for any call of the official SDKs that is not passed on, as it would open the gateway's account to clients. */
+export const CLOSED_CALL = "closed";
+
+/** Longest first, as one call may end in another. */
+const INFERENCE_CALLS = [
+  ...new Set(PROVIDERS.flatMap(({ calls, selfHostedCalls = [] }) => [...calls, ...selfHostedCalls])),
+].sort((a, b) => b.length - a.length);
+
+/** The first segment of each of the SDKs' other paths. */
+const RESOURCES = [
+  ...["assistants", "audio", "batches", "chat/completions", "chatkit", "containers", "conversations", "evals", "files"],
+  ...[
+    "fine_tuning",
+    "models",
+    "organization",
+    "realtime",
+    "responses",
+    "skills",
+    "threads",
+    "uploads",
+    "vector_stores",
+  ],
+  ...["videos", "agents", "complete", "compliance", "deployment_runs", "dreams", "environments", "memory_stores"],
+  ...["messages", "organizations", "sessions", "tunnels", "user_profiles", "vaults", "auth_tokens", "deployments"],
+  ...[
+    "batchPredictionJobs",
+    "cachedContents",
+    "fileSearchStores",
+    "interactions",
+    "operations",
+    "tunedModels",
+    "tuningJobs",
+  ],
+].join("|");
+
+/** A route's own prefix may be such a word too, so it counts only after a version, or from an SDK. */
+const AFTER_VERSION = new RegExp(`/v\\d[a-z\\d]*/(?:projects/[^/]+/locations/[^/]+/)?(?:${RESOURCES})(?:[/:]|$)`);
+const ANYWHERE = new RegExp(`/(?:${RESOURCES})(?:[/:]|$)`);
+const SDK = /^[A-Za-z]+\/(?:JS|Python|Go|Java|Ruby) |google-genai/;
+const OTHER_METHOD = /\/models\/[^/]+:[a-z][A-Za-z]+$/;
+/** These end as an inference call does. */
+const LOOKALIKE = /\/(?:threads\/[^/]+|completions\/[^/]+|usage_report)\/messages$|\/organization\/usage\/\w+$/;
+
+/** The call that a path names, whoever may have it. `undefined` means the chat call. */
+export function knownCall(pathname: string, userAgent = ""): string | undefined {
+  const call = INFERENCE_CALLS.find((each) => pathname.endsWith(each));
+  if (call) return LOOKALIKE.test(pathname) ? CLOSED_CALL : call;
+  const isOther = (SDK.test(userAgent) ? ANYWHERE : AFTER_VERSION).test(pathname) || OTHER_METHOD.test(pathname);
+  return isOther ? CLOSED_CALL : undefined;
+}

@@ -1,0 +1,84 @@
+// A request is converted by an upstream filter, once for each attempt. Its reply is converted by a listener filter, as
+// no upstream filter may make a reply wait: Envoy 1.40 crashes if the reply completes meanwhile for a congested client.
+import type { Any } from "@bufbuild/protobuf/wkt";
+import { HeaderValueOption_HeaderAppendAction } from "../../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
+import { ExtensionWithMatcherSchema } from "../../../schemas/generated/proto/envoy/extensions/common/matching/v3/extension_matcher_pb.js";
+import { SkipFilterSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/common/matcher/action/v3/skip_action_pb.js";
+import {
+  ExternalProcessor_RouteCacheAction,
+  ExternalProcessorSchema,
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
+import {
+  ProcessingMode_BodySendMode as BodyMode,
+  ProcessingMode_HeaderSendMode as HeaderMode,
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
+import {
+  filterSlot,
+  httpFilter,
+  PROCESSOR_CLUSTER,
+  pack,
+  processorService,
+  runPreset,
+  seconds,
+  typedStruct,
+} from "../../envoy/index.js";
+import type { StagedFilter } from "../../sdk/index.js";
+import {
+  ATTEMPTS_NAMESPACE,
+  CONVERSION_HEADER,
+  CONVERSION_NAMESPACE,
+  MEMBER_HEADER,
+  MESSAGE_TIMEOUT_SECONDS,
+} from "./wire.js";
+
+const FILTER = "envoy-backends.convert-reply";
+
+/** The listener filter that converts a marked reply. No other reply meets the processor. Tokens are counted after it. */
+export function replyConversionFilter(): StagedFilter {
+  const typedConfig = pack(ExternalProcessorSchema, {
+    grpcService: processorService(PROCESSOR_CLUSTER, { [CONVERSION_HEADER]: "true" }),
+    statPrefix: "convert",
+    processingMode: { requestHeaderMode: HeaderMode.SKIP, responseBodyMode: BodyMode.STREAMED },
+    allowModeOverride: true,
+    messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
+    routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
+    metadataOptions: { forwardingNamespaces: { untyped: [CONVERSION_NAMESPACE] } },
+  });
+  const input = typedStruct("envoy.type.matcher.v3.HttpResponseHeaderMatchInput", { header_name: CONVERSION_HEADER });
+  const isMarked = {
+    input: { name: "marker", typedConfig: input },
+    matcher: { case: "valueMatch", value: { matchPattern: { case: "exact", value: "true" } } },
+  } as const;
+  const skipUnmarked = {
+    predicate: {
+      matchType: { case: "notMatcher", value: { matchType: { case: "singlePredicate", value: isMarked } } },
+    },
+    onMatch: { onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } } },
+  } as const;
+  const filter = httpFilter(FILTER, ExtensionWithMatcherSchema, {
+    extensionConfig: { name: FILTER, typedConfig },
+    xdsMatcher: { matcherType: { case: "matcherList", value: { matchers: [skipUnmarked] } } },
+  });
+  return { stage: "Route", weight: 20, idle: true, filter: filterSlot(FILTER, filter) };
+}
+
+/** The per-route config that switches `replyConversionFilter` on. */
+export function replyConversionConfig(): Record<string, Any> {
+  return { [FILTER]: runPreset() };
+}
+
+/** What an upstream header filter does to each reply: it names the member, and marks the reply if it is to be converted. */
+export function replyMarks() {
+  const { ADD_IF_ABSENT: appendAction } = HeaderValueOption_HeaderAppendAction;
+  const sources = {
+    [MEMBER_HEADER]: `${ATTEMPTS_NAMESPACE}:member`,
+    [CONVERSION_HEADER]: `${CONVERSION_NAMESPACE}:marker`,
+  };
+  return Object.entries(sources).flatMap(([key, source]) => [
+    // The server may be another such gateway.
+    { action: { case: "remove", value: key } } as const,
+    {
+      action: { case: "append", value: { header: { key, value: `%DYNAMIC_METADATA(${source})%` }, appendAction } },
+    } as const,
+  ]);
+}

@@ -1,0 +1,19 @@
+// The names by which Envoy's config and the processor refer to what AI Backends and pools have in common.
+
+/** Dynamic metadata whose `plan` says how to convert the reply of the last attempt, and whose `marker` is set if there is one. */
+export const CONVERSION_NAMESPACE = "envoy_backends.conversion";
+
+/** The gRPC metadata of a stream that converts a reply, and the header that marks such a reply inside Envoy. */
+export const CONVERSION_HEADER = "x-envoy-backends-convert";
+
+/**
+ * Dynamic metadata whose `member` names the server of the last attempt. It also holds a multipool's `tried` members for
+ * this request, and as `excused` and `final` the values of `EXCUSED_HEADER` and `FINAL_HEADER` for the last of them.
+ */
+export const ATTEMPTS_NAMESPACE = "envoy_backends.ai.attempts";
+
+/** The reply header that names who answered. */
+export const MEMBER_HEADER = "x-envoy-backends-member";
+
+/** How long Envoy waits for each of the processor's answers about an attempt or its reply. */
+export const MESSAGE_TIMEOUT_SECONDS = 30;
