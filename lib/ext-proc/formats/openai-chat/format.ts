@@ -1,11 +1,19 @@
 import type { Format } from "../format.js";
+import { EVENT_STREAM } from "../neutral/server-sent-events.js";
+import { errorBody, readError } from "./errors.js";
+import { readReply, readStream } from "./read-reply.js";
+import { readRequest } from "./read-request.js";
+import { removeForeignSignatures } from "./signatures.js";
+import { writeReply } from "./write-reply.js";
+import { writeRequest } from "./write-request.js";
+import { writeStream } from "./write-stream.js";
 
 /** OpenAI's Chat Completions, and the calls beside it. */
 export const openAiChat: Format = {
   name: "OpenAIChat",
   recognizes: ({ pathname }) => /\/(?:completions|embeddings)$/.test(pathname),
   userAgentHint: "OpenAI/",
-  errorBody: ({ status, code, message }) => ({ error: { message, type: errorType(status), param: null, code } }),
+  errorBody,
   usage: {
     countsKey: "usage",
     modelKey: "model",
@@ -15,9 +23,15 @@ export const openAiChat: Format = {
     input: ["prompt_tokens"],
     output: ["completion_tokens"],
   },
+  client: { readRequest, writeReply, writeStream, removeForeignSignatures },
+  server: {
+    toolNames: /^[\w-]{1,64}$/,
+    // Punctuation stays, as Kimi's models read the name of the tool from an id such as `functions.search:0`.
+    toolCallIds: /^[!-~]{1,40}$/,
+    writeRequest,
+    readReply,
+    readStream,
+    streamType: EVENT_STREAM,
+    readError,
+  },
 };
-
-function errorType(status: number): string {
-  if (status === 429) return "rate_limit_error";
-  return status < 500 ? "invalid_request_error" : "server_error";
-}
