@@ -1,18 +1,22 @@
-import type { Format } from "../format.js";
-import type { GatewayError } from "../neutral/reply.js";
+import type { ClientSide, Format } from "../format.js";
+import { EVENT_STREAM } from "../neutral/server-sent-events.js";
+import { errorBody, readError } from "./errors.js";
+import { removeForeignSignatures } from "./foreign-signatures.js";
+import { readReply, readStream } from "./read-reply.js";
+import { readRequest } from "./read-request.js";
+import type { Wishes } from "./shown-reasoning.js";
+import { CALL_ID, FORMAT_NAME } from "./wire.js";
+import { writeReply, writeStream } from "./write-reply.js";
+import { writeRequest } from "./write-request.js";
 
-const ERROR_TYPES: Partial<Record<number, string>> = {
-  401: "authentication_error",
-  413: "request_too_large",
-  429: "rate_limit_error",
-};
+const client: ClientSide<Wishes> = { readRequest, writeReply, writeStream, removeForeignSignatures };
 
 /** Anthropic's Messages. */
 export const anthropic: Format = {
-  name: "AnthropicMessages",
+  name: FORMAT_NAME,
   recognizes: ({ pathname, original }) =>
     /\/(?:messages|count_tokens)$/.test(pathname) || Boolean(original["anthropic-version"]),
-  errorBody: (error) => ({ type: "error", error: { type: errorType(error), message: error.message } }),
+  errorBody,
   usage: {
     countsKey: "usage",
     modelKey: "model",
@@ -20,9 +24,14 @@ export const anthropic: Format = {
     input: ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
     output: ["output_tokens"],
   },
+  client,
+  server: {
+    toolNames: /^[\w-]{1,128}$/,
+    toolCallIds: CALL_ID,
+    writeRequest,
+    readReply,
+    readStream,
+    streamType: EVENT_STREAM,
+    readError,
+  },
 };
-
-function errorType({ status, code }: GatewayError): string {
-  if (code === "too_many_uploads") return "overloaded_error";
-  return ERROR_TYPES[status] ?? (status < 500 ? "invalid_request_error" : "api_error");
-}
