@@ -1,23 +1,28 @@
 import type { Format } from "../format.js";
-
-const STATUS_NAMES: Partial<Record<number, string>> = {
-  401: "UNAUTHENTICATED",
-  429: "RESOURCE_EXHAUSTED",
-};
+import { EVENT_STREAM } from "../neutral/server-sent-events.js";
+import { errorBody, readError } from "./errors.js";
+import { GEMINI } from "./models.js";
+import { readReply, readStream } from "./read-reply.js";
+import { writeRequest } from "./write-request.js";
 
 /** Google's `generateContent` and the methods beside it. */
 export const gemini: Format = {
-  name: "Gemini",
+  name: GEMINI,
   recognizes: ({ pathname, userAgent }) => /:[A-Za-z]+$/.test(pathname) || userAgent.includes("google-genai"),
-  errorBody: ({ status, message }) => ({ error: { code: status, message, status: statusName(status) } }),
+  errorBody,
   usage: {
     countsKey: "usageMetadata",
     modelKey: "modelVersion",
     input: ["promptTokenCount", "toolUsePromptTokenCount"],
     output: ["candidatesTokenCount", "thoughtsTokenCount"],
   },
+  server: {
+    toolNames: /^[A-Za-z_][\w.:-]{0,127}$/,
+    toolCallIds: /^[\w.:-]{1,128}$/,
+    writeRequest,
+    readReply,
+    readStream,
+    streamType: EVENT_STREAM,
+    readError,
+  },
 };
-
-function statusName(status: number): string {
-  return STATUS_NAMES[status] ?? (status < 500 ? "INVALID_ARGUMENT" : "UNAVAILABLE");
-}
