@@ -1,8 +1,12 @@
 import type { Format } from "../format.js";
+import { BEDROCK } from "./models.js";
+import { readError, readReply } from "./read-reply.js";
+import { readStream } from "./read-stream.js";
+import { writeRequest } from "./write-request.js";
 
 /** Amazon Bedrock's Converse. */
 export const bedrock: Format = {
-  name: "BedrockConverse",
+  name: BEDROCK,
   recognizes: ({ pathname }) => /\/converse(?:-stream)?$/.test(pathname),
   errorBody: ({ message }) => ({ message }),
   usage: {
@@ -10,5 +14,14 @@ export const bedrock: Format = {
     modelKey: "model",
     input: ["inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"],
     output: ["outputTokens"],
+  },
+  server: {
+    toolNames: /^[\w-]{1,64}$/,
+    toolCallIds: /^[\w-]{1,64}$/,
+    writeRequest,
+    readReply,
+    readStream,
+    streamType: "application/vnd.amazon.eventstream",
+    readError,
   },
 };

@@ -1,0 +1,48 @@
+// Converse has one shape for all models, but each refuses the parts that it lacks. Its id shows which those are.
+
+/** The format's name, and so the issuer of its signatures. */
+export const BEDROCK = "BedrockConverse";
+
+const FAMILIES = [
+  ["claude", /claude/],
+  ["nova", /amazon\.nova/],
+  ["gpt-oss", /openai\.gpt-oss/],
+  ["gpt", /openai\./],
+  ["llama", /meta\.llama/],
+  ["mistral", /mistral\./],
+  // The ARN of an application's inference profile, or of provisioned throughput, does not name its model.
+  ["hidden", /^arn:[^/]*\/[^.]*$/],
+] as const;
+
+export interface Model {
+  family: (typeof FAMILIES)[number][0] | "other";
+  /** The version of a Claude model. It is 0 for any other model. */
+  claude: number;
+  /** The version of a Nova model. It is 0 for any other model. */
+  nova: number;
+  takesCachePoints: boolean;
+  /** Whether a tool's result may have a status, and hold images and documents. */
+  takesRichResults: boolean;
+  /** Whether Anthropic's own `tool_choice` can be passed to the model, which has `none` and can forbid parallel calls. */
+  takesNativeToolChoice: boolean;
+}
+
+export function modelNamed(id: string): Model {
+  const family = FAMILIES.find(([, pattern]) => pattern.test(id))?.[0] ?? "other";
+  const claude = family === "claude" ? claudeVersion(id) : 0;
+  const nova = family === "nova" ? Number(/nova-(\d+)/.exec(id)?.[1] ?? 1) : 0;
+  return {
+    family,
+    claude,
+    nova,
+    takesCachePoints: claude >= 3.7 || id.includes("claude-3-5-haiku") || nova > 0,
+    takesRichResults: claude > 0 || nova > 0,
+    takesNativeToolChoice: claude >= 4,
+  };
+}
+
+/** Ids run from `claude-v2` over `claude-3-7-sonnet` to `claude-opus-4-20250514`. One without a number is a preview. */
+function claudeVersion(id: string): number {
+  const [, major, minor = "0"] = /claude-(?:[a-z]+-)?v?(\d+)(?:[-.](\d)(?!\d))?/.exec(id) ?? [];
+  return major ? Number(`${major}.${minor}`) : Infinity;
+}
