@@ -5,6 +5,7 @@ import type { ProcessorSettings } from "../../translators/sdk/processor-settings
 import { type Logger, silentLogger } from "../runtime/logger.js";
 import { createAiService } from "./ai/ai-service.js";
 import { createReplyService } from "./conversion/reply-service.js";
+import type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
 import type { Exchange } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
@@ -12,7 +13,7 @@ import { createTokenCounter } from "./usage/token-counter.js";
 import { createTokenService } from "./usage/token-service.js";
 
 /** The settings of `createProcessor`. All have defaults. */
-export interface ProcessorOptions extends PickerOptions {
+export interface ProcessorOptions extends PickerOptions, CloudOptions {
   /** By default nothing is logged. */
   logger?: Logger;
   /** Receives the processor's Prometheus metrics. One registry serves one processor. */

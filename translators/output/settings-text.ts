@@ -4,11 +4,16 @@ import type { ProcessorSettings } from "../sdk/processor-settings.js";
 import { SecretValue } from "../sdk/secret-value.js";
 
 /** Raise it when a processor of an earlier release would misread the text. */
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
+/** Settings without a cloud credential are written in this version, so that an earlier processor still takes them. */
+const FIRST_VERSION = 1;
 
 /** JSON for a processor in another process. It holds the tokens in the clear, so guard it as you would a Secret. */
 export function encodeProcessorSettings({ providers, pools }: ProcessorSettings): string {
-  return stringifyWithSecrets({ version: FORMAT_VERSION, providers, pools }, (secret) => ({
+  const version = providers.some(({ token }) => token.source === "gateway" && token.cloud)
+    ? FORMAT_VERSION
+    : FIRST_VERSION;
+  return stringifyWithSecrets({ version, providers, pools }, (secret) => ({
     $secret: secret.reveal(),
   }));
 }
@@ -28,7 +33,7 @@ export function decodeProcessorSettings(text: string): ProcessorSettings {
     throw new RangeError("the processor's settings are not JSON; pass the whole text of encodeProcessorSettings");
   }
   const { version, providers, pools } = isObject(decoded) ? decoded : { version: undefined, providers: [], pools: [] };
-  if (version === FORMAT_VERSION && hasIds(providers) && hasIds(pools))
+  if ((version === FIRST_VERSION || version === FORMAT_VERSION) && hasIds(providers) && hasIds(pools))
     return { providers, pools } as ProcessorSettings;
   throw new RangeError(
     typeof version === "number" && version > FORMAT_VERSION

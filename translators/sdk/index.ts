@@ -52,8 +52,12 @@ export type {
 } from "./plugin.js";
 export type { PolicyLevel, PolicyPlugin, PolicyResolver, RouteChanges } from "./policy-plugin.js";
 export type {
+  AwsKeys,
+  CloudCredential,
   CredentialHeader,
   FormatName,
+  EntraClient,
+  GoogleKey,
   ModelTarget,
   PoolSettings,
   ProviderApi,

@@ -40,8 +40,10 @@ export interface ResolvedOptions {
   untrustedBackends: boolean;
   /** Under `untrustedBackends`, the namespaces that may use the gateway's own AWS identity. */
   awsIdentityNamespaces: readonly string[];
-  /** Under `untrustedBackends`, the namespaces whose `gcp` Backends may use the gateway's own Google identity. */
+  /** Under `untrustedBackends`, the namespaces that may use the gateway's own Google identity. */
   gcpIdentityNamespaces: readonly string[];
+  /** Under `untrustedBackends`, the namespaces that may use the gateway's own Azure identity. */
+  azureIdentityNamespaces?: readonly string[];
   /** Where Envoy gets the tokens for `gcp` Backends. The default is `metadata.google.internal`, port 80. */
   gcpMetadataServer: { host: string; port: number };
   /** The largest request body for an AI Backend or a pool. The default is 32 MiB. */
@@ -97,6 +99,7 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   untrustedBackends: false,
   awsIdentityNamespaces: [],
   gcpIdentityNamespaces: [],
+  azureIdentityNamespaces: [],
   gcpMetadataServer: { host: "metadata.google.internal", port: 80 },
   maxBodyBytes: 32 * 1024 * 1024,
   maxBackendRequests: 100_000,

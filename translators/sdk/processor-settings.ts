@@ -46,8 +46,38 @@ export interface ModelTarget {
 /** A family of request and reply bodies. */
 export type FormatName = "OpenAIChat" | "OpenAIResponses" | "AnthropicMessages" | "Gemini" | "BedrockConverse";
 
-/** Where a member's credential comes from: the gateway, the client, or nowhere. */
-export type TokenSettings = { source: "gateway"; value: SecretValue } | { source: "client" } | { source: "none" };
+/**
+ * Where a member's credential comes from: the gateway, the client, or nowhere. With `cloud` the gateway has no fixed
+ * token, and `value` is empty.
+ */
+export type TokenSettings =
+  { source: "gateway"; value: SecretValue; cloud?: CloudCredential } | { source: "client" } | { source: "none" };
+
+/** What the processor signs requests with, or gets tokens with. The identity `Gateway` is that of its own process. */
+export type CloudCredential =
+  | { name: "AWS"; service: string; region: string; identity: AwsKeys | "Gateway" }
+  | { name: "Google"; scopes: string[]; identity: GoogleKey | "Gateway" }
+  | { name: "Azure"; scopes: string[]; identity: EntraClient | "Gateway" };
+
+/** An AWS access key. */
+export interface AwsKeys {
+  accessKey: SecretValue;
+  secretKey: SecretValue;
+  sessionToken?: SecretValue;
+}
+
+/** All that is used of a Google service account's key file. */
+export interface GoogleKey {
+  email: SecretValue;
+  privateKey: SecretValue;
+}
+
+/** The client credentials of a Microsoft Entra application. */
+export interface EntraClient {
+  tenantId: SecretValue;
+  clientId: SecretValue;
+  clientSecret: SecretValue;
+}
 
 /** One provider's API, as a member of a Backend uses it. */
 export interface ProviderApi {

@@ -21,6 +21,8 @@ export function addServeCommand(program: Command): void {
     .option("--drain-seconds <seconds>", "with --envoy, how long open requests may run after a signal", parseCount, 30)
     .option("--port <from=to>", "bind a Gateway's port at another, as in 80=8080 (repeatable)", repeatable)
     .option("--secret <name:key=env_var>", "take a Secret's key from the environment (repeatable)", repeatable)
+    .option("--google-token-url <url>", "where Google service accounts get their tokens (default: Google's)")
+    .option("--entra-authority <url>", "where Entra applications get their tokens (default: Microsoft's)")
     .addOption(schedulerOption())
     .option("--socket-dir <path>", "where the sockets and Envoy's bootstrap go (default: a temporary folder)")
     .option("--admin-address <host:port>", "serve /healthz, /readyz and /metrics here")

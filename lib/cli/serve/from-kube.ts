@@ -39,10 +39,11 @@ export function serveKube(flags: ClusterFlags, context: ServeContext): Promise<S
 }
 
 function clusterOptions(flags: ClusterFlags): Partial<ResolvedOptions> {
-  const { controllerName, awsIdentityNamespaces, gcpIdentityNamespaces } = flags;
+  const { controllerName, awsIdentityNamespaces, gcpIdentityNamespaces, azureIdentityNamespaces } = flags;
   const { pickerImage, pickerReplicas, pickerRequest, pickerLimit } = flags;
   return {
-    ...{ controllerName, awsIdentityNamespaces, gcpIdentityNamespaces, pickerImage, pickerReplicas },
+    ...{ controllerName, awsIdentityNamespaces, gcpIdentityNamespaces, azureIdentityNamespaces },
+    ...{ pickerImage, pickerReplicas },
     // The cluster has judged its Backends by whichever CRD it has.
     kgateway: "any",
     matchGatewayClass: true,

@@ -14,6 +14,7 @@ export interface KubeFlags {
   namespaces?: string[];
   awsIdentityNamespaces?: string[];
   gcpIdentityNamespaces?: string[];
+  azureIdentityNamespaces?: string[];
   gatewayService?: ObjectName;
   lease?: ObjectName;
   leaseDuration?: number;
@@ -40,10 +41,15 @@ export function addKubeFlags(command: Command): Command {
       parseControllerName,
     )
     .option("--namespaces <a,b>", "watch only these namespaces (default: all)", parseNamespaces)
-    .option("--aws-identity-namespaces <a,b>", "let Lambdas here use the gateway's own AWS identity", parseNamespaces)
+    .option("--aws-identity-namespaces <a,b>", "let Backends here use the gateway's own AWS identity", parseNamespaces)
     .option(
       "--gcp-identity-namespaces <a,b>",
-      "let GCP Backends here use the gateway's own Google identity",
+      "let Backends here use the gateway's own Google identity",
+      parseNamespaces,
+    )
+    .option(
+      "--azure-identity-namespaces <a,b>",
+      "let Backends here use the gateway's own Azure identity",
       parseNamespaces,
     )
     .option(

@@ -26,6 +26,8 @@ export interface ServeFlags extends TranslationFlags, FilesFlags, ClusterFlags, 
   envoy?: boolean;
   drainSeconds: number;
   port?: string[];
+  googleTokenUrl?: string;
+  entraAuthority?: string;
   socketDir?: string;
   adminAddress?: string;
   logLevel: keyof Logger;
@@ -67,12 +69,13 @@ async function start(
   const ports = parsePorts(flags.port ?? []);
   const logger = createLogger({ level: flags.logLevel });
   const registry = new Registry();
+  const tokenEndpoints = { google: flags.googleTokenUrl, entra: flags.entraAuthority };
   const plane = await startDataPlane({
     logger,
     socketDir,
     processorAddress,
     limits: flags,
-    processor: { registry, scheduler, ...processorOptions(flags) },
+    processor: { registry, scheduler, tokenEndpoints, ...processorOptions(flags) },
   });
   started.push(plane);
   if (adminAddress) {

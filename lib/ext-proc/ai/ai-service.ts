@@ -7,12 +7,13 @@ import type { ExchangeService } from "../protocol/exchange.js";
 import { AiExchange } from "./ai-exchange.js";
 import { createAttemptLog } from "./attempt-log.js";
 import { createAuthorizers } from "./authorizer.js";
+import type { CloudOptions } from "./credentials/cloud-credentials.js";
 import { createFailover } from "./failover.js";
 import { createMemberDirectory } from "./member-directory.js";
 import { Rejection } from "./rejection.js";
 import { createReplyExchange } from "./reply-exchange.js";
 
-export interface AiServiceOptions {
+export interface AiServiceOptions extends CloudOptions {
   logger: Logger;
   registry: Registry;
   maxBufferedBytes: number;
@@ -31,10 +32,13 @@ export function createAiService({
   maxBufferedBytes,
   serveTokens = false,
   providerGracePeriodMs = DEFAULT_GRACE_PERIOD_MS,
+  tokenEndpoints,
+  renewalTimeoutMs,
 }: AiServiceOptions): ExchangeService {
   if (!(providerGracePeriodMs >= 0 && providerGracePeriodMs <= MAX_GRACE_PERIOD_MS)) {
     throw new RangeError(`providerGracePeriodMs is ${providerGracePeriodMs}; give 0 to ${MAX_GRACE_PERIOD_MS}`);
   }
+  const authorizers = createAuthorizers({ logger, tokenEndpoints, renewalTimeoutMs });
   const directory = createMemberDirectory(providerGracePeriodMs);
   const failover = createFailover(logger);
   const log = createAttemptLog(logger, registry);
@@ -61,13 +65,14 @@ export function createAiService({
     return member;
   }
 
-  const context = { findMember, failover, log, budget, authorizers: createAuthorizers() };
+  const context = { findMember, failover, log, budget, authorizers };
   return {
     open(metadata, signal) {
       if (metadata.has(AI_STREAM_HEADER)) return new AiExchange(context, signal);
       return metadata.has(AI_REPLY_STREAM_HEADER) ? createReplyExchange(directory, failover, log) : undefined;
     },
     update({ providers }) {
+      authorizers.update(providers);
       directory.update(providers);
       failover.update(providers);
       log.update(providers);

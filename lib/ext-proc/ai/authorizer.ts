@@ -1,13 +1,19 @@
 import {
+  BEARER,
   bareToken,
   type CredentialScheme,
+  cloudCredentialOf,
 } from "../../../translators/plugins/backend/ai/providers/credential-schemes.js";
 import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { CREDENTIAL_HEADERS, providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
-import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
+import type { CloudCredential, ProviderSettings } from "../../../translators/sdk/processor-settings.js";
+import type { Logger } from "../../runtime/logger.js";
 import { type ClientRequest, splitPath } from "./client-request.js";
+import { type CloudOptions, createCloudCredentials } from "./credentials/cloud-credentials.js";
 import type { Authorization, Credential, FinishedRequest } from "./credentials/credential.js";
 import { header } from "./credentials/header.js";
+import { PAUSE_MS } from "./credentials/renewal.js";
+import { sign } from "./credentials/signature-v4.js";
 import { Rejection } from "./rejection.js";
 
 const CREDENTIALS: Record<CredentialScheme["kind"], Credential> = { header };
@@ -24,22 +30,43 @@ export interface Authorizers {
    * a Rejection, and after `credential_unavailable` the request moves on to another member.
    */
   forAttempt(member: ProviderSettings, endpoint: Endpoint, request: ClientRequest): Promise<Authorizer | undefined>;
+  /** Keeps the tokens of these members' credentials, and lets go of all others. */
+  update(members: readonly ProviderSettings[]): void;
 }
 
-export function createAuthorizers(): Authorizers {
+export function createAuthorizers(options: CloudOptions & { logger?: Logger } = {}): Authorizers {
+  const clouds = createCloudCredentials(options);
+
+  async function cloudAuthorizer(member: ProviderSettings, cloud: CloudCredential): Promise<Authorizer> {
+    const current = await clouds.current(cloud, member.backend);
+    if (typeof current === "string") return authorizerFor(member, BEARER, current);
+    if (current && cloud.name === "AWS")
+      return { needsBody: true, authorize: (request) => sign(request, current, cloud) };
+    const message = "The gateway could not get a credential for this provider. Try again shortly.";
+    throw new Rejection("credential_unavailable", message, { "retry-after": String(PAUSE_MS / 1000) });
+  }
+
   return {
     async forAttempt(member, endpoint, request) {
+      const cloud = cloudCredentialOf(member.token);
+      if (cloud) return cloudAuthorizer(member, cloud);
       const token = tokenFor(member, request);
-      return token === undefined ? undefined : authorizerFor(member, endpoint, token);
+      return token === undefined ? undefined : authorizerFor(member, schemeFor(member, endpoint, token), token);
     },
+    update: clouds.update,
   };
 }
 
-/** Chooses the scheme by the token's kind, else by the call, else by the provider. `authHeaderOverride` changes its header. */
-function authorizerFor(member: ProviderSettings, endpoint: Endpoint, token: string): Authorizer {
-  const provider = providerOf(member.api);
+/** Chooses the scheme by the token's kind, else by the call, else by the provider. */
+function schemeFor({ api }: ProviderSettings, endpoint: Endpoint, token: string): CredentialScheme {
+  const provider = providerOf(api);
   const kind = provider.tokenKinds?.find(({ pattern }) => pattern.test(token));
-  const scheme = { ...(kind?.credential ?? endpoint.credential ?? provider.credential), ...member.credentialHeader };
+  return kind?.credential ?? endpoint.credential ?? provider.credential;
+}
+
+/** `authHeaderOverride` changes the scheme's header. */
+function authorizerFor(member: ProviderSettings, usual: CredentialScheme, token: string): Authorizer {
+  const scheme = { ...usual, ...member.credentialHeader };
   const credential = CREDENTIALS[scheme.kind];
   return { needsBody: credential.needsBody, authorize: (request) => credential.authorize(request, token, scheme) };
 }

@@ -59,8 +59,11 @@ describe("the Backends of kgateway's releases", () => {
     const cases = [
       ["Unsupported spec.mcp", { mcp: { targets: [{ name: "a", static: { host: "a", port: 80 } }] } }],
       ["Unsupported spec.aws.ec2", { aws: { ec2: {} } }],
-      ["Unsupported spec.ai.llm.bedrock", { ai: { llm: { bedrock: {} } } }],
-      ["Unsupported spec.ai.priorityGroups[0].providers[1].bedrock", providerGroups([[{ openai }, { bedrock: {} }]])],
+      ["InvalidValue spec.ai.llm.bedrock.region", { ai: { llm: { bedrock: { region: "-" } } } }],
+      [
+        "InvalidValue spec.ai.priorityGroups[0].providers[1].bedrock.model",
+        providerGroups([[{ openai }, { bedrock: { model: ".." } }]]),
+      ],
       ["MissingField spec.static.hosts", { static: {} }],
       ["MissingField spec.ai.priorityGroups[0].providers", { ai: { priorityGroups: [{}] } }],
       [

@@ -117,7 +117,7 @@ describe("processor settings as text", () => {
       /^(?!.*hunter2).*not JSON/,
     );
     expect(() => decodeProcessorSettings(JSON.stringify(settingsOf(ai)))).to.throw(RangeError, /write them with/);
-    expect(() => decodeProcessorSettings(text.replace('"version":1', '"version":2'))).to.throw(RangeError, /upgrade/);
+    expect(() => decodeProcessorSettings(text.replace('"version":1', '"version":3'))).to.throw(RangeError, /upgrade/);
     for (const list of ["providers", "pools"]) {
       const damaged = JSON.stringify({ ...JSON.parse(text), [list]: [null] });
       expect(() => decodeProcessorSettings(damaged)).to.throw(RangeError, /write them with/);

@@ -14,6 +14,10 @@ const EXCEPTIONS = {
   [`${FOLDERS.providers}/azureopenai.ts`]: ["openai"],
   [`${FOLDERS.providers}/gemini.ts`]: ["openai"],
   [`${FOLDERS.providers}/vertexai.ts`]: ["gemini"],
+  // Azure's hosts have this name in them.
+  [`${FOLDERS.providers}/credential-schemes.ts`]: ["openai"],
+  // The type of a member takes this block from another shape of the CRD.
+  [`${FOLDERS.providers}/provider.ts`]: ["bedrock"],
   // Their examples have a Backend of this name.
   "lib/cli/print-diagnostics.ts": ["openai"],
   "lib/cli/serve/command.ts": ["openai"],

@@ -111,12 +111,16 @@ export function attemptTimeoutConfig(milliseconds: number): Any {
  * If the processor ends its stream without an answer, Envoy goes on with the request as it is. So this also adds a
  * header whose value HTTP forbids: unless the processor removes it, Envoy answers 503 and sends nothing.
  */
-export function removeCredentialsFilter(furtherHeaders: readonly string[]): HttpFilter {
+export function removeCredentialsFilter(furtherHeaders: readonly string[], prefixes: readonly string[]): HttpFilter {
   // After a route's rewrite, `x-envoy-original-path` holds the client's path with its query.
   const headers = sortedUnique([...CREDENTIAL_HEADERS, "x-envoy-original-path", ...furtherHeaders], (name) => name);
   return httpFilter("envoy-backends.ai.remove-credentials", HeaderMutationSchema, {
     mutations: {
-      requestMutations: [...headers.map(removal), change(UNADDRESSED_HEADER, "\x01", OVERWRITE_IF_EXISTS_OR_ADD)],
+      requestMutations: [
+        ...headers.map(removal),
+        ...prefixes.map((prefix) => patternRemoval(`${prefix}*`)),
+        change(UNADDRESSED_HEADER, "\x01", OVERWRITE_IF_EXISTS_OR_ADD),
+      ],
       queryParameterMutations: CREDENTIAL_PARAMETERS.map((remove) => ({ remove })),
       responseMutations: [...[...ORIGIN_HEADERS, ...OWN_REPLY_HEADERS].map(patternRemoval), ...replyMarks()],
     },

@@ -34,6 +34,7 @@ import {
 } from "./ai-filters.js";
 import { failoverCluster, picksPerPriority } from "./failover.js";
 import { isSelfHosted } from "./member-calls.js";
+import { signedPrefixesOf } from "./providers/registry.js";
 import type { AiModel } from "./resolve-ai.js";
 import type { ResolvedMember } from "./resolve-member.js";
 import { ENDPOINT_NAMESPACE } from "./wire.js";
@@ -128,14 +129,15 @@ function aiCluster(
     pool.map(({ id, upstream }) => ({ metadata: { [ENDPOINT_NAMESPACE]: { provider: id } }, ...upstream })),
   );
   const ownHeaders = members.flat().flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
+  const prefixes = [...new Set(members.flat().flatMap(({ api }) => signedPrefixesOf(api)))];
   const hosts = pools.flat();
   const failsOver = hosts.length > 1;
   const selfHosted = members.flat().some(isSelfHosted);
-  const http = intern(["AI", ownHeaders, failsOver, selfHosted], () => ({
+  const http = intern(["AI", ownHeaders, prefixes, failsOver, selfHosted], () => ({
     // A reply passes them from last to first.
     filters: [
       ...(failsOver ? [reportReplyFilter(), markReplyFilter()] : []),
-      removeCredentialsFilter(ownHeaders),
+      removeCredentialsFilter(ownHeaders, prefixes),
       addressAttemptFilter(failsOver),
     ],
     more: {

@@ -1,8 +1,6 @@
 // `spec.ai` has two shapes: that of kgateway 2.0 and the default CRD, and that of 2.1. This file reads both as the first.
-import type { AnyBackend } from "../../../../schemas/kinds.js";
-import type { MemberSpec } from "./providers/provider.js";
+import type { AnyAiSpec, MemberSpec } from "./providers/provider.js";
 
-export type AnyAiSpec = NonNullable<NonNullable<AnyBackend["spec"]>["ai"]>;
 type AnyMemberSpec = NonNullable<AnyAiSpec["llm"]>;
 
 /** What a shape calls the parts of a member, for messages. */
@@ -21,7 +19,6 @@ export interface WrittenMember {
   spec: MemberSpec;
   field: string;
   names: MemberFields;
-  isBedrock?: boolean;
 }
 
 const NESTED: MemberFields = {
@@ -59,7 +56,7 @@ export function readPools({
 }
 
 function readMember(member: AnyMemberSpec, field: string): WrittenMember {
-  const { provider, host, port, path, authHeader, bedrock } = member;
+  const { provider, host, port, path, authHeader } = member;
   if (provider) return { spec: { ...member, provider }, field, names: NESTED };
   const spec = {
     provider: member,
@@ -67,5 +64,5 @@ function readMember(member: AnyMemberSpec, field: string): WrittenMember {
     pathOverride: path?.full === undefined ? undefined : { fullPath: path.full },
     authHeaderOverride: authHeader,
   };
-  return { spec, field, names: FLAT, isBedrock: bedrock !== undefined };
+  return { spec, field, names: FLAT };
 }

@@ -10,16 +10,16 @@ const SEGMENT = {
   message: "this becomes one segment of a URL; write the name alone, with no slash, space or control character",
 };
 
-/** Resolves the `provider` at `field`, and finds its `authToken`. */
+/** Resolves the `provider` at `field`, and finds its block. */
 export function resolveApi(
   blocks: MemberSpec["provider"],
   field: string,
   context: ResolveContext,
-): { api: ProviderApi; authToken: ProviderBlock["authToken"] } | undefined {
+): { api: ProviderApi; block: ProviderBlock } | undefined {
   for (const provider of PROVIDERS) {
     const block = blocks[provider.name];
     if (!block) continue;
-    return { api: provider.resolve(block, checksAt(`${field}.${provider.name}`, context)), authToken: block.authToken };
+    return { api: provider.resolve(block, checksAt(`${field}.${provider.name}`, context)), block };
   }
   const names = PROVIDERS.map(({ name }) => name);
   const message = `names no provider; set ${names.slice(0, -1).join(", ")} or ${names.at(-1)}`;

@@ -12,10 +12,12 @@ import {
   verifiedTls,
 } from "../../../sdk/index.js";
 import { type BackendTls, resolveListedHost } from "../listed-hosts.js";
+import { BEARER, cloudCredentialOf } from "./providers/credential-schemes.js";
 import type { MemberSpec } from "./providers/provider.js";
-import { providerOf, RESERVED_ACCOUNT_HEADERS, VERSION_HEADERS } from "./providers/registry.js";
+import { cloudOf, providerOf, RESERVED_ACCOUNT_HEADERS, VERSION_HEADERS } from "./providers/registry.js";
 import type { MemberFields, WrittenMember } from "./read-pools.js";
 import { checkUrlText, resolveApi } from "./resolve-api.js";
+import { checkDestination, type Owner } from "./resolve-identity.js";
 import { resolveToken } from "./resolve-token.js";
 
 /** One provider of a Backend. */
@@ -35,24 +37,26 @@ const RESERVED_HEADERS = new Set<string>([
 ]);
 
 export function resolveMember(
-  { spec, field, names, isBedrock }: WrittenMember,
+  written: WrittenMember,
+  owner: Owner,
   tls: BackendTls,
   context: ResolveContext,
 ): ResolvedMember | undefined {
-  if (isBedrock) {
-    const message = "Bedrock is not supported yet; use another provider";
-    return context.error(Code.Unsupported, `${field}.bedrock`, message);
-  }
+  const { spec, field, names } = written;
   const provider = resolveApi(spec.provider, `${field}${names.provider}`, context);
   if (!provider) return undefined;
-  const { api, authToken } = provider;
-  const token = resolveToken(authToken, `${field}${names.provider}.${api.provider}.authToken`, context);
+  const { api, block } = provider;
+  const cloud = cloudOf(api);
+  const place = { field: `${field}${names.provider}.${api.provider}`, cloud };
+  const { token, secretName } = resolveToken(block, place, owner, context);
   const path = spec.pathOverride && resolvePath(spec.pathOverride.fullPath, field, names, context);
-  const credentialHeader = resolveCredentialHeader(spec, api, `${field}.${names.authHeader}`, context);
+  const usualHeader = cloudCredentialOf(token) ? BEARER : providerOf(api).credential;
+  const credentialHeader = resolveCredentialHeader(spec, usualHeader, `${field}.${names.authHeader}`, context);
   const upstream = spec.hostOverride
     ? resolveListedHost(spec.hostOverride, `${field}${names.address}`, tls, context)
     : providerHost(api, tls);
   if (!token || !upstream) return undefined;
+  if (cloud && owner.usesGatewayIdentity) checkDestination(cloud, { upstream, tls, path }, written, context);
 
   const member: ResolvedMember = {
     api,
@@ -61,7 +65,7 @@ export function resolveMember(
     credentialHeader,
     path,
     upstream,
-    secretName: authToken.kind === "SecretRef" ? authToken.secretRef?.name : undefined,
+    secretName,
   };
   warnOfSurprises(member, field, names, context);
   return member;
@@ -82,12 +86,11 @@ function resolvePath(path: string, member: string, names: MemberFields, context:
 
 function resolveCredentialHeader(
   { authHeaderOverride: { headerName, prefix } = {} }: MemberSpec,
-  api: ProviderApi,
+  usual: CredentialHeader,
   field: string,
   context: ResolveContext,
 ): CredentialHeader | undefined {
   if (headerName === undefined && prefix === undefined) return undefined;
-  const usual = providerOf(api).credential;
   const name = headerName?.toLowerCase() ?? usual.name;
   checkHeaderName(headerName ?? name, `${field}.headerName`, context);
   if (RESERVED_HEADERS.has(name) || name.startsWith("x-envoy")) {
@@ -110,6 +113,10 @@ function warnOfSurprises(
   }
   if (token.source === "none" && credentialHeader) {
     const message = "has no effect, as the token is empty and no credential is sent; remove it, or give a token";
+    context.warn(Code.IgnoredField, `${field}.${names.authHeader}`, message);
+  }
+  if (cloudCredentialOf(token)?.name === "AWS" && credentialHeader) {
+    const message = "has no effect, as requests are signed and carry no token; remove it";
     context.warn(Code.IgnoredField, `${field}.${names.authHeader}`, message);
   }
   const { pathField } = providerOf(api);

@@ -1,17 +1,17 @@
-import { type AnyBackend, Kinds } from "../../../../schemas/kinds.js";
+import type { AnyBackend } from "../../../../schemas/kinds.js";
 import {
+  type AwsKeys,
   Code,
-  checkHeaderValue,
   isDnsName,
   isLoopback,
   isPort,
   type ObjectMeta,
   type ResolveContext,
   resolveHostName,
-  SecretValue,
   type UpstreamHost,
   verifiedTls,
 } from "../../../sdk/index.js";
+import { partitionOf, resolveAwsKeys } from "../aws.js";
 
 type AwsSpec = NonNullable<NonNullable<AnyBackend["spec"]>["aws"]>;
 
@@ -24,18 +24,12 @@ export interface LambdaModel {
   /** Whether the function gets the body as it is, rather than Envoy's JSON envelope of the request. */
   passthrough: boolean;
   /** Absent for Envoy's default credential chain, and for a role. */
-  credentials?: { accessKey: SecretValue; secretKey: SecretValue; sessionToken?: SecretValue };
+  credentials?: AwsKeys;
   /** The role that signs the calls. Envoy's default credential chain assumes it, through the STS of `region`. */
   role?: { arn: string; sessionName: string; region: string };
 }
 
-const COMMERCIAL = { partition: "aws", domain: "amazonaws.com" };
-const OTHER_PARTITIONS = [
-  { prefix: "cn-", partition: "aws-cn", domain: "amazonaws.com.cn" },
-  { prefix: "us-gov-", partition: "aws-us-gov", domain: "amazonaws.com" },
-  { prefix: "eusc-", partition: "aws-eusc", domain: "amazonaws.eu" },
-];
-
+const SECRET_FIELD = "spec.aws.auth.secretRef.name";
 const URL_FIELD = "spec.aws.lambda.endpointURL";
 /** STS's limit. */
 const MAX_SESSION_NAME = 64;
@@ -47,9 +41,9 @@ export function resolveLambda(aws: AwsSpec, metadata: ObjectMeta, context: Resol
     return context.error(Code.Unsupported, "spec.aws.ec2", message);
   }
   if (auth?.type !== "Secret") checkOwnIdentity(aws, metadata.namespace, context);
-  const credentials = auth?.type === "Secret" ? resolveCredentials(auth.secretRef?.name, context) : undefined;
+  const credentials = auth?.type === "Secret" ? resolveAwsKeys(auth.secretRef?.name, SECRET_FIELD, context) : undefined;
   const role = auth?.type === "AssumeRole" ? resolveRole(aws, metadata, context) : undefined;
-  const { partition, domain } = OTHER_PARTITIONS.find(({ prefix }) => region.startsWith(prefix)) ?? COMMERCIAL;
+  const { partition, domain } = partitionOf(region);
   const host = `lambda.${region}.${domain}`;
   if (!isDnsName(host)) {
     context.error(Code.InvalidValue, "spec.aws.region", 'this is not a region; write one such as "us-east-1"');
@@ -126,24 +120,4 @@ function resolveRole(
     return { arn, sessionName: `${namespace}.${name}`.slice(0, MAX_SESSION_NAME), region };
   const message = "the role's path and name may hold only letters, digits and the characters _+=,.@-; correct the ARN";
   return context.error(Code.InvalidValue, "spec.aws.auth.assumeRole.roleArn", message);
-}
-
-function resolveCredentials(name: string | undefined, context: ResolveContext): LambdaModel["credentials"] {
-  const field = "spec.aws.auth.secretRef.name";
-  if (!name) return context.error(Code.MissingField, field, "name the Secret that holds accessKey and secretKey");
-
-  const read = (key: string, optional = false) => {
-    // A key that was written with `echo` ends in a line break, which would spoil every signature.
-    const text = context.secret({ name, key, field, optional })?.reveal().trim();
-    if (text === "" && !optional)
-      context.error(Code.InvalidSecret, field, `the Secret's "${key}" is blank; fill it in`);
-    if (!text) return undefined;
-    checkHeaderValue(text, field, context, `the Secret's "${key}"`);
-    return new SecretValue(text);
-  };
-  const accessKey = read("accessKey");
-  // An absent Secret is one mistake, not one for each key.
-  if (!accessKey && !context.get(Kinds.Secret, name)) return undefined;
-  const [secretKey, sessionToken] = [read("secretKey"), read("sessionToken", true)];
-  return accessKey && secretKey && { accessKey, secretKey, sessionToken };
 }

@@ -1,11 +1,13 @@
-import type { Backend } from "../../../../../schemas/kinds.js";
+import type { AnyBackend, Backend } from "../../../../../schemas/kinds.js";
 import type { FormatName, ProviderApi } from "../../../../sdk/index.js";
 import type { CredentialScheme, TokenKind } from "./credential-schemes.js";
 
 export type AiSpec = NonNullable<NonNullable<Backend["spec"]>["ai"]>;
 
-/** `spec.ai.llm`, or one item of a multipool's `pool`. */
-export type MemberSpec = NonNullable<AiSpec["llm"]>;
+export type AnyAiSpec = NonNullable<NonNullable<AnyBackend["spec"]>["ai"]>;
+
+/** `spec.ai.llm`, or one item of a multipool's `pool`, with the provider that only kgateway 2.1 has. */
+export type MemberSpec = NonNullable<AiSpec["llm"]> & { provider: Pick<NonNullable<AnyAiSpec["llm"]>, "bedrock"> };
 
 export type ProviderName = keyof MemberSpec["provider"];
 

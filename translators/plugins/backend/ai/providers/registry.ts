@@ -1,13 +1,23 @@
 import type { ProviderApi } from "../../../../sdk/index.js";
 import { anthropic } from "./anthropic.js";
 import { azureopenai } from "./azureopenai.js";
+import { bedrock, bedrockCloud } from "./bedrock.js";
+import { azureCloud, type CloudScheme, googleCloud } from "./credential-schemes.js";
 import { gemini } from "./gemini.js";
 import { openai } from "./openai.js";
 import type { Provider } from "./provider.js";
 import { vertexai } from "./vertexai.js";
 
 /** Add a provider at the end: the order shows in Envoy's config, and decides which of a client's tokens counts. */
-export const PROVIDERS: readonly Provider[] = [openai, azureopenai, anthropic, gemini, vertexai];
+export const PROVIDERS: readonly Provider[] = [openai, azureopenai, anthropic, gemini, vertexai, bedrock];
+
+/** The providers that take an identity of their cloud, by name. */
+export const CLOUDS: Readonly<Record<string, (api: ProviderApi) => CloudScheme>> = {
+  azureopenai: azureCloud,
+  gemini: () => googleCloud("generative-language.retriever"),
+  vertexai: () => googleCloud(),
+  bedrock: bedrockCloud,
+};
 
 /** The headers in which clients send a credential. */
 export const CREDENTIAL_HEADERS = ofAllProviders(({ credential }) => credential.name);
@@ -29,4 +39,14 @@ export function providerOf(api: ProviderApi): Provider {
   const provider = PROVIDERS.find(({ name }) => name === api.provider);
   if (provider) return provider;
   throw new RangeError(`this release does not know the provider "${api.provider}"; upgrade the processor first`);
+}
+
+export function cloudOf(api: ProviderApi): CloudScheme | undefined {
+  return CLOUDS[api.provider]?.(api);
+}
+
+/** What the request headers start with that every attempt must be rid of, where a Backend has this member. */
+export function signedPrefixesOf(api: ProviderApi): string[] {
+  const cloud = cloudOf(api);
+  return cloud?.name === "AWS" ? cloud.headerPrefixes : [];
 }
