@@ -4,8 +4,8 @@ import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/e
 import type { ProcessorSettings } from "../../translators/sdk/processor-settings.js";
 import { type Logger, silentLogger } from "../runtime/logger.js";
 import { createAiService } from "./ai/ai-service.js";
-import { createReplyService } from "./conversion/reply-service.js";
 import type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
+import { createReplyService } from "./conversion/reply-service.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
 import type { Exchange } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";

@@ -97,6 +97,9 @@ function endpointOf({ api, path }: ProviderSettings, call: string, clientModel?:
   if (clientModel && clientModel.length > MAX_MODEL_LENGTH) {
     throw new Rejection("missing_model", `The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
   }
+  if (call.startsWith("/") && /^\.\.?$/.test(clientModel ?? "")) {
+    throw new Rejection("missing_model", "A model's name of dots alone would lead to another path.");
+  }
   const endpoint = providerOf(api).endpoint(
     clientModel === undefined ? api : { ...api, model: clientModel },
     call,

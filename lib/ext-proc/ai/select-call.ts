@@ -7,8 +7,7 @@ import {
   formatOfCall,
   MODEL_LIST,
 } from "../../../translators/plugins/llm/calls.js";
-import type { FormatName } from "../../../translators/sdk/processor-settings.js";
-import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
+import type { FormatName, ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { formatNamed, formatShownBy } from "../formats/registry.js";
 import { type ClientRequest, splitPath } from "./client-request.js";
 import { CLOSED_CALL, knownCall } from "./known-calls.js";

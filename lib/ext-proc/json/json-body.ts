@@ -30,7 +30,7 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
     const text = JSON.stringify(value);
     const spans = members.flatMap((member, index) => (keys[index] === key ? [member.value] : []));
     return spans.length > 0 ? replace(bytes, spans, text) : prepend(bytes, members, `${JSON.stringify(key)}:${text}`);
-  }
+  };
   return {
     model: modelSpan && bytes[modelSpan.start] === 0x22 ? String(decode(modelSpan)) : undefined,
     raw(key) {

@@ -1,4 +1,5 @@
 import type { ProviderApi } from "../../../../sdk/index.js";
+import { CHAT_COMPLETIONS, callsOfFormat, FORMAT_CALLS } from "../../../llm/calls.js";
 import { partitionOf } from "../../aws.js";
 import { BEARER, type CloudScheme } from "./credential-schemes.js";
 import type { Provider } from "./provider.js";
@@ -8,9 +9,6 @@ interface BedrockApi extends ProviderApi {
   guardrailIdentifier?: string;
   guardrailVersion?: string;
 }
-
-const CHAT = "/converse";
-const STREAM = "/converse-stream";
 
 const MODEL = {
   pattern: /^(?!\.{1,2}$)[!-~]{1,2048}$/,
@@ -42,8 +40,10 @@ export const bedrock: Provider<"bedrock", BedrockApi> = {
   }),
 
   host: ({ region }) => `bedrock-runtime.${region}.${partitionOf(region).domain}`,
-  calls: [CHAT, STREAM],
-  nativeChat: CHAT,
+  calls: callsOfFormat("BedrockConverse"),
+  nativeChat: FORMAT_CALLS.BedrockConverse.chat,
+  // AWS's SDKs always name their call, so any other client of this gateway speaks this one.
+  assumedChat: CHAT_COMPLETIONS,
   endpoint: ({ model, guardrailIdentifier, guardrailVersion }, call) => ({
     path: `/model/${label(model ?? "")}${call}`,
     ...(guardrailIdentifier && { bodyFields: { guardrailConfig: { guardrailIdentifier, guardrailVersion } } }),
