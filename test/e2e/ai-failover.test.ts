@@ -178,7 +178,9 @@ describe("a multipool, through Envoy", () => {
     const reply = await chat();
     expect([reply.status, reply.json().error.message]).to.deep.equal([429, "failing with 429"]);
     expect(counts(first, second)).to.deep.equal([3, 1]);
-    expect(Object.keys(reply.headers).filter((header) => header.startsWith("x-envoy"))).to.deep.equal([]);
+    expect(Object.keys(reply.headers).filter((header) => header.startsWith("x-envoy"))).to.deep.equal([
+      "x-envoy-backends-member",
+    ]);
   });
 
   it("tries no member twice, though another priority has a larger pool", async () => {

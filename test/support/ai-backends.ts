@@ -1,4 +1,4 @@
-import { backend, routeTo, secret } from "./objects.js";
+import { backend, backendRef, object, routeTo, secret } from "./objects.js";
 
 /** The fields that each provider needs besides its token. */
 const REQUIRED = {
@@ -43,4 +43,11 @@ export const tokenSecret = (name, token) => secret(name, { Authorization: token 
 /** The objects, and for each Backend among them a route from the path prefix `/NAME`. */
 export function withRoutes(objects) {
   return [...objects, ...objects.filter(({ kind }) => kind === "Backend").map((each) => routeTo(each))];
+}
+
+/** An LLMPolicy for one object, which it is named after. */
+export function llmPolicy(target, spec) {
+  const { group, kind, name } = backendRef(target);
+  const fields = { spec: { targetRefs: [{ group, kind, name }], ...spec } };
+  return object("envoy-backends.dev/v1alpha1", "LLMPolicy", name, fields);
 }

@@ -31,6 +31,7 @@ import type { AttemptLog, AttemptOutcome } from "./attempt-log.js";
 import type { Authorizers } from "./authorizer.js";
 import { type ClientRequest, readClientRequest } from "./client-request.js";
 import { type Attempts, attemptsOf, type Failover } from "./failover.js";
+import { CLOSED_CALL } from "./known-calls.js";
 import { memberIdOf, requestIdOf } from "./member-directory.js";
 import { Rejection, tooManyUploads } from "./rejection.js";
 import { selectCall } from "./select-call.js";
@@ -119,7 +120,8 @@ export class AiExchange implements Exchange {
 
   async #onHeaders(headers: HttpHeaders, message: ProcessingRequest): Promise<ProcessingResponse[]> {
     const request = readClientRequest(headers, message.metadataContext?.filterMetadata);
-    const shownFormat = formatShownBy(request);
+    // The path of a closed call may end as another format's does.
+    const shownFormat = formatShownBy(request.call === CLOSED_CALL ? { ...request, pathname: "" } : request);
     this.#format = shownFormat ?? this.#format;
     const member = this.context.findMember(memberIdOf(message));
     if (!shownFormat && !member.mixed) this.#format = formatNamed(providerOf(member.api).format);

@@ -2,7 +2,6 @@ import { StdoutAccessLogSchema } from "../../../schemas/generated/proto/envoy/ex
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { httpFilter, typedConfig } from "../../envoy/typed.js";
-import { ATTEMPTS_NAMESPACE } from "../../plugins/llm/wire.js";
 
 const NAMESPACE = "envoy_backends.client";
 
@@ -20,7 +19,7 @@ const FIELDS = {
   route: "%ROUTE_NAME%",
   cluster: "%UPSTREAM_CLUSTER%",
   upstream: "%UPSTREAM_HOST%",
-  member: `%DYNAMIC_METADATA(${ATTEMPTS_NAMESPACE}:member)%`,
+  member: "%DYNAMIC_METADATA(envoy_backends.ai.attempts:member)%",
   attempts: "%UPSTREAM_REQUEST_ATTEMPT_COUNT%",
   requestId: "%REQ(X-REQUEST-ID)%",
 };

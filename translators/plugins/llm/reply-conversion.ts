@@ -40,6 +40,7 @@ export function replyConversionFilter(): StagedFilter {
     statPrefix: "convert",
     processingMode: { requestHeaderMode: HeaderMode.SKIP, responseBodyMode: BodyMode.STREAMED },
     allowModeOverride: true,
+    mutationRules: { allowEnvoy: true },
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
     routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
     metadataOptions: { forwardingNamespaces: { untyped: [CONVERSION_NAMESPACE] } },

@@ -43,7 +43,7 @@ describe("an attempt at a provider", () => {
   // biome-ignore format: a table
   const calls = [
     ["openai", {}, "POST /", "/v1/chat/completions"],
-    ["openai", {}, "POST /v1/fine_tuning/jobs?limit=1", "/v1/chat/completions"],
+    ["openai", {}, "POST /agents/support?limit=1", "/v1/chat/completions"],
     ["openai", {}, "POST /a/b/embeddings/", "/v1/embeddings"],
     ["openai", { model: "m" }, "POST /v1/responses/input_tokens", "/v1/responses/input_tokens", "m"],
     ["openai", { model: "m" }, "GET /v1/models", "/v1/models"],
@@ -51,11 +51,10 @@ describe("an attempt at a provider", () => {
     ["azureopenai", {}, "POST /v1/responses", "/openai/responses?api-version=2024-10-21", "deployment"],
     ["azureopenai", { apiVersion: "v1" }, "POST /", "/openai/v1/chat/completions", "deployment"],
     ["azureopenai", { apiVersion: "preview" }, "POST /responses", "/openai/v1/responses?api-version=preview", "deployment"],
-    ["anthropic", { model: "m" }, "POST /v1/messages/batches?beta=true", "/v1/messages?beta=true", "m"],
+    ["anthropic", { model: "m" }, "POST /v1/ask?beta=true", "/v1/messages?beta=true", "m"],
     ["gemini", { model: "models/g", apiVersion: "" }, "POST /", "/v1beta/models/g:generateContent"],
     ["gemini", {}, "POST /chat?alt=sse&key=k&$httpMethod=GET", "/v1beta/models/gemini-model:streamGenerateContent?alt=sse"],
     ["gemini", {}, "POST /v1/models/x:streamGenerateContent", "/v1beta/models/gemini-model:streamGenerateContent"],
-    ["gemini", {}, "POST /v1/models/x:batchGenerateContent", "/v1beta/models/gemini-model:generateContent"],
     ["gemini", { apiVersion: "v1" }, "POST /v1/chat/completions", "/v1beta/openai/chat/completions", "gemini-model"],
     ["gemini", {}, "GET /v1/models?pageToken=t", "/v1beta/models?pageToken=t"],
     ["gemini", {}, "GET /v1beta/openai/models", "/v1beta/openai/models"],
@@ -80,7 +79,7 @@ describe("an attempt at a provider", () => {
 
   it("refuses a method that would make a path another call", async () => {
     for (const kind of PROVIDER_KINDS) {
-      for (const line of ["GET /v1/chat/completions", "GET /v1/files", "DELETE /v1/models/m", "POST /v1/models"]) {
+      for (const line of ["GET /v1/chat/completions", "DELETE /chat", "POST /v1/models"]) {
         expect(await reasonOf(attempt(settings(kind), line))).to.equal("method_not_allowed");
       }
     }

@@ -9,6 +9,7 @@ import {
   type ResolveContext,
 } from "../../../sdk/index.js";
 import { type BackendTls, checkTlsContexts } from "../listed-hosts.js";
+import { listedFormats } from "./member-calls.js";
 import type { AnyAiSpec, MemberSpec, Provider } from "./providers/provider.js";
 import { CREDENTIAL_HEADERS, PROVIDERS } from "./providers/registry.js";
 import { readPools } from "./read-pools.js";
@@ -48,6 +49,11 @@ export function resolveAi(backend: AnyBackend, tls: BackendTls, context: Resolve
   if (!pools.every(isSound) || attemptTimeoutMs === undefined) return undefined;
   const hosts = pools.flat().map(({ upstream }) => upstream);
   checkTlsContexts(hosts, "spec.ai", context, MAX_TLS_CONTEXTS);
+  if (formats) checkFormats(pools.flat(), formats, context);
+  if (failover?.statusCodes && hosts.length === 1) {
+    const message = "the failover.statusCodes of its LLMPolicy have no effect, as there is no other member to move to";
+    context.warn(Code.IgnoredField, "spec.ai", message);
+  }
   return {
     backend: qualifiedName(backend.metadata),
     pools,
@@ -55,6 +61,14 @@ export function resolveAi(backend: AnyBackend, tls: BackendTls, context: Resolve
     formats,
     statusCodes: failover?.statusCodes,
   };
+}
+
+function checkFormats(members: ResolvedMember[], formats: FormatName[], context: ResolveContext): void {
+  const usable = new Set(members.flatMap((member) => listedFormats({ ...member, formats })));
+  for (const name of formats.filter((each) => !usable.has(each))) {
+    const message = `its LLMPolicy lists the format ${name}, which none of its providers offers; remove that, or for a server of your own set hostOverride`;
+    context.error(Code.InvalidValue, "spec.ai", message);
+  }
 }
 
 /** The request headers that the processor sets or removes whatever a route has done to them. */

@@ -1,11 +1,20 @@
 import { Kinds, type LLMPolicy } from "../../../../schemas/kinds.js";
-import { type LlmSettings, millisecondsOf, type PolicyResolver } from "../../../sdk/index.js";
+import {
+  Code,
+  type LlmSettings,
+  millisecondsOf,
+  type PolicyResolver,
+  type ResolveContext,
+} from "../../../sdk/index.js";
 
 export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmSettings> = {
   ...Kinds.LLMPolicy,
   attachesTo: [Kinds.Backend, Kinds.InferencePool, Kinds.AlphaInferencePool, Kinds.LLMServerPool],
+  reads: [Kinds.Backend],
 
-  resolve({ spec: { formats, failover, identity } }) {
+  resolve({ spec }, context) {
+    checkFit(spec, context);
+    const { formats, failover, identity } = spec;
     const { attemptTimeout, statusCodes, fallbackRef } = failover ?? {};
     const moves = {
       ...(attemptTimeout && { attemptTimeoutMs: millisecondsOf(attemptTimeout) }),
@@ -22,3 +31,22 @@ export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmSettings> = {
     ...(higher.failover && { failover: { ...lower.failover, ...higher.failover } }),
   }),
 };
+
+/** Refuses each field that one of the targets has no use for. */
+function checkFit({ targetRefs, failover, identity }: LLMPolicy["spec"], context: ResolveContext): void {
+  const misfit = (field: string, message: string) => context.error(Code.InvalidValue, `spec.${field}`, message);
+  for (const [index, { kind, name }] of targetRefs.entries()) {
+    if (kind === Kinds.Backend.kind) {
+      const backend = context.get(Kinds.AnyBackend, name);
+      if (backend && !backend.spec?.ai) {
+        misfit(`targetRefs[${index}]`, `the Backend "${name}" is not of type AI; target an AI Backend or a pool`);
+      }
+      if (failover?.fallbackRef) {
+        const cure = "list its fallback as a later priority of its multipool";
+        misfit("failover.fallbackRef", `is for pools, and "${name}" is a Backend; ${cure}`);
+      }
+    } else if (identity) {
+      misfit("identity", `is for AI Backends, and "${name}" is a ${kind}; put it in a policy of its own`);
+    }
+  }
+}
