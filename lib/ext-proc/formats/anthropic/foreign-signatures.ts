@@ -1,6 +1,7 @@
 import { fieldOf, isObject, type JsonObject } from "../../../../schemas/admission/json.js";
+import { FILLER } from "../neutral/opened-dialogue.js";
 import { SIGNATURE_MARK } from "../neutral/signature.js";
-import { allowsManualThinking, blocksOf, isThinking, NO_CONTENT } from "./wire.js";
+import { allowsManualThinking, blocksOf, isThinking } from "./wire.js";
 
 /** Takes out the thinking blocks of converted replies, and leaves a request that Anthropic accepts without them. */
 export function removeForeignSignatures(body: unknown): void {
@@ -14,7 +15,7 @@ export function removeForeignSignatures(body: unknown): void {
     const content = blocksOf(message).filter((block) => !isForeign(block));
     if (content.length > 0) messages.push({ ...message, content });
     // An empty message is refused, and so is a system message that the user's follows.
-    else if (fieldOf(messages.at(-1), "role") === "system") messages.push({ ...message, content: NO_CONTENT });
+    else if (fieldOf(messages.at(-1), "role") === "system") messages.push({ ...message, content: FILLER });
   }
   body.messages = messages;
   if (fieldOf(body.thinking, "type") === "enabled" && !allowsManualThinking(messages)) switchThinkingOff(body);

@@ -1,15 +1,11 @@
 // Which of a server's reasoning a client is shown.
-import { FormatError } from "../neutral/fields.js";
-import { MAX_KEPT_BYTES } from "../neutral/limits.js";
+import { allowance, PART_BYTES } from "../neutral/allowance.js";
 import { addToParts, type ReplyEvent } from "../neutral/reply.js";
 import type { AssistantPart } from "../neutral/request.js";
 
 export interface Wishes {
   thinking: "manual" | "adaptive" | "unasked";
 }
-
-/** About what a part costs beside its text. */
-const PART_BYTES = 64;
 
 /**
  * Gives the events to write in place of each event of one reply.
@@ -19,15 +15,13 @@ const PART_BYTES = 64;
  */
 export function shownReasoning({ thinking }: Wishes): (event: ReplyEvent) => ReplyEvent[] {
   const isAsked = thinking !== "unasked";
+  const keep = allowance();
   let held: AssistantPart[] = [];
-  let heldBytes = 0;
   let holdsSignature = false;
   let followsText = false;
 
   function hold(event: ReplyEvent, bytes: number): ReplyEvent[] {
-    heldBytes += bytes;
-    if (heldBytes > MAX_KEPT_BYTES)
-      throw new FormatError("the reasoning", `is longer than ${MAX_KEPT_BYTES} characters`);
+    keep(bytes);
     holdsSignature ||= event.type === "signature";
     addToParts(held, event);
     // The connection would otherwise be idle for as long as the model thinks.
@@ -35,7 +29,7 @@ export function shownReasoning({ thinking }: Wishes): (event: ReplyEvent) => Rep
   }
   function release(): ReplyEvent[] {
     const events = held.flatMap(eventsOf);
-    [held, heldBytes, holdsSignature] = [[], 0, false];
+    [held, holdsSignature] = [[], false];
     return events;
   }
   return (event) => {

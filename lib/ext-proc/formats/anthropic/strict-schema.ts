@@ -60,7 +60,8 @@ export function strictSchema(root: JsonObject): StrictSchema | undefined {
   /** The keyword's value as Anthropic takes it, if it does. */
   function fitKeyword(key: string, value: unknown, owner: string): unknown {
     if (key === "items") return isObject(value) ? fit(value, owner) : undefined;
-    if (key === "anyOf" || key === "allOf") return Array.isArray(value) ? value.map((v) => fit(v, owner)) : undefined;
+    if (key === "anyOf" || key === "allOf")
+      return Array.isArray(value) ? value.map((inner) => fit(inner, owner)) : undefined;
     if (key !== "properties" && key !== "$defs" && key !== "definitions") return isKept(key, value) ? value : undefined;
     if (!isObject(value)) return undefined;
     const ownerOf = (name: string) => (key === "properties" ? owner : `#/${key}/${name}`);

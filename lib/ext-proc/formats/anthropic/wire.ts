@@ -11,9 +11,6 @@ export interface Block {
   [field: string]: unknown;
 }
 
-/** Stands where Anthropic requires a message and the conversation has none. */
-export const NO_CONTENT = "(no content)";
-
 const ENCODED_ID = "toolu_b64_";
 const CALL_SIGNATURE = `${SIGNATURE_MARK}call:`;
 

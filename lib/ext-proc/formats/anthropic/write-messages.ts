@@ -1,9 +1,10 @@
 // The system prompt and the messages of a request for a server.
 import { FormatError } from "../neutral/fields.js";
+import { asOpenedDialogue, FILLER } from "../neutral/opened-dialogue.js";
 import type { AssistantPart, CacheMark, ChatRequest, MediaPart, TextPart, Turn, UserPart } from "../neutral/request.js";
-import { argumentsOf, asDialogue, type DialogueTurn } from "../neutral/turns.js";
+import { argumentsOf } from "../neutral/turns.js";
 import type { ModelTraits } from "./models.js";
-import { type Block, FORMAT_NAME, NO_CONTENT } from "./wire.js";
+import { type Block, FORMAT_NAME } from "./wire.js";
 
 export interface Cacheable {
   cache_control?: CacheMark & { type: "ephemeral" };
@@ -30,12 +31,7 @@ export function writeMessages(
     for (const part of turn.parts) staysInPlace.add(part);
     return { role: "user", parts: turn.parts };
   });
-  const { system, turns } = asDialogue({ ...request, turns: kept });
-  const fromUser = (): DialogueTurn => ({ role: "user", parts: [{ type: "text", text: NO_CONTENT }] });
-  if (turns[0]?.role !== "user") turns.unshift(fromUser());
-  // Without its blank last turn, the conversation would ask the model to go on with its previous answer.
-  if (turns.at(-1)?.role === "assistant" && request.turns.at(-1)?.role !== "assistant") turns.push(fromUser());
-
+  const { system, turns } = asOpenedDialogue({ ...request, turns: kept });
   const messages = turns.flatMap(({ role, parts }): Message[] => {
     const own = parts.filter((part) => !staysInPlace.has(part));
     if (own.length === 0 || own.length === parts.length) return [{ role, content: parts.map(writeBlock) }];
@@ -105,7 +101,7 @@ function writeBlock(part: Part): Block & Cacheable {
   if (part.type !== "toolResult") return { ...writeContent(part), ...cacheControl(part.cache) };
   const content = part.content.filter((inner) => inner.type !== "text" || hasWords(inner)).map(writeContent);
   // Anthropic refuses an error that has no content.
-  if (part.isError && content.length === 0) content.push({ type: "text", text: NO_CONTENT });
+  if (part.isError && content.length === 0) content.push({ type: "text", text: FILLER });
   return {
     type: "tool_result",
     tool_use_id: part.callId,

@@ -73,7 +73,9 @@ class StreamWriter {
         }
         return this.#open(thinkingBlock("", event.signature));
       case "toolCall":
-        return [...blocksBefore(event, this.#needsMark), toolUseBlock(event, {})].map((b) => this.#open(b)).join("");
+        return [...blocksBefore(event, this.#needsMark), toolUseBlock(event, {})]
+          .map((block) => this.#open(block))
+          .join("");
       case "toolArguments":
         return this.#delta({ type: "input_json_delta", partial_json: event.text });
       case "ping":

@@ -19,7 +19,8 @@ const MAX_USER_LENGTH = 256;
 const STRICT_LIMITS = { tools: 20, optional: 24, unions: 16 };
 const JSON_ONLY = "Reply with one valid JSON object and nothing else: no code fence, and no text before or after it.";
 
-type Allowance = typeof STRICT_LIMITS;
+/** What is left of those limits. */
+type StrictRoom = typeof STRICT_LIMITS;
 
 interface Thinking {
   thinking?: { type: string; budget_tokens?: number; display?: string };
@@ -29,10 +30,10 @@ interface Thinking {
 export function writeRequest(request: ChatRequest, target: Target): object {
   const model = traitsOf(request.model, target);
   const { system, messages } = writeMessages(request, model);
-  const allowance = { ...STRICT_LIMITS };
-  const { format, instruction } = writeOutput(request.output, allowance);
+  const room = { ...STRICT_LIMITS };
+  const { format, instruction } = writeOutput(request.output, room);
   if (instruction) system.push({ type: "text", text: instruction });
-  const { tools, tool_choice } = writeTools(request, model, allowance);
+  const { tools, tool_choice } = writeTools(request, model, room);
   const maxTokens = Math.min(request.maxTokens ?? defaultMaxTokens(request, model), model.outputLimit);
   const { thinking, effort } = writeThinking(request, model, maxTokens, messages);
   const thinks = thinking?.type === "enabled" || thinking?.type === "adaptive";
@@ -100,24 +101,21 @@ function writeSampling({ temperature, topP, topK }: ChatRequest, { sampling }: M
   };
 }
 
-/** The schema as Anthropic enforces it, if it can and the request's allowance has room. */
-function enforced(schema: JsonObject, allowance: Allowance): JsonObject | undefined {
+/** The schema as Anthropic enforces it, if it can and the request's limits leave room. */
+function enforced(schema: JsonObject, room: StrictRoom): JsonObject | undefined {
   const strict = strictSchema(schema);
-  if (!strict || strict.optional > allowance.optional || strict.unions > allowance.unions) return undefined;
-  allowance.optional -= strict.optional;
-  allowance.unions -= strict.unions;
+  if (!strict || strict.optional > room.optional || strict.unions > room.unions) return undefined;
+  room.optional -= strict.optional;
+  room.unions -= strict.unions;
   return strict.schema;
 }
 
 /** What Anthropic cannot enforce is asked for in words, unless the client wanted a guarantee. */
-function writeOutput(
-  output: OutputFormat | undefined,
-  allowance: Allowance,
-): { format?: object; instruction?: string } {
+function writeOutput(output: OutputFormat | undefined, room: StrictRoom): { format?: object; instruction?: string } {
   if (!output) return {};
   if (output.type === "json") return { instruction: JSON_ONLY };
   const described = { ...(output.description && { description: output.description }), ...output.schema };
-  const schema = enforced(described, allowance);
+  const schema = enforced(described, room);
   if (schema) return { format: { type: "json_schema", schema } };
   if (!output.strict) return { instruction: `${JSON_ONLY} It must match this JSON Schema: ${printJson(described)}` };
   throw new FormatError(
@@ -129,10 +127,10 @@ function writeOutput(
 function writeTools(
   request: ChatRequest,
   model: ModelTraits,
-  allowance: Allowance,
+  room: StrictRoom,
 ): { tools: Cacheable[]; tool_choice?: object } {
   const { tools, toolChoice, parallelToolCalls, turns } = request;
-  const write = (tool: Tool) => writeTool(tool, model, allowance);
+  const write = (tool: Tool) => writeTool(tool, model, room);
   if (tools.length === 0) {
     // Calls in the history need their tools declared. The model is not to call them again.
     const names = turns.flatMap(({ parts }) => parts.flatMap((part) => (part.type === "toolCall" ? [part.name] : [])));
@@ -147,15 +145,15 @@ function writeTools(
   return { tools: tools.map(write), tool_choice };
 }
 
-function writeTool(tool: Tool, model: ModelTraits, allowance: Allowance): JsonObject & Cacheable {
+function writeTool(tool: Tool, model: ModelTraits, room: StrictRoom): JsonObject & Cacheable {
   const keywords = Object.entries(tool.parameters ?? { properties: {} });
   // Anthropic requires the type, and refuses these three at the top.
   const isCombinator = ([key]: [string, unknown]) => key === "anyOf" || key === "oneOf" || key === "allOf";
   const rest = Object.fromEntries(keywords.filter((keyword) => !isCombinator(keyword)));
   const schema = withDescribed({ ...rest, type: "object" }, keywords.filter(isCombinator));
-  const canBeStrict = tool.strict && model.strictTools && allowance.tools > 0 && !keywords.some(isCombinator);
-  const strict = canBeStrict ? enforced(schema, allowance) : undefined;
-  if (strict) allowance.tools--;
+  const canBeStrict = tool.strict && model.strictTools && room.tools > 0 && !keywords.some(isCombinator);
+  const strict = canBeStrict ? enforced(schema, room) : undefined;
+  if (strict) room.tools--;
   return {
     name: tool.name,
     ...(tool.description && { description: tool.description }),

@@ -358,7 +358,7 @@ describe("writing a reply for an Anthropic client", () => {
   it("pings while it hides reasoning, and holds only so much", () => {
     const write = client.writeStream(wishesOf({}));
     expect(write(reasoning("x".repeat(MAX_KEPT_BYTES)))).to.equal('event: ping\ndata: {"type":"ping"}\n\n');
-    expect(() => write(reasoning("x"))).to.throw(FormatError, "the reasoning is longer than");
+    expect(() => write(reasoning("x"))).to.throw(FormatError, "bytes to be kept");
   });
 
   it("makes the SDK throw for an error in a stream", async () => {
@@ -406,7 +406,7 @@ describe("removing foreign signatures from an Anthropic request", () => {
   it("leaves no empty message, and no system message before the user's", () => {
     const system = { role: "system", content: "S" };
     const { messages } = cleaned({ messages: [HI, assistant(FOREIGN), HI, system, assistant(FOREIGN), HI] });
-    expect(messages).to.deep.equal([HI, HI, system, { role: "assistant", content: "(no content)" }, HI]);
+    expect(messages).to.deep.equal([HI, HI, system, { role: "assistant", content: "..." }, HI]);
   });
 
   it("switches manual thinking off, with the edit that needs it, in a turn that has lost its thinking", () => {

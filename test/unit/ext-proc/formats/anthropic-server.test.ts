@@ -68,7 +68,7 @@ describe("writing a request for an Anthropic server", () => {
       contents(HI, assistant(call("a"), call("b")), user(result("a", text("1"))), HI, user(failed))[2],
     ).to.deep.equal([
       { type: "tool_result", tool_use_id: "a", content: [text("1")] },
-      { type: "tool_result", tool_use_id: "b", content: [text("(no content)")], is_error: true },
+      { type: "tool_result", tool_use_id: "b", content: [text("...")], is_error: true },
       text("Hi"),
     ]);
   });
@@ -120,7 +120,7 @@ describe("writing a request for an Anthropic server", () => {
   });
 
   it("begins with the user, and makes no prefill of a blank last turn", () => {
-    const filler = [text("(no content)")];
+    const filler = [text("...")];
     expect(contents(assistant(text("Hello")), user(text(" ")))).to.deep.equal([filler, [text("Hello")], filler]);
   });
 
