@@ -2,7 +2,16 @@
 import type { Fields } from "./fields.js";
 import { printJson } from "./json-text.js";
 import { mediaTypeOf, sourceOf } from "./media.js";
-import type { CacheMark, ChatRequest, MediaPart, OutputFormat, TextPart, Tool, Turn } from "./request.js";
+import type {
+  CacheMark,
+  ChatRequest,
+  MediaPart,
+  OutputFormat,
+  TextPart,
+  Tool,
+  ToolResultPart,
+  Turn,
+} from "./request.js";
 
 /** Hints on billing, storage, caching and style. A reply is right without them. */
 export const HARMLESS_HINTS = [
@@ -144,4 +153,11 @@ export function splitSystem(all: Turn[]): Pick<ChatRequest, "system" | "turns"> 
     system: leading.flatMap((turn) => (turn.role === "system" ? turn.parts : [])),
     turns: all.slice(leading.length),
   };
+}
+
+/** Servers take a cache mark on a result, and not inside it. */
+export function toolResult(callId: string, content: ToolResultPart["content"]): ToolResultPart {
+  const cache = content.findLast((part) => part.cache)?.cache;
+  for (const part of content) delete part.cache;
+  return defined({ type: "toolResult", callId, content, cache });
 }

@@ -1,6 +1,14 @@
 import type { Fields } from "../neutral/fields.js";
-import { defined, readArguments, readCacheMark, readContent, readFile, readImage } from "../neutral/openai-fields.js";
-import type { MediaPart, TextPart, ToolCallPart, ToolResultPart, Turn } from "../neutral/request.js";
+import {
+  defined,
+  readArguments,
+  readCacheMark,
+  readContent,
+  readFile,
+  readImage,
+  toolResult,
+} from "../neutral/openai-fields.js";
+import type { MediaPart, TextPart, ToolCallPart, Turn } from "../neutral/request.js";
 import { readSignature } from "../neutral/signature.js";
 import { callSignatureOf, withReasoning } from "./signatures.js";
 
@@ -72,12 +80,7 @@ function readUserPart(part: Fields): TextPart | MediaPart {
 }
 
 function readResult(message: Fields, callId: string): Turn {
-  const content = readContent(message, "content", readUserPart);
-  // Servers take a mark on the result, and not inside it.
-  const cache = content.findLast((part) => part.cache)?.cache;
-  for (const part of content) delete part.cache;
-  const result: ToolResultPart = defined({ type: "toolResult", callId, content, cache });
-  return { role: "user", parts: [result] };
+  return { role: "user", parts: [toolResult(callId, readContent(message, "content", readUserPart))] };
 }
 
 function readAssistant(message: Fields, legacyId: string): Turn {
