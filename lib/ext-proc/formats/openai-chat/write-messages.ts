@@ -49,7 +49,7 @@ function stepsOf(turns: Turn[]): Step[] {
   const callers = new Map<string, Step>();
   for (const { role, parts } of turns) {
     if (role !== "assistant") {
-      const content = parts.filter((part) => part.type !== "toolResult");
+      const content = parts.flatMap((part) => (part.type === "toolResult" ? [] : [part]));
       if (content.length > 0) step.after.push({ role, parts: content });
       for (const part of parts) if (part.type === "toolResult") (callers.get(part.callId) ?? step).results.push(part);
       continue;
