@@ -53,7 +53,7 @@ export class PartQueue {
       if (part instanceof Call) {
         events.push(...part.take(isEnd, this.#sentIds));
         // The last call stays, as white space may follow its arguments.
-        if (!isEnd && (!part.isComplete || !part.name || this.#next === this.#waiting.length - 1)) return events;
+        if (!isEnd && (!part.isFinished || this.#next === this.#waiting.length - 1)) return events;
       } else {
         this.#keep(-sizeOf(part));
         events.push(part);
@@ -110,6 +110,10 @@ class Call {
   #isInString = false;
   #isEscaped = false;
 
+  get isFinished(): boolean {
+    return this.isComplete && this.#isSent;
+  }
+
   /** Gives the size of what it has kept. */
   add({ id, name, text, signature }: CallPiece): number {
     const before = this.#size();
@@ -118,13 +122,15 @@ class Call {
     // A name comes whole, again with each piece, or in pieces.
     if (!this.#isSent) this.name = name.startsWith(this.name) ? name : this.name + name;
     const isRepeat = this.isComplete && text === this.text;
+    if (!isRepeat && this.#isPlaceholder() && /\S/.test(text))
+      [this.text, this.#unsent, this.isComplete] = ["", "", false];
     if (!isRepeat) this.#addText(text);
     return this.#size() - before;
   }
 
   /** A call is sent once its arguments begin, as its name may grow until then. A repeated id is left to be filled in. */
   take(isEnd: boolean, sentIds: Set<string>): ReplyEvent[] {
-    if (!isEnd && (this.#isBlank || !this.name)) return [];
+    if (!isEnd && !this.#isSent && (this.#isBlank || this.#isPlaceholder() || !this.name)) return [];
     if (!this.name && this.#isBlank) return [];
     if (!this.name) throw new FormatError("a tool call", "has no name");
     const events: ReplyEvent[] = [];
@@ -138,6 +144,11 @@ class Call {
     this.#isSent = true;
     this.#unsent = "";
     return events;
+  }
+
+  /** Some servers open a call with `{}`, and then send its real arguments. */
+  #isPlaceholder(): boolean {
+    return !this.#isSent && this.text === "{}";
   }
 
   #size(): number {

@@ -1,6 +1,7 @@
 import type { Fields } from "../neutral/fields.js";
 import {
   defined,
+  fieldsAtDefault,
   readArguments,
   readCacheMark,
   readContent,
@@ -31,12 +32,11 @@ export function readMessages(body: Fields): Turn[] {
   let legacyId: string | undefined;
   return body.objects("messages").map((message, index) => {
     const turn = readMessage(message, `call_function_${index}`, legacyId);
-    if (message.any("function_call") && turn.role === "assistant") legacyId = `call_function_${index}`;
+    if (turn.role === "assistant" && message.any("function_call")) legacyId = `call_function_${index}`;
     else if (turn.role !== "system") legacyId = undefined;
     const [cache, last] = [readCacheMark(message), turn.parts.findLast((part) => part.type !== "reasoning")];
     if (cache && last) last.cache = cache;
-    if (message.list("tool_calls")?.length && turn.role !== "assistant")
-      message.fail("tool_calls", "is for assistants");
+    fieldsAtDefault(message, turn.role === "assistant" ? { images: [] } : { images: [], tool_calls: [] });
     message.finish(HARMLESS);
     return turn;
   });
