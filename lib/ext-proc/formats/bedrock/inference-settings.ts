@@ -46,15 +46,22 @@ export function inferenceSettings(request: ChatRequest, turns: DialogueTurn[], m
 }
 
 function limitsOf({ maxTokens, stop }: ChatRequest): object {
-  return { maxTokens, stopSequences: stop?.some(Boolean) ? stop.filter(Boolean) : undefined };
+  // Bedrock refuses a stop sequence that is only white space.
+  const sequences = stop?.filter((sequence) => /\S/.test(sequence));
+  return { maxTokens, stopSequences: sequences?.length ? sequences : undefined };
 }
 
 function samplingOf({ temperature, topP }: ChatRequest): object {
   return { temperature: temperature && Math.min(temperature, 1), topP };
 }
 
+/** Other servers take 0 or -1 for no limit. */
+function topKOf({ topK = 0 }: ChatRequest): number | undefined {
+  return topK > 0 ? topK : undefined;
+}
+
 function novaSettings(request: ChatRequest, version: number): Settings {
-  const { reasoning, maxTokens, topK } = request;
+  const { reasoning, maxTokens } = request;
   const effort = reasoning && version >= 2 ? (effortOf(reasoning) ?? "medium") : "none";
   // At its highest effort Nova refuses sampling settings and a limit. The limit guards the client's costs, so it wins.
   const level = THREE_LEVELS[effort] === "high" && maxTokens !== undefined ? "medium" : THREE_LEVELS[effort];
@@ -63,7 +70,7 @@ function novaSettings(request: ChatRequest, version: number): Settings {
     inferenceConfig: { ...limitsOf(request), ...(samples && samplingOf(request)) },
     modelFields: {
       reasoningConfig: effort === "none" ? undefined : { type: "enabled", maxReasoningEffort: level },
-      inferenceConfig: samples && topK !== undefined ? { topK } : undefined,
+      inferenceConfig: samples && topKOf(request) ? { topK: request.topK } : undefined,
     },
   };
 }
@@ -75,7 +82,7 @@ function claudeSettings(request: ChatRequest, turns: DialogueTurn[], version: nu
   const topP = version >= 4.1 && request.temperature !== undefined ? undefined : request.topP;
   return {
     inferenceConfig: { ...limitsOf(request), maxTokens, ...(samples && samplingOf({ ...request, topP })) },
-    modelFields: { thinking, top_k: samples ? request.topK : undefined },
+    modelFields: { thinking, top_k: samples ? topKOf(request) : undefined },
     effort,
   };
 }
@@ -85,11 +92,13 @@ function claudeThinking(request: ChatRequest, turns: DialogueTurn[], version: nu
   // Claude refuses to think when it is forced to call a tool.
   if (!reasoning || version < 3.7 || toolChoice === "required" || typeof toolChoice === "object") return {};
   // From version 5 it thinks unasked, and several models refuse to stop.
-  if (reasoning.effort === "none") return version >= 5 ? { effort: "low" } : {};
+  if (budgetOf(reasoning) === 0) return version >= 5 ? { effort: "low" } : {};
   if (version > 4.6 || (version === 4.6 && reasoning.budgetTokens === undefined)) {
     const effort = effortOf(reasoning);
     const isKnown = effort === "max" || (effort === "xhigh" && version > 4.6);
-    return { thinking: { type: "adaptive" }, effort: isKnown ? effort : effort && THREE_LEVELS[effort] };
+    // After 4.6 it shows no reasoning unless it is asked to.
+    const thinking = { type: "adaptive", display: version > 4.6 ? "summarized" : undefined };
+    return { thinking, effort: isKnown ? effort : effort && THREE_LEVELS[effort] };
   }
   return mayThinkOnBudget(turns) ? budgeted(budgetOf(reasoning) ?? DEFAULT_BUDGET, maxTokens) : {};
 }

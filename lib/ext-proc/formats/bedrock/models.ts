@@ -23,6 +23,8 @@ export interface Model {
   takesCachePoints: boolean;
   /** Whether a tool's result may have a status, and hold images and documents. */
   takesRichResults: boolean;
+  /** Whether it is known to take `strict` and `textFormat`. Bedrock has refused both for Claude after 4.6. */
+  takesStrictSchemas: boolean;
   /** Whether Anthropic's own `tool_choice` can be passed to the model, which has `none` and can forbid parallel calls. */
   takesNativeToolChoice: boolean;
 }
@@ -37,11 +39,12 @@ export function modelNamed(id: string): Model {
     nova,
     takesCachePoints: claude >= 3.7 || id.includes("claude-3-5-haiku") || nova > 0,
     takesRichResults: claude > 0 || nova > 0,
+    takesStrictSchemas: claude >= 4.5 && claude <= 4.6,
     takesNativeToolChoice: claude >= 4,
   };
 }
 
-/** Ids run from `claude-v2` over `claude-3-7-sonnet` to `claude-opus-4-20250514`. One without a number is a preview. */
+/** Reads `claude-v2`, `claude-3-7-sonnet` and `claude-opus-4-20250514`. An id without a number is a preview. */
 function claudeVersion(id: string): number {
   const [, major, minor = "0"] = /claude-(?:[a-z]+-)?v?(\d+)(?:[-.](\d)(?!\d))?/.exec(id) ?? [];
   return major ? Number(`${major}.${minor}`) : Infinity;

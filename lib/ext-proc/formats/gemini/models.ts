@@ -30,9 +30,10 @@ export function modelNamed(name: string, { provider }: Target): Model {
 /** Gemini 3 takes a level and 2.5 a budget. A model of unknown version gets a budget, which Gemini 3 accepts too. */
 export function thinkingConfig(reasoning: Reasoning | undefined, model: Model): object | undefined {
   if (!reasoning || model.version < 2.5) return undefined;
-  const shown = reasoning.effort === "none" ? {} : { includeThoughts: true };
-  if (model.version >= 3) return { ...shown, thinkingLevel: levelFor(effortOf(reasoning), model) };
-  return { ...shown, thinkingBudget: budgetFor(reasoning.effort === "none" ? 0 : budgetOf(reasoning), model) };
+  const isOff = reasoning.effort === "none" || reasoning.budgetTokens === 0;
+  const shown = isOff ? {} : { includeThoughts: true };
+  if (model.version >= 3) return { ...shown, thinkingLevel: levelFor(isOff ? "none" : effortOf(reasoning), model) };
+  return { ...shown, thinkingBudget: budgetFor(isOff ? 0 : budgetOf(reasoning), model) };
 }
 
 /** The nearest level that the model has. None of them switches thinking off. */

@@ -62,7 +62,7 @@ class ReplyReader {
   #hasCalls = false;
   #finishReason?: string;
   #counts?: Partial<Record<(typeof COUNTS)[number], number>>;
-  /** A text's signature waits for the end of the text, which it would otherwise cut in two. */
+  /** A text's signature waits for the end of the text, which it would otherwise cut in two. Its last one counts. */
   #heldSignature?: Signature;
 
   read(response: Fields): ReplyEvent[] {
@@ -105,9 +105,9 @@ class ReplyReader {
     if (call) return [...this.#releaseSignature(), ...this.#readCall(call, signature)];
     const isThought = part.flag("thought");
     if (part.any("inlineData") && !isThought) part.fail("inlineData", "is media, which cannot be converted");
-    const events = signature || (isThought && text) ? this.#releaseSignature() : [];
+    const events = isThought && (text || signature) ? this.#releaseSignature() : [];
     if (text) events.push({ type: isThought ? "reasoning" : "text", text });
-    this.#heldSignature ??= signature;
+    this.#heldSignature = signature ?? this.#heldSignature;
     return isThought && signature ? [...events, ...this.#releaseSignature()] : events;
   }
 

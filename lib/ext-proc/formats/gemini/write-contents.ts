@@ -49,9 +49,8 @@ function modelParts(parts: AssistantPart[], model: Model): Part[] {
   for (const [index, part] of parts.entries()) {
     const signature = part.type === "reasoning" && ownSignature(part.signature);
     if (!signature) continue;
-    const [before, after] = [written[index - 1], written[index + 1]];
-    // A reply gives a text's signature after the text, and a client's format may put a call's before the call.
-    const bearers = [after?.functionCall && after, part.text ? undefined : before, after];
+    // A reply gives a text's signature after the text, as reasoning with no text of its own.
+    const bearers = [part.text ? undefined : written[index - 1], written[index + 1]];
     const bearer = bearers.find((each) => each && !each.thoughtSignature);
     if (bearer) bearer.thoughtSignature = signature;
   }

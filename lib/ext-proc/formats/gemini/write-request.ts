@@ -35,13 +35,14 @@ function toolFields({ tools, toolChoice }: ChatRequest): object {
 }
 
 function generationConfig(request: ChatRequest, model: Model): object {
-  const { maxTokens, stop, seed, output } = request;
+  const { maxTokens, topK = 0, stop, seed, output } = request;
   return {
     maxOutputTokens: maxTokens && Math.min(maxTokens, model.maxOutput),
     temperature: request.temperature,
     topP: request.topP,
-    topK: request.topK,
-    stopSequences: stop?.length ? stop : undefined,
+    // Other servers take 0 or -1 for no limit.
+    topK: topK > 0 ? topK : undefined,
+    stopSequences: stop?.some(Boolean) ? stop.filter(Boolean) : undefined,
     // Gemini's seed has 32 bits.
     seed: seed && seed | 0,
     // Many models refuse a penalty, and many clients send a zero.
