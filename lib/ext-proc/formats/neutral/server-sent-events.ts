@@ -14,7 +14,7 @@ export interface EventHandler {
 
 /** Reads server-sent events. A comment becomes a `ping`. */
 export function readEvents({ onData, onEnd }: EventHandler): StreamReader {
-  const decoder = new TextDecoder();
+  const decode = lineDecoder();
   const tooLarge = () => new FormatError("an event", `is longer than ${MAX_EVENT_BYTES} characters`);
   let events: ReplyEvent[][] = [];
   const parser = createParser({
@@ -40,9 +40,24 @@ export function readEvents({ onData, onEnd }: EventHandler): StreamReader {
     return events.flat();
   }
   return {
-    write: (chunk) => feed(decoder.decode(chunk, { stream: true })),
+    write: (chunk) => feed(decode(chunk)),
     // Some servers leave out the blank line after the last event.
     end: () => [...feed("\n\n"), ...onEnd()],
+  };
+}
+
+/**
+ * Decodes chunks, and makes every line end a line feed. With carriage returns alone, the parser takes quadratic time, and
+ * holds each event back until the next chunk.
+ */
+function lineDecoder(): (chunk: Uint8Array) => string {
+  const decoder = new TextDecoder();
+  let followsReturn = false;
+  return (chunk) => {
+    const text = decoder.decode(chunk, { stream: true });
+    const rest = followsReturn && text.startsWith("\n") ? text.slice(1) : text;
+    if (text) followsReturn = text.endsWith("\r");
+    return rest.replace(/\r\n?/g, "\n");
   };
 }
 

@@ -65,6 +65,16 @@ describe("a reply from Gemini", () => {
     expect(reader.write(bytes.subarray(30)).at(-1)).to.eql(text("a"));
   });
 
+  it("gives an event that ends in carriage returns without waiting for the next", () => {
+    const events = server.readStream().write(Buffer.from(sse(response([{ text: "a" }]), "\r")));
+    expect(events.at(-1)).to.eql(text("a"));
+  });
+
+  it("takes a CRLF that is cut in two for one line end", () => {
+    const events = eventsOf(server, 'data: {"candidates":\r', "", '\ndata: [{"finishReason":"STOP"}]}\r\n\r\n');
+    expect(events.at(-1)).to.eql({ type: "end", reason: "complete" });
+  });
+
   it("overwrites running totals, also after the finish reason", () => {
     const events = streamed(
       response([{ text: "a" }], undefined, {
