@@ -4,8 +4,8 @@ import type { Target } from "../format.js";
 import { FormatError } from "../neutral/fields.js";
 import { printJson } from "../neutral/json-text.js";
 import { budgetOf, type ChatRequest, effortOf, type OutputFormat, type Tool } from "../neutral/request.js";
+import { strictSchema, withDescribed } from "../neutral/strict-schema.js";
 import { type ModelTraits, traitsOf } from "./models.js";
-import { strictSchema, withDescribed } from "./strict-schema.js";
 import { allowsManualThinking, isThinking } from "./wire.js";
 import { type Cacheable, cacheControl, type Message, writeMessages } from "./write-messages.js";
 
