@@ -14,7 +14,7 @@ import { readSignature } from "../neutral/signature.js";
 import { callSignatureOf, withReasoning } from "./signatures.js";
 
 const ROLES = ["system", "developer", "user", "assistant", "tool", "function"] as const;
-/** A speaker's name, what SDKs add to a reply, and other gateways' records of reasoning. */
+/** A speaker's name, what SDKs add to a reply, and records of reasoning beside the one that is read. */
 const HARMLESS = [
   "name",
   "id",
@@ -24,7 +24,10 @@ const HARMLESS = [
   "reasoning_details",
   "thinking_blocks",
   "extra_content",
+  "reasoning",
+  "reasoning_content",
 ];
+const COPIED_INTO_TEXT = ["role", "tool_calls", ...HARMLESS];
 
 export function readMessages(body: Fields): Turn[] {
   if (!body.list("messages")?.length) body.missing("messages");
@@ -84,13 +87,19 @@ function readResult(message: Fields, callId: string): Turn {
 }
 
 function readAssistant(message: Fields, legacyId: string): Turn {
-  const texts = readContent(message, "content", readText).filter(({ text }) => text);
+  // OpenAI's Agents SDK hands the other fields of a reply's message back inside its text, the reasoning too.
+  let reasoningHolder = message;
+  const texts = readContent(message, "content", (part) => {
+    for (const key of COPIED_INTO_TEXT) part.any(key);
+    if (part.any("reasoning_signature") && !message.any("reasoning_signature")) reasoningHolder = part;
+    return readText(part);
+  }).filter(({ text }) => text);
   const refusal = message.text("refusal");
   if (refusal) texts.push({ type: "text", text: refusal });
   const calls = message.objects("tool_calls").map(readCall);
   const legacyCall = message.object("function_call");
   if (legacyCall) calls.push(readInvocation(legacyCall, legacyId));
-  return { role: "assistant", parts: withReasoning(message, texts, calls) };
+  return { role: "assistant", parts: withReasoning(reasoningHolder, texts, calls) };
 }
 
 function readCall(call: Fields): ToolCallPart {

@@ -211,6 +211,12 @@ describe("a reply in OpenAI's chat format", () => {
     });
   }
 
+  it("comes back whole from the Agents SDK, which copies the message's fields into its text", () => {
+    const { content, ...rest } = side.writeReply(collectReply(SIGNED_REPLY), {}).choices[0].message;
+    const message = { role: "assistant", content: [{ ...text(content), ...rest }], tool_calls: rest.tool_calls };
+    expect(partsOf(message)).to.eql(collectReply(SIGNED_REPLY).parts);
+  });
+
   it("serves the SDK's tool runner, which drops all signatures", async () => {
     const { sdk, requests } = sdkAnswering(side, SIGNED_REPLY, [START, text("Done."), end("complete")]);
     const tools = [tool("find", { function: () => "found", parameters: {} })];
