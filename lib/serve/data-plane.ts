@@ -44,8 +44,8 @@ export interface DataPlane {
 export async function startDataPlane(options: DataPlaneOptions = {}): Promise<DataPlane> {
   const { logger, socketDir } = options;
   const givenSocket = options.processorAddress === undefined ? undefined : socketPathOf(options.processorAddress);
+  const processor = fromFlags(() => createProcessor({ logger, serveTokens: true, ...options.processor }));
   const folder = openSocketFolder(socketDir);
-  const processor = createProcessor({ logger, serveTokens: true, ...options.processor });
   const adminSocket = join(folder.path, "admin.sock");
   const ads = createAds({ adminSocket, ...options });
   const servers: { close(): Promise<void> }[] = [];

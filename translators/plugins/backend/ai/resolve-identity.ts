@@ -50,9 +50,9 @@ export function checkNamespace({ name }: CloudScheme, { namespace }: Owner, fiel
 }
 
 /**
- * Keeps the gateway's bearer token from an untrusted author, who could use it anywhere. It goes only to the provider's
- * own calls at the cloud's own hosts, or to loopback, which the address guard refuses unless the operator allows it.
- * A signature needs no such care, as it is good for one request and the secret key stays here.
+ * Lets an untrusted author use the gateway's identity for the provider's own calls alone. Whoever collected a bearer
+ * token could use it anywhere, so one goes only to the cloud's own hosts, or to loopback, which the address guard refuses
+ * unless the operator allows it. A signature may go to any host, as it is good for that one request.
  */
 export function checkDestination(
   cloud: CloudScheme,
@@ -60,17 +60,18 @@ export function checkDestination(
   { field, names }: WrittenMember,
   context: ResolveContext,
 ): void {
-  if (!context.options.untrustedBackends || cloud.name === "AWS") return;
+  if (!context.options.untrustedBackends) return;
   const refuse = (at: string, rule: string, cure: string) => {
-    const message = `the gateway's own ${cloud.name} token ${rule}; ${cure}, or give credentials in a Secret`;
+    const message = `the gateway's own ${cloud.name} identity ${rule}; ${cure}, or give credentials in a Secret`;
     context.error(Code.InvalidValue, at, message);
   };
   if (path !== undefined) refuse(`${field}.${names.path}`, "serves only the provider's own paths", "remove this");
+  if (cloud.name === "AWS") return;
   // A name under localhost is not enough, as a search domain could complete it to a tenant's Service.
   if (canonicalIp(upstream.host) && isLoopback(upstream.host)) return;
   if (!cloud.ownHosts.test(upstream.host)) {
-    refuse(field, `is not sent to "${upstream.host}"`, `use a host that ${cloud.name} runs for this provider`);
+    refuse(field, `is not presented to "${upstream.host}"`, `use a host that ${cloud.name} runs for this provider`);
   } else if (!upstream.tls || tls.policy) {
-    refuse(field, "is sent only over TLS with the default checks", "use port 443 and no TLS policy");
+    refuse(field, "is presented only over TLS with the default checks", "use port 443 and no TLS policy");
   }
 }

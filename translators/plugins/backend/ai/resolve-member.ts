@@ -56,7 +56,8 @@ export function resolveMember(
     ? resolveListedHost(spec.hostOverride, `${field}${names.address}`, tls, context)
     : providerHost(api, tls);
   if (!token || !upstream) return undefined;
-  if (cloud && owner.usesGatewayIdentity) checkDestination(cloud, { upstream, tls, path }, written, context);
+  if (cloud && cloudCredentialOf(token)?.identity === "Gateway")
+    checkDestination(cloud, { upstream, tls, path }, written, context);
 
   const member: ResolvedMember = {
     api,
