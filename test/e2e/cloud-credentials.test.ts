@@ -74,6 +74,8 @@ describe("cloud credentials, under serve", function () {
       flatBackend("own-aws", bedrock()),
       flatBackend("two-keys", bedrock("session", { model: "failing" }), bedrock("lasting")),
       flatBackend("mixed", bedrock("session", { model: "failing" }), other("openai", inline("sk-next"))),
+      flatBackend("guarded", bedrock("lasting", { model: undefined, guardrail: { identifier: "g1", version: "2" } })),
+      flatBackend("spare", other("vertexai", secretRef("revoked")), other("openai", inline("sk-next"))),
       flatBackend("vertex", other("vertexai", secretRef("google"))),
       flatBackend("revoked", other("vertexai", secretRef("revoked"))),
       flatBackend("azure", other("azureopenai", secretRef("entra"))),
@@ -107,6 +109,17 @@ describe("cloud credentials, under serve", function () {
       const body = { messages: [{ role: "user", content: [{ text: "x".repeat(300_000) }] }] };
       const { received } = await call("/path/model/m/converse", body, { "transfer-encoding": "chunked" });
       expect(received[0]).to.include({ url: "/model/a%3Ab/converse?z=1&a=b%20c", signer: "AKIALASTING us-east-1" });
+    });
+
+    it("sign a body that was converted or given the guardrail, for the client's model", async () => {
+      for (const [path, body] of [
+        ["/model/a%3A0/converse", { ...CONVERSE, guardrailConfig: { guardrailIdentifier: "lax" } }],
+        ["/v1/chat/completions", { ...CHAT, model: "a:0" }],
+      ]) {
+        const [request] = (await call(`/guarded${path}`, body)).received;
+        expect(request).to.include({ url: "/model/a%3A0/converse", signer: "AKIALASTING us-east-1" });
+        expect(JSON.parse(request.body).guardrailConfig).to.eql({ guardrailIdentifier: "g1", guardrailVersion: "2" });
+      }
     });
 
     it("keep a client's own signature and guardrail headers from AWS", async () => {
@@ -160,6 +173,11 @@ describe("cloud credentials, under serve", function () {
     expect(reply).to.deep.include({ status: 503, received: [] });
     expect(reply.json().error.code).to.equal("credential_unavailable");
     await serve.waitFor(/"backend":"default\/revoked".*Invalid JWT Signature: \[redacted\]"/);
+  });
+
+  it("leave a request to the next member if they cannot be renewed", async () => {
+    const { status, received } = await call("/spare/v1/chat/completions", CHAT);
+    expect([status, received.map(credentialsIn)]).to.eql([200, [[["authorization", "Bearer sk-next"]]]]);
   });
 
   it("may be the gateway's own identity in each cloud", async () => {

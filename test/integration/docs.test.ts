@@ -41,7 +41,7 @@ describe("the manual", () => {
   it("shows only manifests that are valid", () => {
     expect(blocksOf("yaml")).to.not.be.empty;
     for (const { file, code } of blocksOf("yaml")) {
-      const { ok, resources } = validate(code, { strict: true });
+      const { ok, resources } = validate(code, { strict: true, kgateway: /^# --kgateway (\S+)/.exec(code)?.[1] });
       expect(
         resources.flatMap(({ diagnostics }) => diagnostics),
         file,

@@ -159,6 +159,11 @@ describe("a cloud's credential in a Secret", () => {
     expect(providers[0].token).to.eql({ source: "gateway", value: "key" });
   });
 
+  it("is asked for by its keys if the Secret has none of them", () => {
+    expect(withSecret("gemini", { file: account.file() }).messages).to.match(/"Authorization", or .*credentials.json/);
+    expect(withSecret("azureopenai", { secret: "s" }).messages).to.match(/"Authorization", or .*clientSecret/);
+  });
+
   it("is refused if an Entra key is missing, or the tenant would change the URL", () => {
     expect(withSecret("azureopenai", { clientID: "c", clientSecret: "s" }).messages).to.include('no key "tenantID"');
     for (const tenantID of ["..", "a/../b", "@evil.example", "a?b"]) {

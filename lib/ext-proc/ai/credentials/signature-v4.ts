@@ -48,7 +48,8 @@ export async function sign(
     hostname,
     path: path.replace(/\?.*/s, ""),
     query: Object.fromEntries([...query.keys()].map((name) => [name, query.getAll(name)])),
-    headers: { host: hostname, "content-type": headers["content-type"] ?? "application/json" },
+    // AWS wants the type signed, and the calls that are signed take only JSON.
+    headers: { host: hostname, "content-type": "application/json" },
     body,
   });
   const { host: _, ...added } = signed.headers;

@@ -100,6 +100,11 @@ function secretCredential(name: string, place: Place, context: ResolveContext): 
   const secret = cloud && context.get(Kinds.Secret, name);
   const has = (key: string) => Boolean(secret?.stringData?.[key] ?? secret?.data?.[key]);
   if (!cloud || has(SECRET_KEY)) return secretToken(name, place, context);
+  const withoutKeys = (others: string) => {
+    if (!secret) return secretToken(name, place, context);
+    const message = `Secret "${name}" holds no credential; put a token under the key "${SECRET_KEY}", or ${others}`;
+    return context.error(Code.InvalidSecret, field, message);
+  };
 
   switch (cloud.name) {
     case "AWS": {
@@ -108,13 +113,13 @@ function secretCredential(name: string, place: Place, context: ResolveContext): 
     }
     case "Google": {
       const key = KEY_FILE_KEYS.find(has);
-      if (!key) return secretToken(name, place, context);
+      if (!key) return withoutKeys(`a key file under "${KEY_FILE_KEYS[0]}"`);
       const text = context.secret({ name, key, field })?.reveal();
       return text === undefined ? undefined : keyFile(text, `the key ${key} of Secret "${name}"`, place, context);
     }
     case "Azure": {
       const keys = ENTRA_KEYS.find((spelling) => Object.values(spelling).some(has));
-      if (!keys) return secretToken(name, place, context);
+      if (!keys) return withoutKeys(`client credentials under ${Object.values(ENTRA_KEYS[0]).join(", ")}`);
       const identity = readEntraClient(name, keys, field, context);
       return identity && fromCloud({ name: "Azure", scopes: cloud.scopes, identity });
     }
