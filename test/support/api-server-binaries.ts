@@ -20,10 +20,15 @@ export function apiServerBinaries() {
   return given;
 }
 
+/** The name of a program that can install from conda-forge, if there is one. */
+export function condaInstaller() {
+  return ["micromamba", "mamba", "conda"].find((name) => spawnSync(name, ["--version"]).status === 0);
+}
+
 function install() {
   const installed = join(CACHE, `kubernetes-${VERSION}`);
   if (existsSync(installed)) return join(installed, "bin");
-  const installer = ["micromamba", "mamba", "conda"].find((name) => spawnSync(name, ["--version"]).status === 0);
+  const installer = condaInstaller();
   if (!installer) return undefined;
   console.error(`Installing Kubernetes ${VERSION} and etcd into .cache, from conda-forge with ${installer}`);
   mkdirSync(CACHE, { recursive: true });

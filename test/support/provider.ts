@@ -34,6 +34,8 @@ const APIS = {
     ["/v1beta1/publishers/google/(?<call>models)", BEARER, "google"],
     [`${VERTEX_PARENT}/endpoints/openapi/(?<call>chat/completions)`, BEARER, "openai"],
   ],
+  // Its credential is a signature. servers/strict-server.ts checks that, and answers.
+  bedrock: [["/model/(?<model>[^/]+)/(?<call>converse|converse-stream)", undefined, "bedrock"]],
 };
 
 /**
@@ -79,14 +81,14 @@ function inspect({ method, url, headers, body }, { kind, token }) {
   const seen = { format, call, json, model: model ? decodeURIComponent(model) : json?.model };
 
   const sent = CREDENTIAL_HEADERS.filter((name) => name in headers).map((name) => `${name}: ${headers[name]}`);
-  const accepted = [token].flat().map((key) => (key ? `${credential[0]}: ${credential[1]}${key}` : ""));
+  const accepted = [token].flat().map((key) => (key ? `${credential?.[0]}: ${credential?.[1]}${key}` : ""));
   const isPost = call !== "models";
   const isDatedAzure = kind === "azureopenai" && !pathname.startsWith("/openai/v1/");
   const [, status, problem] =
     [
-      [!REPLIES[format][call], 404, `${kind} has no call ${call}`],
+      [format in REPLIES && !REPLIES[format][call], 404, `${kind} has no call ${call}`],
       [method !== (isPost ? "POST" : "GET"), 405, "wrong method"],
-      [!accepted.includes(sent.join()), 401, "wrong credentials"],
+      [credential && !accepted.includes(sent.join()), 401, "wrong credentials"],
       [searchParams.has("key"), 400, "a key in the URL"],
       [isDatedAzure && !searchParams.has("api-version"), 404, "no api-version"],
       [format === "anthropic" && !headers["anthropic-version"], 400, "no anthropic-version"],
