@@ -1,9 +1,9 @@
 import Anthropic from "@anthropic-ai/sdk";
 import { expect } from "chai";
+import { llmPolicy } from "../support/ai-backends.js";
 import { failureOf } from "../support/chat-clients.js";
 import { startGateway } from "../support/gateway.js";
 import { freePort } from "../support/http.js";
-import { llmPolicyFor } from "../support/llm-policy-for.js";
 import { describeWithAddresses } from "../support/loopback.js";
 import { backendRef, route, rule } from "../support/objects.js";
 import { podsOf, v1Pool } from "../support/pools.js";
@@ -36,7 +36,7 @@ describeWithAddresses(
         pool,
         route("llama", [rule("/", backendRef(pool))]),
         ...podsOf(pool, servers),
-        llmPolicyFor(pool, { formats: ["OpenAIChat"] }),
+        llmPolicy(pool, { formats: ["OpenAIChat"] }),
       ]);
       ({ messages } = new Anthropic({ baseURL: `http://127.0.0.1:${gateway.port}`, apiKey: "unused", maxRetries: 0 }));
     });

@@ -21,14 +21,24 @@ const SCHEMA = { name: "city", schema: CITY_SCHEMA, strict: true };
 const BREAKPOINT = { prompt_cache_breakpoint: { mode: "explicit" } };
 
 const ofType = (items, type) => items.filter((item) => item.type === type);
+const orQuestion = (results) => (results.length > 0 ? results : [QUESTION]);
 const joined = (items, key) => items.map((item) => item[key]).join("");
+/** The arguments of a call that was cut off stay text. */
+function inputOf(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 const openai = ({ url, ...options }) =>
   new OpenAI({ baseURL: `${url}/v1`, apiKey: "client-key", maxRetries: 0, ...options });
 
 /**
  * - `ask(connection, body, onText)` gives the SDK's own reply. With `onText` it streams, through the SDK's accumulator.
  * - `read(reply)` gives `{text, reasoning, calls, ending, usage}`, where `ending` is one of `endings`.
- * - `answered(body, reply)` is the next request, with the reply as the SDK gave it and each call's result.
+ * - `answered(body, reply)` is the next request, with the reply as the SDK gave it and each call's result, or else a question.
  */
 export const CLIENTS = {
   OpenAIChat: {
@@ -62,7 +72,7 @@ export const CLIENTS = {
       reasoning: message.reasoning_content ?? "",
       calls: (message.tool_calls ?? []).map((call) => ({
         name: call.function.name,
-        input: JSON.parse(call.function.arguments),
+        input: inputOf(call.function.arguments),
       })),
       ending: finish_reason,
       usage: {
@@ -72,12 +82,12 @@ export const CLIENTS = {
       },
     }),
     answered(body, { choices: [{ message }] }) {
-      const results = message.tool_calls.map((call) => ({
+      const results = (message.tool_calls ?? []).map((call) => ({
         role: "tool",
         tool_call_id: call.id,
         content: RESULTS[call.function.name],
       }));
-      return { ...body, messages: [...body.messages, message, ...results] };
+      return { ...body, messages: [...body.messages, message, ...orQuestion(results)] };
     },
   },
 
@@ -114,7 +124,7 @@ export const CLIENTS = {
         ofType(output, "reasoning").flatMap(({ summary }) => summary),
         "text",
       ),
-      calls: ofType(output, "function_call").map((call) => ({ name: call.name, input: JSON.parse(call.arguments) })),
+      calls: ofType(output, "function_call").map((call) => ({ name: call.name, input: inputOf(call.arguments) })),
       ending: status,
       usage: {
         input: usage?.input_tokens,
@@ -128,7 +138,7 @@ export const CLIENTS = {
         call_id,
         output: RESULTS[name],
       }));
-      return { ...body, input: [...body.input, ...output, ...results] };
+      return { ...body, input: [...body.input, ...output, ...orQuestion(results)] };
     },
   },
 
@@ -187,7 +197,11 @@ export const CLIENTS = {
       }));
       return {
         ...body,
-        messages: [...body.messages, { role: "assistant", content }, { role: "user", content: results }],
+        messages: [
+          ...body.messages,
+          { role: "assistant", content },
+          results.length > 0 ? { role: "user", content: results } : QUESTION,
+        ],
       };
     },
   },

@@ -7,6 +7,7 @@ import {
   resultsOf,
   thinkingConfig,
   thinks,
+  toolChoice,
   toolId,
 } from "./claude-rules.js";
 import {
@@ -76,7 +77,6 @@ const message = tagged("role", {
   user: closed({ content: stringOr(list(userBlock, 1), notBlank) }),
   assistant: closed({ content: stringOr(list(assistantBlock, 1), notBlank) }),
 });
-const serial = { disable_parallel_tool_use: boolean };
 const tool = closed(
   { name: toolName, input_schema: tagged("type", { object: anything }) },
   { ...cacheable, type: nullable(oneOf("custom")), description: string, strict: boolean },
@@ -99,12 +99,7 @@ const request = closed(
       { effort: nullable(effort), format: nullable(closed({ type: oneOf("json_schema"), schema: anyObject })) },
     ),
     tools: list(tool),
-    tool_choice: tagged("type", {
-      auto: closed({}, serial),
-      any: closed({}, serial),
-      tool: closed({ name: string }, serial),
-      none: closed({}),
-    }),
+    tool_choice: toolChoice,
   },
 );
 

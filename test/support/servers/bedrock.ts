@@ -6,6 +6,7 @@ import {
   checkCacheMarks,
   checkSampling,
   checkTurns,
+  toolChoice as claudesToolChoice,
   effort,
   resultsOf,
   thinkingConfig,
@@ -102,7 +103,13 @@ const request = closed(
 );
 const claudeFields = closed(
   {},
-  { thinking: thinkingConfig, top_k: integer(0), output_config: closed({ effort }), anthropic_beta: list(string) },
+  {
+    thinking: thinkingConfig,
+    tool_choice: claudesToolChoice,
+    top_k: integer(0),
+    output_config: closed({ effort }),
+    anthropic_beta: list(string),
+  },
 );
 
 const codec = new EventStreamCodec(
@@ -235,18 +242,25 @@ function checkClaudesSettings(
   { inferenceConfig, toolConfig, outputConfig, additionalModelRequestFields: extra = {} },
 ) {
   claudeFields(extra, "additionalModelRequestFields");
+  refuseIf(
+    extra.tool_choice && toolConfig?.toolChoice,
+    "The additional field tool_choice/type conflicts with the existing field toolConfig.toolChoice.",
+  );
+  refuseIf(extra.tool_choice && !toolConfig, "tool_choice may only be specified while providing tools");
   checkSampling(model, {
     maxTokens: 4096,
     ...inferenceConfig,
     topK: extra.top_k,
     thinking: extra.thinking,
     effort: outputConfig?.effort ?? extra.output_config?.effort,
-    forcesTool: Boolean(toolConfig?.toolChoice?.any ?? toolConfig?.toolChoice?.tool),
+    forcesTool: Boolean(
+      toolConfig?.toolChoice?.any ?? toolConfig?.toolChoice?.tool ?? ["any", "tool"].includes(extra.tool_choice?.type),
+    ),
   });
 }
 
 function checkOtherModel({ additionalModelRequestFields: extra = {} }) {
-  for (const key of ["thinking", "top_k"])
+  for (const key of ["thinking", "top_k", "tool_choice"])
     refuseIf(key in extra, `Malformed input request: extraneous key [${key}] is not permitted`);
 }
 

@@ -1,7 +1,8 @@
 // What Claude models demand of a request, whether Anthropic or Bedrock serves them.
-import { closed, hasDuplicates, integer, nullable, oneOf, refuseIf, tagged } from "./rules.js";
+import { boolean, closed, hasDuplicates, integer, nullable, oneOf, refuseIf, string, tagged } from "./rules.js";
 
 const display = nullable(oneOf("summarized", "omitted"));
+const serial = { disable_parallel_tool_use: boolean };
 
 export const toolId = /^[a-zA-Z0-9_-]+$/;
 export const effort = oneOf("low", "medium", "high", "xhigh", "max");
@@ -9,6 +10,12 @@ export const thinkingConfig = tagged("type", {
   enabled: closed({ budget_tokens: integer(1024) }, { display }),
   adaptive: closed({}, { display }),
   disabled: closed({}),
+});
+export const toolChoice = tagged("type", {
+  auto: closed({}, serial),
+  any: closed({}, serial),
+  tool: closed({ name: string }, serial),
+  none: closed({}),
 });
 
 export const thinks = (thinking) => thinking !== undefined && thinking.type !== "disabled";

@@ -123,7 +123,7 @@ export const openaiChat = {
       json.max_tokens && json.max_completion_tokens,
       "Setting 'max_tokens' and 'max_completion_tokens' at the same time is not supported.",
     );
-    if (isOpenAis(model)) checkOpenAisOwnRules(json);
+    if (isOpenAis(model)) checkOpenAisOwnRules({ ...json, model });
     return {
       tools: choice === "none" ? [] : names,
       results: resultsOf(messages),

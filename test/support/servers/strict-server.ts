@@ -20,7 +20,7 @@ const APIS = {
 };
 
 /** The API in which each kind of provider words an error, where the path names no call. */
-const NATIVE = { openai: openaiChat, anthropic, gemini, vertexai: gemini, bedrock };
+const NATIVE = { openai: openaiChat, azureopenai: openaiChat, anthropic, gemini, vertexai: gemini, bedrock };
 
 /**
  * What an API answers to a request, as `{status, headers, chunks}`, with no network. Throws a Refusal where the real one
