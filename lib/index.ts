@@ -4,6 +4,8 @@ export type { KgatewayRelease } from "../schemas/kgateway-release.js";
 export { type Backend, type InferencePoolV1, Kinds, type LLMServerPool, type LLMService } from "../schemas/kinds.js";
 export type { GroupKind, ObjectMeta, Resource, ResourceId } from "../schemas/resource.js";
 export { applyBackends, type WeightedBackend } from "../translators/emit/apply-backends.js";
+export { modelRoutingFilter } from "../translators/emit/model-routing/reader-filter.js";
+export { type RouteByModelOptions, routeByModel } from "../translators/emit/model-routing/route-by-model.js";
 export { orderFilters } from "../translators/emit/order-filters.js";
 export type { TranslateOptions } from "../translators/incremental/setup.js";
 export { staticBootstrap } from "../translators/output/bootstrap.js";

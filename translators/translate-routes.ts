@@ -5,6 +5,7 @@ import { isError, type Problem } from "../schemas/diagnostic.js";
 import { type Route, RouteActionSchema } from "../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { applyBackends, type WeightedBackend } from "./emit/apply-backends.js";
 import { applyEffect } from "./emit/apply-policies.js";
+import { isModelRoute } from "./emit/model-routing/matches.js";
 import { assemble } from "./incremental/assemble.js";
 import type { BackendGraph } from "./incremental/backend-graph.js";
 import { inputsOf } from "./incremental/entry.js";
@@ -82,6 +83,7 @@ export function createHostTranslator(options: TranslateOptions = {}): HostTransl
         backends.map((ref) => backendIdOf(ref, graph)).filter(({ port }) => port),
       ),
     ),
+    readsModels: computed(() => given.value.some(({ route }) => isModelRoute(route))),
     own: () => ({ filters, routes: given.value.map((route) => nodeOf(route).value) }),
   });
   return {

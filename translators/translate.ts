@@ -37,6 +37,7 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
   const routes = createRouteGraph(gateways, backends);
   const run = assemble(backends, {
     usedPorts: routes.usedPorts,
+    readsModels: routes.readsModels,
     usedSecrets: gateways.usedSecrets,
     secrets: gateways.secrets,
     reports: {

@@ -6,6 +6,7 @@ import { type Logger, silentLogger } from "../runtime/logger.js";
 import { createAiService } from "./ai/ai-service.js";
 import type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
 import { createReplyService } from "./conversion/reply-service.js";
+import { createModelService } from "./model-routing/model-service.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
 import type { Exchange } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
@@ -53,6 +54,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   const others = [
     createAiService({ ...options, logger, registry, maxBufferedBytes }),
     createReplyService(),
+    createModelService(registry, maxBufferedBytes),
     createTokenService(tokens),
   ];
   const services = [...others, picker];

@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { type Any, durationFromMs } from "@bufbuild/protobuf/wkt";
 import {
   DirectResponseActionSchema,
   type Route,
@@ -95,6 +95,15 @@ function withUpgrades({ upgradeConfigs }: RouteAction, targets: readonly RouteTa
 /** On Node 20, a literal that starts with a spread and then adds a field is several times slower than this. */
 function copyWith<T extends object>(message: T, changes: Partial<T>): T {
   return Object.assign({}, message, changes);
+}
+
+/** The per-filter config of a route and of each of its shares, by filter name. */
+export function filterConfigsOf({ typedPerFilterConfig, action }: Route): [string, Any][] {
+  const specifier = action.case === "route" ? action.value.clusterSpecifier : undefined;
+  const shares = specifier?.case === "weightedClusters" ? specifier.value.clusters : [];
+  return Object.entries(typedPerFilterConfig).concat(
+    shares.flatMap((share) => Object.entries(share.typedPerFilterConfig)),
+  );
 }
 
 export function directResponse(status: number): Route["action"] {

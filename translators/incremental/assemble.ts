@@ -1,4 +1,5 @@
 import { batch, computed, type ReadonlySignal } from "@preact/signals-core";
+import { processorCluster } from "../envoy/processor.js";
 import type { BackendId } from "../resolve/scope.js";
 import { compareText, sortedUnique } from "../sdk/collections.js";
 import type { Translation } from "../translation.js";
@@ -14,6 +15,8 @@ export type CommonTranslation = Omit<Translation, "listeners" | "routes">;
 interface Frontend<Own> {
   /** The ports, of Services for example, that a route sends requests to. */
   usedPorts: ReadonlySignal<readonly BackendId[]>;
+  /** Whether a route matches on the model, and so needs the processor whatever its backends are. */
+  readsModels: ReadonlySignal<boolean>;
   usedSecrets?: ReadonlySignal<readonly string[]>;
   /** The certificates of the listeners. */
   secrets?: ReadonlySignal<Translation["secrets"]>;
@@ -38,9 +41,11 @@ export function assemble<Own>(
     const ports = [...frontend.usedPorts.value, ...referredPorts.value].flatMap((id) => backends.find(id) ?? []);
     return objects.value.concat([...new Set(ports)]);
   });
-  const emitted = computed(() =>
-    mergeEmitted(nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined)),
-  );
+  const emitted = computed(() => {
+    const all = nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined);
+    if (frontend.readsModels.value) all.push({ clusters: [processorCluster(backends.store.options)] });
+    return mergeEmitted(all);
+  });
   const secrets = computed(() =>
     sortedUnique([...(frontend.secrets?.value ?? []), ...emitted.value.secrets], ({ name }) => name),
   );

@@ -1,5 +1,6 @@
 import type { Problem } from "../../schemas/diagnostic.js";
 import { qualifiedName } from "../../schemas/resource.js";
+import { modelRoutingFilter } from "../emit/model-routing/reader-filter.js";
 import { filtersOf } from "../emit/order-filters.js";
 import { targetEntries, targetsOf } from "../resolve/policy-targets.js";
 import type { BackendId, Scope } from "../resolve/scope.js";
@@ -55,9 +56,10 @@ export class BackendGraph {
     return plugin.backendRef === "port" ? [] : this.store.slots(plugin).map((slot) => this.nodeOf(plugin, slot));
   }
 
-  /** The listener filters of all plugins. */
+  /** The listener filters of all plugins, and the one that reads the model. */
   filters(): StagedFilter[] {
-    return [...this.plugins.values()].flatMap((plugin) => filtersOf(plugin, this.store.options));
+    const ofPlugins = [...this.plugins.values()].flatMap((plugin) => filtersOf(plugin, this.store.options));
+    return [...ofPlugins, modelRoutingFilter()];
   }
 
   portProblems(id: BackendId): readonly Problem[] {

@@ -54,6 +54,7 @@ export function createGatewayGraph(backends: BackendGraph) {
 
   return {
     ports,
+    filters: staged,
     idleFilters: new Set(staged.filter(({ idle }) => idle).map(({ filter }) => filter.name)),
     find: (name: string) => byName.value.get(name),
     usedSecrets: computed(() => resolved.value.usedSecrets),

@@ -2,6 +2,7 @@ import { computed } from "@preact/signals-core";
 import { fingerprint, isObject, textAt, valueAt } from "../../schemas/admission/json.js";
 import { type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import type { RouteEffect } from "../emit/apply-policies.js";
+import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
 import type { GatewayListener } from "../gateway-api/gateway/resolve-listener.js";
 import type { ParentRef } from "../gateway-api/route/attach.js";
 import { emitRoute, type RouteInputs } from "../gateway-api/route/emit-route.js";
@@ -46,6 +47,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
     attachedRoutes: ({ id }: { id: string }) => byListener.value.get(id)?.length ?? 0,
     /** The ports, of Services for example, that a route sends requests to. */
     usedPorts: computed(() => attached.value.flatMap(backendsOf).filter(({ port }) => port !== undefined)),
+    readsModels: computed(() => nodes.value.some(({ readsModels }) => readsModels.value)),
     /** Our Gateways whose routes use an object, or that are the object. */
     gatewaysOf({ namespace, name, ...kind }: BackendId) {
       if (isKind(kind, Kinds.Gateway)) return gateways.find(`${namespace}/${name}`) ? [{ namespace, name }] : [];
@@ -60,6 +62,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
         routesOf: ({ id }) => routesOf.get(id) ?? [],
         effectOf: listenerEffect,
         idleFilters: gateways.idleFilters,
+        modelRouting: { filters: gateways.filters, maxBodyBytes: store.options.maxBodyBytes },
       };
       const tables = gateways.ports.value.flatMap((port) => emitRouteTables(port, inputs));
       return tables.sort((a, b) => compareText(a.name, b.name));
@@ -78,6 +81,7 @@ function routeNode(slot: Slot<HTTPRoute>, scope: RouteScope, gateways: GatewayGr
   return {
     model,
     emitted,
+    readsModels: computed(() => emitted.value.ranked.some(({ filters }) => filters.includes(READER_FILTER))),
     report: computed(() => {
       const entry = slot.value;
       const author = { controllerName: scope.scope.options.controllerName, generation: entry.generation };

@@ -11,6 +11,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_pb.js";
 import { directResponse } from "../../emit/apply-backends.js";
 import { applyEffect, inheritableConfig, type RouteEffect } from "../../emit/apply-policies.js";
+import { type RouteByModelOptions, routeByModel } from "../../emit/model-routing/route-by-model.js";
 import { enabled } from "../../envoy/typed.js";
 import { compareText } from "../../sdk/collections.js";
 import { ANY_HOST } from "../gateway/hostname.js";
@@ -26,6 +27,7 @@ export interface TableInputs {
   effectOf(listener: GatewayListener): RouteEffect | undefined;
   /** The names of the listener filters that do nothing without a route's config. */
   idleFilters: ReadonlySet<string>;
+  modelRouting: Pick<RouteByModelOptions, "filters" | "maxBodyBytes">;
 }
 
 const EVERY_PATH = { pathSpecifier: { case: "prefix", value: "/" } } as const;
@@ -55,7 +57,7 @@ function routeTable(
   const needsLastRoute = switchedOn.length > 0;
   const hosts = listeners.flatMap((listener) =>
     virtualHosts(listener, portHostnames, inputs.routesOf(listener)).map((host) =>
-      underPolicies(host, inputs.effectOf(listener), needsLastRoute),
+      underPolicies(host, inputs.effectOf(listener), needsLastRoute, inputs),
     ),
   );
   const others = [...portHostnames].filter((hostname) => !listeners.some((own) => own.hostname === hostname));
@@ -72,15 +74,21 @@ function routeTable(
 }
 
 /** A listener's guards also cover the requests that no route takes, and its broken policy makes those answer 500 too. */
-function underPolicies(host: VirtualHost, effect: RouteEffect | undefined, needsLastRoute: boolean): VirtualHost {
+function underPolicies(
+  host: VirtualHost,
+  effect: RouteEffect | undefined,
+  needsLastRoute: boolean,
+  { modelRouting }: TableInputs,
+): VirtualHost {
   const last = create(RouteSchema, { match: EVERY_PATH, action: directResponse(effect ? 404 : 500) });
   if (!effect) return { ...host, routes: [last] };
   if (!needsLastRoute) return host;
   const inherited = inheritableConfig(effect);
   const [widest, every] = [host.routes.at(-1)?.match, create(RouteMatchSchema, EVERY_PATH)];
   const isComplete = widest && equals(RouteMatchSchema, widest, every);
-  const routes = isComplete ? host.routes : [...host.routes, applyEffect(last, { ...effect, edits: [] }, inherited)];
-  return { ...host, routes, typedPerFilterConfig: inherited };
+  const answersUnder = applyEffect(last, { ...effect, edits: [] }, inherited);
+  const routes = routeByModel(host.routes, { ...modelRouting, answersUnder, inherited });
+  return { ...host, routes: isComplete ? routes : [...routes, answersUnder], typedPerFilterConfig: inherited };
 }
 
 function answering(name: string, domains: string[], status: number): VirtualHost {

@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { type Any, durationFromMs } from "@bufbuild/protobuf/wkt";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import type { Problem } from "../../../schemas/diagnostic.js";
 import {
   RetryPolicySchema,
@@ -10,8 +10,10 @@ import {
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
-import { applyBackends, directResponse, ENVOY_DEFAULTS } from "../../emit/apply-backends.js";
+import { applyBackends, directResponse, ENVOY_DEFAULTS, filterConfigsOf } from "../../emit/apply-backends.js";
 import { applyEffect, inheritableConfig, type RouteEffect } from "../../emit/apply-policies.js";
+import { isModelRoute } from "../../emit/model-routing/matches.js";
+import { READER_FILTER } from "../../emit/model-routing/reader-filter.js";
 import { setOwners } from "../../emit/owners.js";
 import { pluginFailure } from "../../resolve/resolve-object.js";
 import type { BackendId, PolicyId } from "../../resolve/scope.js";
@@ -71,7 +73,7 @@ export function emitRoute(
           listenerId: listener.id,
           hostnames: listener.hostnames,
           routes,
-          filters: configs.map(([filter]) => filter),
+          filters: configs.map(([filter]) => filter).concat(routes.some(isModelRoute) ? [READER_FILTER] : []),
           size: configs.reduce((sum, [, config]) => sum + config.value.length, size),
           specificity: specificityOf(match),
           identity,
@@ -88,14 +90,6 @@ export function emitRoute(
   const owners = [{ kind: "HTTPRoute", ...identity.metadata }];
   for (const { routes } of ranked) for (const route of routes) setOwners(route, owners);
   return { ranked, failures: failures.slice(0, 1) };
-}
-
-function filterConfigsOf({ typedPerFilterConfig, action }: Route): [string, Any][] {
-  const specifier = action.case === "route" ? action.value.clusterSpecifier : undefined;
-  const shares = specifier?.case === "weightedClusters" ? specifier.value.clusters : [];
-  return Object.entries(typedPerFilterConfig).concat(
-    shares.flatMap((share) => Object.entries(share.typedPerFilterConfig)),
-  );
 }
 
 function routesUnderPolicies(site: Site, inputs: RouteInputs, failures: Problem[]): Route[] {

@@ -8,7 +8,7 @@ export interface RankedRoutes {
   listenerId: string;
   hostnames: string[];
   routes: Route[];
-  /** The filters that they have config for. */
+  /** The filters that they need. */
   filters: string[];
   /** What they take of Envoy's memory, in bytes. */
   size: number;

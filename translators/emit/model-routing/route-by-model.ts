@@ -1,0 +1,123 @@
+// A request that a model route might take first meets an entry route, which has the processor read its model and set
+// the header. Envoy then matches it again, past the entry routes, and only then do the policies run.
+import { create, toBinary } from "@bufbuild/protobuf";
+import type { Any } from "@bufbuild/protobuf/wkt";
+import {
+  type Route,
+  type RouteMatch,
+  RouteMatchSchema,
+  RouteSchema,
+} from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import { DEFAULT_OPTIONS } from "../../sdk/options.js";
+import type { StagedFilter } from "../../sdk/plugin.js";
+import { answerRoute, forwardNowhere, withReplyHeaders } from "./answers.js";
+import { corsOf, preflightRoute, withCors } from "./cors.js";
+import { EVERY_REQUEST, isModelRoute, isOnModel, type ModelRoute, narrowed, wasRead } from "./matches.js";
+import { modelLists } from "./model-lists.js";
+import { READER_FILTER, readerConfig } from "./reader-filter.js";
+import { limitRoutes, upgradesOf } from "./route-limits.js";
+import { MODEL_NAMESPACE, REFUSAL_STATUSES } from "./wire.js";
+
+/** The settings of `routeByModel`. */
+export interface RouteByModelOptions {
+  /**
+   * A route whose policies cover the gateway's own answers, which are the list of models, the 404 and the refusals. Give
+   * it the Gateway's policies alone. Its match is not read.
+   */
+  answersUnder: Route;
+  /** The listener's filters. With them, a backend whose filter is not `idle` answers 500 rather than go without it. */
+  filters?: readonly StagedFilter[];
+  /** The virtual host's own `typedPerFilterConfig`, if you keep policies there. */
+  inherited?: Record<string, Any>;
+  /** The largest request body to read a model from. The default is 32 MiB. */
+  maxBodyBytes?: number;
+}
+
+/** Envoy's own 413 is plain text. With this much more room than the processor allows, the processor answers first. */
+const BODY_MARGIN_BYTES = 1024 * 1024;
+
+const NOT_READ = { ...wasRead(), invert: true };
+
+/** It is not idle, but its cluster does the same work where it does not run. */
+const FORWARD_PROXY_FILTER = "envoy.filters.http.dynamic_forward_proxy";
+
+const NOT_READ_HEADERS = { "x-gateway-error": "the processor did not read the model of this request" };
+
+/**
+ * The routes of one virtual host, in their order, with what it takes to fill the header `X-Gateway-Model-Name` from
+ * the request, list the models and answer 404 for others. If none matches that header, they are returned as they are.
+ * The listener needs `modelRoutingFilter`, and Envoy the processor's cluster.
+ */
+export function routeByModel(routes: Route[], options: RouteByModelOptions): Route[] {
+  const first = routes.findIndex(isModelRoute);
+  if (first < 0) return routes;
+  const { answersUnder, filters = [], inherited = {}, maxBodyBytes = DEFAULT_OPTIONS.maxBodyBytes } = options;
+  const lists = modelLists(routes, answersUnder);
+  const upgrades = [...new Set(routes.slice(first).flatMap(upgradesOf))];
+  const notIdle = filters.flatMap(({ idle, filter: { name } }) => (idle || name === FORWARD_PROXY_FILTER ? [] : name));
+  const around = { upgrades, inherited, firstRouteFilters: new Set(notIdle) };
+  const seen = new Set<string>();
+  const isNew = (key: string) => !seen.has(key) && Boolean(seen.add(key));
+
+  function before(route: ModelRoute): Route[] {
+    const { match, key } = withoutModel(route);
+    const cors = corsOf(route);
+    return [
+      ...(cors && isNew(`${key} ${textOf(cors[1].value)}`) ? [preflightRoute(match, cors)] : []),
+      ...(isNew(key) ? [entryRoute(match, upgrades, maxBodyBytes)] : []),
+    ];
+  }
+
+  return [
+    ...routes.slice(0, first),
+    ...REFUSAL_STATUSES.flatMap((status) => processorAnswer(status, answersUnder)),
+    ...routes
+      .slice(first)
+      .flatMap((route, offset) => [
+        ...(lists.get(first + offset) ?? []),
+        ...(isModelRoute(route) ? before(route) : []),
+        ...limitRoutes(route, around),
+        route,
+      ]),
+    ...(lists.get(routes.length) ?? []),
+    ...processorAnswer(404, answersUnder),
+  ];
+}
+
+const widened = new WeakMap<RouteMatch, { match: RouteMatch; key: string }>();
+
+/** A route's match without its conditions on the model. Equal matches have the same key. */
+function withoutModel({ match: given }: ModelRoute): { match: RouteMatch; key: string } {
+  const known = widened.get(given);
+  if (known) return known;
+  const match = { ...given, headers: given.headers.filter((header) => !isOnModel(header)) };
+  const result = { match, key: textOf(toBinary(RouteMatchSchema, match)) };
+  widened.set(given, result);
+  return result;
+}
+
+function textOf(bytes: Uint8Array): string {
+  return Buffer.from(bytes).toString("base64");
+}
+
+/**
+ * It hides the model routes behind it until the model is read. A request stays here only if that never happens: the
+ * processor fails or ends its stream without an answer, or a filter leads here after the reader has had its turn.
+ */
+function entryRoute(match: RouteMatch, upgrades: readonly string[], maxBodyBytes: number): Route {
+  const route = create(RouteSchema, {
+    name: "models/read",
+    match: narrowed(match, [], NOT_READ),
+    // Envoy allows an upgrade by the first route alone.
+    action: forwardNowhere(upgrades),
+    typedPerFilterConfig: { [READER_FILTER]: readerConfig(maxBodyBytes) },
+    requestBodyBufferLimit: BigInt(maxBodyBytes + BODY_MARGIN_BYTES),
+  });
+  return withReplyHeaders(route, NOT_READ_HEADERS);
+}
+
+function processorAnswer(status: number, base: Route): Route[] {
+  const match = narrowed(EVERY_REQUEST, [], wasRead(status));
+  const body = `%DYNAMIC_METADATA(${MODEL_NAMESPACE}:body)%`;
+  return withCors(answerRoute(base, { name: String(status), match, status, body }));
+}
