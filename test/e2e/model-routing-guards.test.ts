@@ -108,7 +108,12 @@ describe("the guards of routes that match on the model", () => {
       ["more keys than the gateway reads", /at most 1000 keys/, `{${'"a":1,'.repeat(1000)}"model":"guarded"}`],
       ["gzip", 401, gzipSync(json), gzip],
       ["gzip in two members", 401, Buffer.concat([gzipSync(" "), gzipSync(json)]), gzip],
-      ["gzip with padding", /JSON object/, Buffer.concat([gzipSync(" "), Buffer.alloc(4), gzipSync(json)]), gzip],
+      [
+        "gzip with padding",
+        /must be a JSON object/,
+        Buffer.concat([gzipSync(" "), Buffer.alloc(4), gzipSync(json)]),
+        gzip,
+      ],
       ["stacked encodings", /Content-Encoding/, gzipSync(gzipSync(json)), { "content-encoding": ["gzip", "gzip"] }],
       ["an encoding that only a policy reads", /Content-Encoding/, "(\xb5/\xfd", { "content-encoding": "zstd" }],
       ["an encoding that is not there", /not compressed/, json, { "content-encoding": "br" }],
@@ -119,6 +124,8 @@ describe("the guards of routes that match on the model", () => {
       ["a chat that poses as Gemini's", /different models/, { model: "models/x", messages: [] }, {}, gemini("x")],
       ["a Gemini body that repeats its model", 401, { model: "models/guarded", content: {} }, {}, gemini("guarded")],
       ["much white space before a mark", /byte order mark/, `${" ".repeat(2000)}\ufeff${json}`],
+      ["a Bedrock path", 401, "{}", {}, "/v1/model/guarded/converse-stream"],
+      ["a path with two readings", /more than once/, "{}", {}, gemini("guarded/models/open")],
       ["a query", 401, "{}", {}, "/v1/x?a=b;%6Dodel=guarded"],
       ["a query beside another body", /different models/, '{"model":"open"}', {}, "/v1/x?model=guarded"],
       ["a repeated parameter", /more than once/, "{}", {}, "/v1/x?model=open&model=guarded"],
@@ -275,6 +282,7 @@ describe("the guards of routes that match on the model", () => {
     await eventually(async () => (await held()) === body.length);
     const [refused] = await once(upload(), "response");
     expect([refused.statusCode, JSON.parse(await text(refused)).error.code]).to.eql([503, "too_many_uploads"]);
+    expect(refused.headers).to.have.property("x-gateway-error");
     expect((await ask(sized("open", 100 * KIB))).status).to.equal(200);
     const [served] = await once(slow.end(body), "response");
     expect(served.resume().statusCode).to.equal(200);
@@ -355,7 +363,8 @@ describe("routing by model on a host's own listener", () => {
     expect(unanswered.status).to.equal(503);
     expect(unanswered.headers["x-gateway-error"]).to.contain("did not read the model");
     await server.close();
-    expect((await ask("guarded", { [MODEL_HEADER]: "open" })).status).to.equal(503);
+    const down = await ask("guarded", { [MODEL_HEADER]: "open" });
+    expect([down.status, down.headers["x-gateway-error"]]).to.eql([503, unanswered.headers["x-gateway-error"]]);
     expect(echo.requests).to.have.length(before);
   });
 });

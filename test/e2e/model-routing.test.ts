@@ -204,9 +204,9 @@ describe("routing by model through Envoy", () => {
     expect([first.error.message, first.headers.get("content-type")]).to.eql([message, "application/json"]);
     const second = await failure(anthropic().messages.create({ model, messages, max_tokens: 1 }));
     expect(second).to.be.instanceOf(Anthropic.NotFoundError);
-    expect([second.error.type, second.error.error.message]).to.eql(["error", message]);
+    expect(second.error.error).to.eql({ type: "not_found_error", message });
     const third = await failure(gemini().models.generateContent({ model: "other", contents: "Hi" }));
-    expect(JSON.parse(third.message).error).to.include({ code: 404 });
+    expect(JSON.parse(third.message).error).to.include({ code: 404, status: "NOT_FOUND" });
     expect((await ask()).json().error.message).to.contain("names no model");
   });
 

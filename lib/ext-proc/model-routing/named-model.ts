@@ -16,8 +16,9 @@ const MODEL_KEY = /^model(?:\0|$)/i;
 /** Some servers also part a query at semicolons. */
 const MODEL_PARAMETER =
   /(?:^|[&;])(?:m|%[46]d)(?:o|%[46]f)(?:d|%[46]4)(?:e|%[46]5)(?:l|%[46]c)(?:=([^&]*)|(?=[&;]|$))/gi;
-const GEMINI_METHOD = /:[A-Za-z]+\/?$/;
-const GEMINI_MODELS = "/models/";
+/** Gemini's `/models/NAME:method`, and Bedrock's `/model/NAME/call`. */
+const MODEL_SEGMENT = /\/models?(?=\/)/g;
+const CALL_AFTER_MODEL = /(?::[A-Za-z]+|\/(?:converse(?:-stream)?|invoke(?:-with-[a-z-]+)?|count-tokens))\/?$/;
 /** The keys of those bodies of Gemini's that repeat the path's model, as `models/NAME`. No other API takes such a body. */
 const GEMINI_KEY =
   /^(?:model|contents?|title|tools|(?:task|output|generation|safety|system|tool|cached)_?(?:type|dimensionality|config|settings|instruction|content))$/i;
@@ -55,7 +56,7 @@ export async function readModels(
 ): Promise<BodyReading> {
   if (body.length === 0) return { names: [], decodedBytes: 0 };
   const { contentType, contentEncoding } = head;
-  const isGeminiCall = inGeminiPath(head) !== undefined;
+  const isGeminiCall = inPath(head) !== undefined;
   if (OTHER_CHARSET.test(contentType))
     throw unsupported("The gateway reads the model only from UTF-8. Use that charset.");
   const sent = bufferOf(body);
@@ -85,7 +86,7 @@ export async function readModels(
 /** The one model that the path, the query and the body name, if they name any. Throws a Rejection if they disagree. */
 export function namedModel(head: RequestHead, inBody: readonly string[]): string | undefined {
   const query = head.path.includes("?") ? head.path.slice(head.path.indexOf("?") + 1) : "";
-  const [name, ...more] = new Set([inGeminiPath(head) ?? [], inParameters(query), inBody].flat());
+  const [name, ...more] = new Set([inPath(head) ?? [], inParameters(query), inBody].flat());
   if (more.length > 0) throw invalid("The request names different models in its path, query or body. Name one.");
   if (!name) return undefined;
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) throw nameTooLong();
@@ -93,12 +94,13 @@ export function namedModel(head: RequestHead, inBody: readonly string[]): string
   throw invalid("The model's name has a control character, invalid Unicode, or a space at one end. Remove it.");
 }
 
-function inGeminiPath({ path: target, isCall }: RequestHead): string | undefined {
-  if (!isCall) return undefined;
+function inPath({ path: target, isCall }: RequestHead): string | undefined {
   const path = percentDecode(target.split("?", 1)[0] ?? "");
-  const start = path.lastIndexOf(GEMINI_MODELS);
-  const end = path.search(GEMINI_METHOD);
-  return start >= 0 && end > start ? path.slice(start + GEMINI_MODELS.length, end) : undefined;
+  const end = isCall ? path.search(CALL_AFTER_MODEL) : -1;
+  const [first, second] = path.slice(0, Math.max(end, 0)).matchAll(MODEL_SEGMENT);
+  // Either could be a route's prefix, or a part of the name.
+  if (second) throw invalid('The path has "/models/" more than once, so its model is unclear. Name it once.');
+  return first && path.slice(first.index + first[0].length + 1, end);
 }
 
 function inParameters(text: string): string[] {
