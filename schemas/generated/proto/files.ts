@@ -47,6 +47,7 @@ import { file_envoy_extensions_access_loggers_file_v3_file } from "./envoy/exten
 import { file_envoy_extensions_access_loggers_filters_cel_v3_cel } from "./envoy/extensions/access_loggers/filters/cel/v3/cel_pb.js";
 import { file_envoy_extensions_access_loggers_stream_v3_stream } from "./envoy/extensions/access_loggers/stream/v3/stream_pb.js";
 import { file_envoy_extensions_clusters_common_dns_v3_dns } from "./envoy/extensions/clusters/common/dns/v3/dns_pb.js";
+import { file_envoy_extensions_clusters_composite_v3_cluster } from "./envoy/extensions/clusters/composite/v3/cluster_pb.js";
 import { file_envoy_extensions_clusters_dns_v3_dns_cluster } from "./envoy/extensions/clusters/dns/v3/dns_cluster_pb.js";
 import { file_envoy_extensions_clusters_dynamic_forward_proxy_v3_cluster } from "./envoy/extensions/clusters/dynamic_forward_proxy/v3/cluster_pb.js";
 import { file_envoy_extensions_common_aws_v3_credential_provider } from "./envoy/extensions/common/aws/v3/credential_provider_pb.js";
@@ -98,6 +99,7 @@ import { file_envoy_extensions_load_balancing_policies_override_host_v3_override
 import { file_envoy_extensions_load_balancing_policies_random_v3_random } from "./envoy/extensions/load_balancing_policies/random/v3/random_pb.js";
 import { file_envoy_extensions_load_balancing_policies_ring_hash_v3_ring_hash } from "./envoy/extensions/load_balancing_policies/ring_hash/v3/ring_hash_pb.js";
 import { file_envoy_extensions_load_balancing_policies_round_robin_v3_round_robin } from "./envoy/extensions/load_balancing_policies/round_robin/v3/round_robin_pb.js";
+import { file_envoy_extensions_load_balancing_policies_subset_v3_subset } from "./envoy/extensions/load_balancing_policies/subset/v3/subset_pb.js";
 import { file_envoy_extensions_network_dns_resolver_cares_v3_cares_dns_resolver } from "./envoy/extensions/network/dns_resolver/cares/v3/cares_dns_resolver_pb.js";
 import { file_envoy_extensions_rbac_matchers_upstream_ip_port_v3_upstream_ip_port_matcher } from "./envoy/extensions/rbac/matchers/upstream_ip_port/v3/upstream_ip_port_matcher_pb.js";
 import { file_envoy_extensions_resource_monitors_downstream_connections_v3_downstream_connections } from "./envoy/extensions/resource_monitors/downstream_connections/v3/downstream_connections_pb.js";
@@ -118,6 +120,7 @@ import { file_envoy_service_ext_proc_v3_external_processor } from "./envoy/servi
 import { file_envoy_type_http_v3_path_transformation } from "./envoy/type/http/v3/path_transformation_pb.js";
 import { file_envoy_type_matcher_v3_address } from "./envoy/type/matcher/v3/address_pb.js";
 import { file_envoy_type_matcher_v3_filter_state } from "./envoy/type/matcher/v3/filter_state_pb.js";
+import { file_envoy_type_matcher_v3_http_inputs } from "./envoy/type/matcher/v3/http_inputs_pb.js";
 import { file_envoy_type_matcher_v3_metadata } from "./envoy/type/matcher/v3/metadata_pb.js";
 import { file_envoy_type_matcher_v3_number } from "./envoy/type/matcher/v3/number_pb.js";
 import { file_envoy_type_matcher_v3_path } from "./envoy/type/matcher/v3/path_pb.js";
@@ -196,6 +199,7 @@ export const files: readonly DescFile[] = [
   file_envoy_extensions_access_loggers_filters_cel_v3_cel,
   file_envoy_extensions_access_loggers_stream_v3_stream,
   file_envoy_extensions_clusters_common_dns_v3_dns,
+  file_envoy_extensions_clusters_composite_v3_cluster,
   file_envoy_extensions_clusters_dns_v3_dns_cluster,
   file_envoy_extensions_clusters_dynamic_forward_proxy_v3_cluster,
   file_envoy_extensions_common_aws_v3_credential_provider,
@@ -247,6 +251,7 @@ export const files: readonly DescFile[] = [
   file_envoy_extensions_load_balancing_policies_random_v3_random,
   file_envoy_extensions_load_balancing_policies_ring_hash_v3_ring_hash,
   file_envoy_extensions_load_balancing_policies_round_robin_v3_round_robin,
+  file_envoy_extensions_load_balancing_policies_subset_v3_subset,
   file_envoy_extensions_network_dns_resolver_cares_v3_cares_dns_resolver,
   file_envoy_extensions_rbac_matchers_upstream_ip_port_v3_upstream_ip_port_matcher,
   file_envoy_extensions_resource_monitors_downstream_connections_v3_downstream_connections,
@@ -267,6 +272,7 @@ export const files: readonly DescFile[] = [
   file_envoy_type_http_v3_path_transformation,
   file_envoy_type_matcher_v3_address,
   file_envoy_type_matcher_v3_filter_state,
+  file_envoy_type_matcher_v3_http_inputs,
   file_envoy_type_matcher_v3_metadata,
   file_envoy_type_matcher_v3_number,
   file_envoy_type_matcher_v3_path,
