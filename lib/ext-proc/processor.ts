@@ -8,6 +8,8 @@ import type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
 import { createReplyService } from "./conversion/reply-service.js";
 import { createModelService } from "./model-routing/model-service.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
+import { createPodAttemptService } from "./pool-attempts/pod-attempt.js";
+import { createSpillService } from "./pool-attempts/spill-service.js";
 import type { Exchange } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
 import { createTokenCounter } from "./usage/token-counter.js";
@@ -56,6 +58,8 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
     createReplyService(),
     createModelService(registry, maxBufferedBytes),
     createTokenService(tokens),
+    createPodAttemptService(picker.budget),
+    createSpillService(logger, registry),
   ];
   const services = [...others, picker];
   const streams = createStreams(logger, maxBufferedBytes / 2);

@@ -43,3 +43,9 @@ export function pickerService(name, port?, { tls = false } = {}) {
   const server = { host: "127.0.0.1", port: port ?? 9002, ready: port !== undefined };
   return service(name, [server], { port: 9002, appProtocol: tls ? undefined : "kubernetes.io/h2c" });
 }
+
+export function llmPolicy(target, spec) {
+  const { group, kind, name } = backendRef(target);
+  const targetRefs = [{ group, kind, name }];
+  return object("envoy-backends.dev/v1alpha1", "LLMPolicy", `${name}-llm`, { spec: { targetRefs, ...spec } });
+}

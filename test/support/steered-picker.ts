@@ -1,4 +1,4 @@
-import { createSecureServer } from "node:http2";
+import { createSecureServer, createServer } from "node:http2";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import { PROCESSOR_HTTP2_OPTIONS } from "../../lib/ext-proc/index.js";
 import { headerOf, proceed, proceedWithTrailers, streamBody } from "../../lib/ext-proc/protocol/exchange.js";
@@ -32,5 +32,5 @@ export async function startSteeredPicker(name, tls, endpoints) {
     }
   }
   const handler = connectNodeAdapter({ routes: (router) => router.service(ExternalProcessor, { process }) });
-  return listen(createSecureServer({ ...PROCESSOR_HTTP2_OPTIONS, ...tls }, handler));
+  return listen((tls ? createSecureServer : createServer)({ ...PROCESSOR_HTTP2_OPTIONS, ...tls }, handler));
 }

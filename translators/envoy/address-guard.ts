@@ -1,11 +1,16 @@
 import { create } from "@bufbuild/protobuf";
 import { anyPack, anyUnpack } from "@bufbuild/protobuf/wkt";
 import type { Cluster } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
-import { PermissionSchema, RBAC_Action } from "../../schemas/generated/proto/envoy/config/rbac/v3/rbac_pb.js";
+import {
+  type Permission,
+  PermissionSchema,
+  RBAC_Action,
+} from "../../schemas/generated/proto/envoy/config/rbac/v3/rbac_pb.js";
 import { RBACSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/rbac/v3/rbac_pb.js";
 import type { HttpFilter } from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { UpstreamIpPortMatcherSchema } from "../../schemas/generated/proto/envoy/extensions/rbac/matchers/upstream_ip_port/v3/upstream_ip_port_matcher_pb.js";
 import { HttpProtocolOptionsSchema } from "../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
+import type { IpEndpoint } from "../sdk/hosts/address.js";
 import { type Cidr, refusedRanges } from "../sdk/hosts/cidr.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { codecFilter } from "./http-options.js";
@@ -14,9 +19,16 @@ import { httpFilter, pack } from "./typed.js";
 
 const GUARD_FILTER = "envoy.filters.http.upstream_rbac";
 
-/** The upstream filter, if the options ask for one, that answers 403 before Envoy connects to a refused address. */
-export function addressGuard({ untrustedBackends, allowCidrs }: ResolvedOptions): HttpFilter[] {
-  return untrustedBackends ? intern(["address guard", allowCidrs], () => denyFilters(refusedRanges(allowCidrs))) : [];
+/**
+ * The upstream filter, if the options ask for one, that answers 403 before Envoy connects to a refused address. It lets
+ * the `exceptions` pass, each at its own port only.
+ */
+export function addressGuard(
+  { untrustedBackends, allowCidrs }: ResolvedOptions,
+  exceptions: readonly IpEndpoint[] = [],
+): HttpFilter[] {
+  if (!untrustedBackends) return [];
+  return intern(["address guard", allowCidrs, exceptions], () => denyFilters(refusedRanges(allowCidrs), exceptions));
 }
 
 /** The cluster behind the address guard, if the options ask for one and its plugin has not placed its own. */
@@ -43,21 +55,27 @@ export function guardCluster(cluster: Cluster, options: ResolvedOptions): Cluste
   return { ...cluster, typedExtensionProtocolOptions: { ...cluster.typedExtensionProtocolOptions, [key]: guarded } };
 }
 
-function denyFilters(ranges: Cidr[]): HttpFilter[] {
+function upstreamIs({ ip, prefixLength }: Cidr, port?: number): Permission {
+  const typedConfig = pack(UpstreamIpPortMatcherSchema, {
+    upstreamIp: { addressPrefix: ip, prefixLen: prefixLength },
+    upstreamPortRange: port === undefined ? undefined : { start: BigInt(port), end: BigInt(port) },
+  });
+  return create(PermissionSchema, {
+    rule: { case: "matcher", value: { name: "envoy.rbac.matchers.upstream_ip_port", typedConfig } },
+  });
+}
+
+function except(refused: Permission[], exceptions: readonly IpEndpoint[]): Permission {
+  const anyOf = (rules: Permission[]) => ({ rule: { case: "orRules", value: { rules } } }) as const;
+  const allowed = exceptions.map(({ ip, port }) => upstreamIs({ ip, prefixLength: ip.includes(":") ? 128 : 32 }, port));
+  const rules = [anyOf(refused), { rule: { case: "notRule", value: anyOf(allowed) } } as const];
+  return create(PermissionSchema, { rule: { case: "andRules", value: { rules } } });
+}
+
+function denyFilters(ranges: Cidr[], exceptions: readonly IpEndpoint[]): HttpFilter[] {
   if (ranges.length === 0) return [];
-  const permissions = ranges.map(({ ip, prefixLength }) =>
-    create(PermissionSchema, {
-      rule: {
-        case: "matcher",
-        value: {
-          name: "envoy.rbac.matchers.upstream_ip_port",
-          typedConfig: pack(UpstreamIpPortMatcherSchema, {
-            upstreamIp: { addressPrefix: ip, prefixLen: prefixLength },
-          }),
-        },
-      },
-    }),
-  );
+  const refused = ranges.map((range) => upstreamIs(range));
+  const permissions = exceptions.length > 0 ? [except(refused, exceptions)] : refused;
   return [
     httpFilter(GUARD_FILTER, RBACSchema, {
       rules: {

@@ -1,21 +1,20 @@
 import type { Plugin } from "../sdk/index.js";
 import { byKind } from "../sdk/objects.js";
+import { aiAsFallback } from "./backend/ai/as-fallback.js";
 import { backendPlugin } from "./backend/plugin.js";
 import { builtInResolvers } from "./built-in-resolvers.js";
 import { backendConfigPlugin } from "./policies/backend-config/plugin.js";
 import { directResponsePlugin } from "./policies/direct-response/plugin.js";
 import { gatewayExtensionPlugin } from "./policies/traffic/extension-plugin.js";
 import { trafficPolicyPlugin } from "./policies/traffic/plugin.js";
-import { emitPool } from "./pool/emit-pool.js";
-import { poolFilters, poolRoute } from "./pool/pool-route.js";
-import { poolKindResolvers } from "./pool/resolvers.js";
+import { poolPlugins } from "./pool/plugin.js";
 import { servicePlugin } from "./service/plugin.js";
 
 /** The plugins that emit config. Each takes the place of its resolver, and the plugin of any other kind is its resolver. */
 const emitters: readonly Plugin[] = [
   backendPlugin,
   servicePlugin,
-  ...poolKindResolvers.map((resolver) => ({ ...resolver, emit: emitPool, route: poolRoute, filters: poolFilters })),
+  ...poolPlugins(aiAsFallback),
   trafficPolicyPlugin,
   gatewayExtensionPlugin,
   directResponsePlugin,

@@ -39,12 +39,13 @@ export function secretReaders(
 
 /** `ResolveContext.reference`. A port that it reaches is added to `usedPorts`. */
 export function followReference<Model>(
-  { group, kind, name, namespace: given, port, field }: Parameters<ResolveContext["reference"]>[0],
+  { group, kind, name, namespace: given, port, field, onFault }: Parameters<ResolveContext["reference"]>[0],
   from: Reference["from"],
   usedPorts: BackendId[],
   scope: Scope,
-  log: Reporter,
+  reporter: Reporter,
 ): { model: Model; cluster: string } | undefined {
+  const log: Reporter = onFault ? { ...reporter, error: (code, _, message) => void onFault(code, message) } : reporter;
   const namespace = given ?? from.namespace;
   const resolver = scope.resolvers.get(kindName({ group, kind }));
   if (!resolver) {

@@ -95,6 +95,8 @@ export interface ResolveContext {
     namespace?: string;
     port?: number;
     field: string;
+    /** Is told instead, for a reference that the object can do without. */
+    onFault?(code: string, message: string): void;
   }): { model: Model; cluster: string } | undefined;
   /**
    * The merged policies of one kind on the object being resolved, or on another of the namespace. If one of them cannot

@@ -1,5 +1,6 @@
 import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
-import { ORIGINAL_NAMESPACE, UNADDRESSED_HEADER } from "../../../translators/plugins/backend/ai/wire.js";
+import { UNADDRESSED_HEADER } from "../../../translators/plugins/backend/ai/wire.js";
+import { ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { CONVERTED_REQUEST_HEADERS, planMetadata } from "../conversion/reply-service.js";
 import { LARGE_BODY_BYTES } from "../protocol/body-budget.js";
@@ -37,7 +38,7 @@ export async function planAttempt(
   checkMethod(call, request);
   const draft = call.converts
     ? draftConverted(member, call.converts, request)
-    : draftUnconverted(member, call, request, othersConvert);
+    : draftUnconverted(member, call, request, othersConvert || request.wasConverted);
   const length = request.original["content-length"];
   if (Number(length) > member.maxBodyBytes) throw tooLarge(member.maxBodyBytes);
   const authorizer = await authorizers.forAttempt(member, draft.planned.endpoint, request);

@@ -2,11 +2,10 @@ import type { JsonObject, JsonValue } from "@bufbuild/protobuf";
 import type { HttpHeaders } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import {
   CREDENTIALS_NAMESPACE,
-  ORIGINAL_NAMESPACE,
   RESTORED_HEADERS,
   SCREENED_NAMESPACE,
 } from "../../../translators/plugins/backend/ai/wire.js";
-import { CONVERSION_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
+import { CONVERSION_NAMESPACE, ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { headerOf, textOf } from "../protocol/exchange.js";
 import { knownCall } from "./known-calls.js";
 
@@ -30,7 +29,7 @@ export interface ClientRequest {
   present: string[];
   /** Whether the listener has marked the client's values of the screened headers. */
   isScreened: boolean;
-  /** Whether an earlier attempt converted the request. */
+  /** Whether an earlier attempt converted the request, or the pool that it spilled from would have. */
   wasConverted: boolean;
   /** What the listener's filter saved for `Passthrough`, by header name. */
   credentials: Partial<Record<string, string>>;

@@ -37,8 +37,9 @@ export interface Failover {
 }
 
 export function attemptsOf(message: ProcessingRequest): Attempts {
-  const picks = Number(attributeOf(message, PICK_COUNT_ATTRIBUTE));
-  const { tried, final } = message.metadataContext?.filterMetadata[ATTEMPTS_NAMESPACE] ?? {};
+  const { tried, final, sparePicks = 0 } = message.metadataContext?.filterMetadata[ATTEMPTS_NAMESPACE] ?? {};
+  // A request that has spilled from a pool gets that many more picks than `maxPicks`.
+  const picks = Number(attributeOf(message, PICK_COUNT_ATTRIBUTE)) - Number(sparePicks);
   return { tried: Array.isArray(tried) ? tried.map(String) : [], final: Boolean(final), picks };
 }
 

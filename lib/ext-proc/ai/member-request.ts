@@ -80,7 +80,7 @@ export function draftUnconverted(
   };
 }
 
-function orRejection<T>(convert: () => T): T {
+export function orRejection<T>(convert: () => T): T {
   try {
     return convert();
   } catch (error) {
@@ -120,7 +120,7 @@ function modelInPath(pathname: string, call: string): string | undefined {
   }
 }
 
-function usableModel(name: string | undefined): string {
+export function usableModel(name: string | undefined): string {
   const model = name?.replace(/^models\//, "");
   if (model && !/\p{Surrogate}/u.test(model)) return model;
   const message = 'The request names no model. Set "model", or use a path such as /models/NAME:generateContent.';

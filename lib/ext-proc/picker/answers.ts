@@ -1,8 +1,11 @@
-import { DEFAULT_FORMAT } from "../formats/registry.js";
+import type { HttpHeaders } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import { readClientRequest } from "../ai/client-request.js";
+import type { GatewayError } from "../formats/neutral/reply.js";
+import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
 import type { Refusal } from "../protocol/exchange.js";
 
-/** A refusal in the error shape of model servers. Its `details` is the error's code. */
-export type Answer = Refusal & { details: string };
+/** A refusal that is yet to be put in the client's error shape. */
+export type Answer = GatewayError & Pick<Refusal, "headers">;
 
 /** Every way in which the picker turns a request away. */
 export const Answers = {
@@ -25,8 +28,14 @@ export const Answers = {
   outOfRoom: retryable(503, "too_many_uploads", "Too many request bodies are being received. Try again shortly."),
 } as const;
 
+/** The answer in the shape that the SDK which sent these headers turns into its own error. */
+export function refusalOf({ headers, ...error }: Answer, request: HttpHeaders | undefined): Refusal {
+  const format = (request && formatShownBy(readClientRequest(request))) ?? DEFAULT_FORMAT;
+  return { status: error.status, body: format.errorBody(error), headers, details: error.code };
+}
+
 function answer(status: number, code: string, message: string): Answer {
-  return { status, body: DEFAULT_FORMAT.errorBody({ status, code, message }), details: code };
+  return { status, code, message };
 }
 
 function retryable(status: number, code: string, message: string): Answer {

@@ -14,12 +14,20 @@ export interface PickRequest {
   subset?: readonly string[];
   /** How many endpoints to name after the first. */
   fallbacks: number;
+  /** Whether the pool has a fallback. The body then stays the client's, and a new name for the model goes beside it. */
+  spills?: boolean;
 }
 
 /** The names in it are metric labels, not always the names themselves. Both are empty if there is no model. */
 export type Decision = { model: string } & (
   | { answer: Answer }
-  | { answer?: undefined; targetModel: string; servers: [ModelServer, ...ModelServer[]]; rewritten?: Uint8Array }
+  | {
+      answer?: undefined;
+      targetModel: string;
+      servers: [ModelServer, ...ModelServer[]];
+      rewritten?: Uint8Array;
+      renameTo?: string;
+    }
 );
 
 /** In the order in which a chat template lays them out. */
@@ -50,6 +58,7 @@ export function pick(pool: Pool, request: PickRequest): Decision {
   const servers = schedule(pool, request, { model: target, critical: (objective ?? rule).critical, prompt });
   if (!Array.isArray(servers)) return { model, answer: servers };
   if (target === body.model) return { model, targetModel: model, servers };
+  if (request.spills) return { model, targetModel: target, servers, renameTo: target };
   return { model, targetModel: target, servers, rewritten: body.withModel(target) };
 }
 

@@ -1,12 +1,16 @@
 import type { Registry } from "prom-client";
 import { ProcessingMode_BodySendMode as BodyMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import { FALLBACKS_METADATA, POOL_METADATA } from "../../../translators/plugins/pool/picker-protocol.js";
+import {
+  FALLBACKS_METADATA,
+  POOL_METADATA,
+  SPILLS_METADATA,
+} from "../../../translators/plugins/pool/picker-protocol.js";
 import type { PoolSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
-import { createBodyBudget } from "../protocol/body-budget.js";
-import { type Exchange, type ExchangeService, refuse } from "../protocol/exchange.js";
+import { type BodyBudget, createBodyBudget } from "../protocol/body-budget.js";
+import { type Exchange, type ExchangeService, proceed, refuse } from "../protocol/exchange.js";
 import type { TokenCounter } from "../usage/token-counter.js";
-import { Answers } from "./answers.js";
+import { Answers, refusalOf } from "./answers.js";
 import { createPickerMetrics } from "./picker-metrics.js";
 import { Pool } from "./pool.js";
 import { createPoolDirectory } from "./pool-directory.js";
@@ -38,6 +42,8 @@ export const DEFAULT_MAX_BUFFERED_BYTES = 256 * 1024 * 1024;
 /** The endpoint picker. It takes any stream, as other gateways do not mark theirs. */
 export interface PickerService extends ExchangeService {
   open(metadata: Headers): Exchange;
+  /** For all the bodies of pools. */
+  budget: BodyBudget;
 }
 
 export function createPickerService(
@@ -57,19 +63,30 @@ export function createPickerService(
     return new Pool(settings, createScheduler(), scraper, createPoolReporter(settings.id, logger, metrics));
   }
 
-  const withoutPool: Exchange = {
-    handle() {
-      metrics.errors.inc({ pool: "", model: "", code: Answers.unknownPool.details });
-      return [refuse(Answers.unknownPool)];
-    },
-  };
+  function withoutPool(spills: boolean): Exchange {
+    let finished = false;
+    return {
+      handle({ request, protocolConfig }) {
+        metrics.errors.inc({ pool: "", model: "", code: Answers.unknownPool.code });
+        // Without a pick the request spills. In full duplex, the part of its body that is on its way here would be lost.
+        finished = spills && protocolConfig?.requestBodyMode === BodyMode.BUFFERED;
+        if (finished) return [proceed("requestHeaders")];
+        return [refuse(refusalOf(Answers.unknownPool, request.case === "requestHeaders" ? request.value : undefined))];
+      },
+      get finished() {
+        return finished;
+      },
+    };
+  }
 
   return {
     open(metadata) {
       const pool = pools.find(metadata.get(POOL_METADATA));
       const fallbacks = Math.max(0, Math.trunc(Number(metadata.get(FALLBACKS_METADATA) ?? options.fallbacks)) || 0);
-      return pool ? new PoolExchange(pool, fallbacks, context) : withoutPool;
+      const spills = metadata.has(SPILLS_METADATA);
+      return pool ? new PoolExchange(pool, { fallbacks, spills }, context) : withoutPool(spills);
     },
+    budget,
     update: (settings) => pools.update(settings.pools),
     close: () => pools.close(),
   };

@@ -1,4 +1,4 @@
-import { create } from "@bufbuild/protobuf";
+import { create, type JsonObject, type JsonValue } from "@bufbuild/protobuf";
 import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingMode_HeaderSendMode as HeaderMode,
@@ -15,9 +15,15 @@ import {
 import {
   DESTINATION,
   LB_NAMESPACE,
+  NO_PICK,
+  NO_REPLY,
+  POD_STATUS,
   SERVED,
+  SPILLED,
+  type SpillCause,
   SUBSET,
   SUBSET_NAMESPACE,
+  TARGET_MODEL,
 } from "../../../translators/plugins/pool/picker-protocol.js";
 import type { Logger } from "../../runtime/logger.js";
 import { opensObject } from "../json/json-scanner.js";
@@ -28,13 +34,15 @@ import {
   type Mutation,
   proceed,
   proceedWithTrailers,
+  type Refusal,
   refuse,
   streamBody,
 } from "../protocol/exchange.js";
 import type { ReplyCounter, TokenCounter } from "../usage/token-counter.js";
-import { type Answer, Answers } from "./answers.js";
+import { type Answer, Answers, refusalOf } from "./answers.js";
 import type { Outcome } from "./failing-endpoints.js";
 import { Flight } from "./in-flight-request.js";
+import { listModels } from "./list-models.js";
 import { type PickRequest, pick } from "./pick.js";
 import type { PickerMetrics } from "./picker-metrics.js";
 import type { Pool } from "./pool.js";
@@ -52,9 +60,16 @@ export interface PickerContext {
 
 const OBJECTIVE_HEADERS = ["x-llm-d-inference-objective", "x-gateway-inference-objective"];
 
+/** The refusals that say nothing against the request, which a pool with a fallback therefore never gives. */
+const SPILL_CAUSES = new Map<Answer, SpillCause>([
+  [Answers.noEndpoint, "no_pods"],
+  [Answers.shed, "full"],
+]);
+
 /** The endpoint picker protocol, for one request to a pool. */
 export class PoolExchange implements Exchange {
   readonly #request: PickRequest;
+  #headers?: HttpHeaders;
   #requestMode: BodyMode;
   #responseMode: BodyMode;
   #isMultipart = false;
@@ -68,19 +83,19 @@ export class PoolExchange implements Exchange {
   #flight?: Flight;
   #reply?: ReplyCounter;
   evict?: () => void;
-  readonly interruption = new Promise<Answer>((resolve) => {
+  readonly interruption = new Promise<Refusal>((resolve) => {
     this.evict = () => {
       this.#refuse(Answers.outOfRoom);
-      resolve(Answers.outOfRoom);
+      resolve(refusalOf(Answers.outOfRoom, this.#headers));
     };
   });
 
   constructor(
     private readonly pool: Pool,
-    fallbacks: number,
+    route: Pick<PickRequest, "fallbacks" | "spills">,
     private readonly context: PickerContext,
   ) {
-    this.#request = { fallbacks };
+    this.#request = { ...route };
     this.#requestMode = this.#responseMode = context.bodyMode;
   }
 
@@ -107,7 +122,7 @@ export class PoolExchange implements Exchange {
       case "requestTrailers":
         return this.#onRequestTrailers();
       case "responseHeaders":
-        return this.#onResponseHeaders(request.value, metadata?.[LB_NAMESPACE]?.[SERVED]);
+        return this.#onResponseHeaders(request.value, metadata?.[LB_NAMESPACE]);
       case "responseBody":
         return this.#onResponseBody(request.value);
       case "responseTrailers":
@@ -126,6 +141,9 @@ export class PoolExchange implements Exchange {
 
   #onRequestHeaders(headers: HttpHeaders): ProcessingResponse[] {
     this.#request.objective = OBJECTIVE_HEADERS.map((name) => headerOf(headers, name)).find(Boolean);
+    this.#headers = headers;
+    const models = listModels(this.pool.settings, headers);
+    if (models) return this.#answer(models);
     if (headers.endOfStream || this.#requestMode === BodyMode.NONE) {
       return this.#decide(undefined, (mutation) => [proceed("requestHeaders", mutation)]);
     }
@@ -138,6 +156,8 @@ export class PoolExchange implements Exchange {
   }
 
   #onGrpcHeaders(): ProcessingResponse[] {
+    // No provider takes gRPC.
+    this.#request.spills = false;
     // A buffered body would stall a call that waits for a reply before it sends more.
     const streamed = create(ProcessingModeSchema, {
       requestBodyMode: BodyMode.STREAMED,
@@ -208,22 +228,32 @@ export class PoolExchange implements Exchange {
     pool.lastRequestAt = startedAt;
     const decision = pick(pool, { ...this.#request, json: body && this.#namesModel(body) ? body : undefined });
     context.metrics.pickSeconds.observe({ pool: pool.settings.id }, (performance.now() - startedAt) / 1000);
-    if (decision.answer) return this.#refuse(decision.answer, decision.model);
+    if (decision.answer) {
+      const cause = this.#request.spills && SPILL_CAUSES.get(decision.answer);
+      return cause ? send(this.#spill(cause)) : this.#refuse(decision.answer, decision.model);
+    }
 
-    const { servers, rewritten, model, targetModel } = decision;
+    const { servers, rewritten, renameTo, model, targetModel } = decision;
     const destination = servers.map(({ address }) => address).join(",");
     context.logger.debug({ pool: pool.settings.id, model, targetModel, destination }, "picked an endpoint");
     this.#flight = new Flight(pool, servers[0], decision, context.metrics);
-    this.#isDecided = true;
-    this.#dropBody();
+    this.#conclude();
     return send({
       setHeaders: {
         [pool.settings.destinationHeader]: destination,
         ...(rewritten && { "content-length": String(rewritten.length) }),
       },
       body: rewritten,
-      metadata: { [LB_NAMESPACE]: { [DESTINATION]: destination } },
+      metadata: {
+        [LB_NAMESPACE]: { [DESTINATION]: destination, ...(renameTo !== undefined && { [TARGET_MODEL]: renameTo }) },
+      },
     });
+  }
+
+  /** Lets the request go to the fallback. This can take the place of a pick however long the request has been held. */
+  #spill(cause: SpillCause): Mutation {
+    this.#conclude();
+    return { metadata: { [LB_NAMESPACE]: { [NO_PICK]: cause } } };
   }
 
   /** Some servers read JSON whatever its Content-Type, so calling it multipart must not spare it the model's rules. */
@@ -235,11 +265,20 @@ export class PoolExchange implements Exchange {
     const { logger, metrics } = this.context;
     const labels = { pool: this.pool.settings.id, model };
     if (answer === Answers.shed) metrics.shed.inc(labels);
-    else metrics.errors.inc({ ...labels, code: answer.details });
-    logger.debug({ ...labels, status: answer.status, code: answer.details }, "refused a request");
+    else metrics.errors.inc({ ...labels, code: answer.code });
+    logger.debug({ ...labels, status: answer.status, code: answer.code }, "refused a request");
+    return this.#answer(refusalOf(answer, this.#headers));
+  }
+
+  #answer(reply: Refusal): ProcessingResponse[] {
+    this.#conclude();
+    return [refuse(reply)];
+  }
+
+  #conclude(): void {
     this.#isDecided = true;
+    this.#headers = undefined;
     this.#dropBody();
-    return [refuse(answer)];
   }
 
   #dropBody(): void {
@@ -247,12 +286,22 @@ export class PoolExchange implements Exchange {
     this.context.budget.release(this);
   }
 
-  #onResponseHeaders(headers: HttpHeaders, served: unknown): ProcessingResponse[] {
+  #onResponseHeaders(headers: HttpHeaders, lb: JsonObject = {}): ProcessingResponse[] {
+    const { [SERVED]: served, [SPILLED]: spilled, [POD_STATUS]: podStatus } = lb;
     if (typeof served === "string") this.#flight?.servedBy(served);
-    this.#flight?.answered(outcomeOf(headers));
+    if (spilled) this.#leavePod(podStatus);
+    else this.#flight?.answered(outcomeOf(headers));
     if (headers.endOfStream) this.close();
     else if (this.#responseMode !== BodyMode.NONE) this.#reply = this.context.tokens?.(this.pool.settings.id, headers);
     return [proceed("responseHeaders")];
+  }
+
+  /** The reply is the fallback's, so it says nothing of the Pod, and is no load on it. */
+  #leavePod(status: JsonValue | undefined): void {
+    const hasReplied = status !== undefined && status !== NO_REPLY;
+    this.#flight?.answered(hasReplied ? outcomeOfStatus(Number(status)) : { ok: false, cause: "no reply" });
+    this.#flight?.end();
+    this.#flight = undefined;
   }
 
   #onResponseBody({ body, endOfStream }: HttpBody): ProcessingResponse[] {
@@ -290,8 +339,12 @@ function outcomeOf(headers: HttpHeaders): Outcome | undefined {
   const code = headerOf(headers, "grpc-status");
   if (code === "0") return { ok: true };
   if (code !== undefined) return GRPC_FAILURES.includes(code) ? { ok: false, cause: `gRPC status ${code}` } : undefined;
-  const status = Number(headerOf(headers, ":status"));
+  const outcome = outcomeOfStatus(Number(headerOf(headers, ":status")));
+  return outcome?.ok && isGrpc(headers) ? undefined : outcome;
+}
+
+function outcomeOfStatus(status: number): Outcome | undefined {
   // 501 is how a sound server says that it lacks a feature.
   if (status === 429 || (status >= 500 && status !== 501)) return { ok: false, cause: `status ${status}` };
-  return status < 400 && !isGrpc(headers) ? { ok: true } : undefined;
+  return status < 400 ? { ok: true } : undefined;
 }

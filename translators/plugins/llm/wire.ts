@@ -12,6 +12,9 @@ export const CONVERSION_HEADER = "x-envoy-backends-convert";
  */
 export const ATTEMPTS_NAMESPACE = "envoy_backends.ai.attempts";
 
+/** Dynamic metadata that holds the headers which an attempt changes, as they were before the first. */
+export const ORIGINAL_NAMESPACE = "envoy_backends.ai.original";
+
 /** The reply header that names who answered. */
 export const MEMBER_HEADER = "x-envoy-backends-member";
 

@@ -9,8 +9,14 @@ import {
   LoadBalancingPolicySchema,
 } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { RetryPolicySchema } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { LeastRequestSchema } from "../../../schemas/generated/proto/envoy/extensions/load_balancing_policies/least_request/v3/least_request_pb.js";
 import { OverrideHostSchema } from "../../../schemas/generated/proto/envoy/extensions/load_balancing_policies/override_host/v3/override_host_pb.js";
+import {
+  Subset_LbSubsetSelector_LbSubsetSelectorFallbackPolicy as SelectorFallback,
+  Subset_LbSubsetFallbackPolicy as SubsetFallback,
+  SubsetSchema,
+} from "../../../schemas/generated/proto/envoy/extensions/load_balancing_policies/subset/v3/subset_pb.js";
 import { PreviousHostsPredicateSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/host/previous_hosts/v3/previous_hosts_pb.js";
 import {
   addressGuard,
@@ -29,9 +35,12 @@ import {
   withoutWriteWatermark,
 } from "../../envoy/index.js";
 import { DEFAULT_OPTIONS, type Emitted, type ResolvedOptions } from "../../sdk/index.js";
+import { podFilters } from "./attempt-filters.js";
+import type { FallbackConfig } from "./fallback-config.js";
 import { pickerObjects } from "./picker-objects.js";
-import { DESTINATION, LB_NAMESPACE, SERVED } from "./picker-protocol.js";
+import { DESTINATION, LB_NAMESPACE, NO_PICK, SERVED } from "./picker-protocol.js";
 import type { PoolModel } from "./resolve-pool.js";
+import { spillCluster } from "./spill-cluster.js";
 
 /** Under `override_host`, how many further endpoints Envoy tries when one cannot be reached. */
 export const POOL_RETRIES = 2;
@@ -49,15 +58,17 @@ export function pickerClusterName({ id, picker }: PoolModel): string {
   return picker.type === "hosted" ? PROCESSOR_CLUSTER : `picker_${id}`;
 }
 
-export function emitPool(model: PoolModel, options: ResolvedOptions): Emitted {
-  const { id, picker, endpoints, settings } = model;
+export function emitPool(model: PoolModel, options: ResolvedOptions, fallback?: FallbackConfig): Emitted {
+  const { id, picker, endpoints, settings, policy } = model;
   const clusters = [endpoints ? overrideHostCluster(model, options) : originalDestinationCluster(model, options)];
+  if (policy && fallback) clusters.push(spillCluster(model, policy, fallback, options));
   const assignments = endpoints ? [ipLoadAssignment(id, endpoints)] : [];
-  if (picker.type === "hosted" || options.countTokens) clusters.push(processorCluster(options));
+  if (picker.type === "hosted" || options.countTokens || policy?.formats || fallback)
+    clusters.push(processorCluster(options));
   if (picker.type !== "hosted") {
     const name = pickerClusterName(model);
     const cluster = withoutWriteWatermark(edsCluster({ name, http: PROCESSOR_HTTP, tls: picker.tls }, options));
-    const checks = model.failOpen && healthChecks();
+    const checks = (model.failOpen || fallback) && healthChecks();
     clusters.push({ ...cluster, circuitBreakers: circuitBreakers(options), ...checks });
     // This cluster has no address guard, so its health check need not skip the addresses that the guard refuses.
     const checked = picker.endpoints.map(({ ip, port }) => ({ ip, port }));
@@ -107,9 +118,16 @@ function lbMetadata(key: string) {
   return { key: LB_NAMESPACE, path: [{ segment: { case: "key" as const, value: key } }] };
 }
 
-function originalDestinationCluster({ id, http2, guardExceptions }: PoolModel, options: ResolvedOptions): Cluster {
-  const filters =
+/** With a fallback, the filters are those of `spillCluster`. */
+function ownFilters({ id, policy }: PoolModel, options: ResolvedOptions): HttpFilter[] {
+  return policy && !policy.fallback ? podFilters(id, policy, options) : [];
+}
+
+function originalDestinationCluster(model: PoolModel, options: ResolvedOptions): Cluster {
+  const { id, http2, guardExceptions } = model;
+  const guard =
     guardExceptions && addressGuard({ ...options, allowCidrs: [...options.allowCidrs, ...guardExceptions] });
+  const filters = [...(guard ?? []), ...ownFilters(model, options)];
   return create(ClusterSchema, {
     name: id,
     connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
@@ -121,17 +139,33 @@ function originalDestinationCluster({ id, http2, guardExceptions }: PoolModel, o
   });
 }
 
-function overrideHostCluster({ id, http2 }: PoolModel, options: ResolvedOptions): Cluster {
+function overrideHostCluster(model: PoolModel, options: ResolvedOptions): Cluster {
+  const { id, http2, policy, failOpen } = model;
+  const leastRequest = balancingPolicy("least_request", pack(LeastRequestSchema));
   const overrideHost = pack(OverrideHostSchema, {
     overrideHostSources: [{ metadata: lbMetadata(DESTINATION) }],
     selectedHostKey: lbMetadata(SERVED),
-    fallbackPolicy: balancingPolicy("least_request", pack(LeastRequestSchema)),
+    fallbackPolicy: policy?.fallback ? withoutPick(failOpen, leastRequest) : leastRequest,
   });
+  const more = { ...CLOSE_IDLE_FIRST, retryPolicy: retryPolicy() };
   return {
-    ...edsCluster({ name: id, http: { http2, more: { ...CLOSE_IDLE_FIRST, retryPolicy: retryPolicy() } } }, options),
+    ...edsCluster({ name: id, http: { http2, filters: ownFilters(model, options), more } }, options),
     loadBalancingPolicy: balancingPolicy("override_host", overrideHost),
     circuitBreakers: circuitBreakers(options),
   };
+}
+
+/**
+ * Offers no Pod, so that the request spills. No Pod is in any subset. A pool that fails open still gets a Pod while its
+ * picker is down, which is when the metadata lacks the picker's reason for making no pick.
+ */
+function withoutPick(failOpen: boolean, subsetLbPolicy: LoadBalancingPolicy): LoadBalancingPolicy {
+  const subset = pack(SubsetSchema, {
+    fallbackPolicy: failOpen ? SubsetFallback.ANY_ENDPOINT : SubsetFallback.NO_FALLBACK,
+    subsetSelectors: [{ keys: [NO_PICK], fallbackPolicy: SelectorFallback.NO_FALLBACK }],
+    subsetLbPolicy,
+  });
+  return balancingPolicy("subset", subset);
 }
 
 function balancingPolicy(name: string, typedConfig: Any): LoadBalancingPolicy {

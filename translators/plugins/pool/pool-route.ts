@@ -1,4 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Any } from "@bufbuild/protobuf/wkt";
 import {
   ExternalProcessor_RouteCacheAction,
   ExternalProcessorSchema,
@@ -10,6 +11,7 @@ import {
   type ProcessingModeSchema,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import { HeaderMutationSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
+import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { StatusCode } from "../../../schemas/generated/proto/envoy/type/v3/http_status_pb.js";
 import {
   filterSlot,
@@ -19,15 +21,26 @@ import {
   PROCESSOR_CLUSTER,
   pack,
   processorService,
+  runInSlot,
   runPreset,
   seconds,
   tokenFilterConfig,
   tokenFilters,
 } from "../../envoy/index.js";
 import type { ResolvedOptions, RouteTarget, StagedFilter } from "../../sdk/index.js";
+import { replyConversionConfig, replyConversionFilter } from "../llm/reply-conversion.js";
+import { REPLY_HEADER, removeHeader, removePick, setHeader } from "./attempt-filters.js";
 import { POOL_RETRIES, pickerClusterName } from "./emit-pool.js";
-import { DESTINATION, FALLBACKS_METADATA, LB_NAMESPACE, POOL_METADATA, SUBSET_NAMESPACE } from "./picker-protocol.js";
+import type { FallbackConfig } from "./fallback-config.js";
+import {
+  FALLBACKS_METADATA,
+  LB_NAMESPACE,
+  POOL_METADATA,
+  SPILLS_METADATA,
+  SUBSET_NAMESPACE,
+} from "./picker-protocol.js";
 import type { PoolModel } from "./resolve-pool.js";
+import { spillClusterName } from "./spill-cluster.js";
 
 const STRIP_FILTER = "envoy-backends.picker-headers";
 const PICKER_FILTER = "envoy-backends.picker";
@@ -37,11 +50,7 @@ const BODY_MARGIN_BYTES = 1024 * 1024;
 export function poolFilters(options: ResolvedOptions): StagedFilter[] {
   // Envoy ignores these headers, but a sidecar beyond it may not, and a pool that fails open would pass them on.
   const strip = httpFilter(STRIP_FILTER, HeaderMutationSchema, {
-    mutations: {
-      requestMutations: [...new Set([DESTINATION, options.destinationHeader])].map((value) => ({
-        action: { case: "remove" as const, value },
-      })),
-    },
+    mutations: { requestMutations: removePick(options) },
   });
   const picker = httpFilter(PICKER_FILTER, ExternalProcessorSchema, {
     // Envoy demands a service here, though every route names its own.
@@ -66,26 +75,52 @@ export function poolFilters(options: ResolvedOptions): StagedFilter[] {
     { stage: "Route", weight: 1, idle: true, filter: filterSlot(STRIP_FILTER, strip) },
     { stage: "Route", weight: 2, idle: true, filter: picker },
     ...tokenFilters(options),
+    replyConversionFilter(),
   ];
 }
 
-export function poolRoute(model: PoolModel, options: ResolvedOptions): RouteTarget {
-  const metadata = { [POOL_METADATA]: model.id, [FALLBACKS_METADATA]: String(model.endpoints ? POOL_RETRIES : 0) };
-  const overrides = {
-    grpcService: processorService(pickerClusterName(model), metadata),
-    processingMode: processingMode(model),
-    failureModeAllow: model.failOpen,
-  };
+export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?: FallbackConfig): RouteTarget {
+  const { id, skipsPicker } = model;
   return {
-    cluster: model.id,
+    cluster: fallback ? spillClusterName(id) : id,
+    ...(fallback && { failsOver: true }),
     filterConfig: {
-      [STRIP_FILTER]: runPreset(),
-      [PICKER_FILTER]: pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: overrides } }),
-      ...tokenFilterConfig(model.id, options),
+      ...fallback?.filterConfig,
+      [STRIP_FILTER]: fallback ? runInSlot(spillHeadersFilter(model, fallback, options)) : runPreset(),
+      ...(!skipsPicker && { [PICKER_FILTER]: pickerConfig(model) }),
+      ...(model.policy?.formats && replyConversionConfig()),
+      ...tokenFilterConfig(id, options),
     },
     ...llmRouteLimits(options),
     maxBodyBytes: options.maxBodyBytes + BODY_MARGIN_BYTES,
   };
+}
+
+function pickerConfig(model: PoolModel): Any {
+  const spills = model.policy?.fallback !== undefined;
+  const metadata = {
+    [POOL_METADATA]: model.id,
+    [FALLBACKS_METADATA]: String(model.endpoints && !spills ? POOL_RETRIES : 0),
+    ...(spills && { [SPILLS_METADATA]: "true" }),
+  };
+  const overrides = {
+    grpcService: processorService(pickerClusterName(model), metadata),
+    processingMode: processingMode(model),
+    failureModeAllow: model.failOpen || spills,
+  };
+  return pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: overrides } });
+}
+
+/** The timeout goes in a header, as Envoy ignores a cluster's, and a route's would bind the other backends of its rule. */
+function spillHeadersFilter({ policy }: PoolModel, fallback: FallbackConfig, options: ResolvedOptions): HttpFilter {
+  const timeoutMs = policy?.fallback?.attemptTimeoutMs;
+  const timeout = timeoutMs ? [setHeader("x-envoy-upstream-rq-per-try-timeout-ms", String(timeoutMs))] : [];
+  return httpFilter(STRIP_FILTER, HeaderMutationSchema, {
+    mutations: {
+      requestMutations: [...removePick(options), ...timeout],
+      responseMutations: [REPLY_HEADER, ...fallback.internalHeaders].map(removeHeader),
+    },
+  });
 }
 
 function processingMode({ picker }: PoolModel): MessageInitShape<typeof ProcessingModeSchema> {

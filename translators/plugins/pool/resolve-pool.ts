@@ -11,6 +11,7 @@ import { type AnyPool, poolId, poolKey } from "./pool-kinds.js";
 import { poolModels } from "./pool-models.js";
 import { type PoolSpec, readPoolSpec } from "./pool-spec.js";
 import { type Picker, resolvePicker } from "./resolve-picker.js";
+import { type PoolPolicy, resolvePolicy } from "./resolve-policy.js";
 
 /** A pool of any kind, with all that it refers to. */
 export interface PoolModel {
@@ -25,6 +26,12 @@ export interface PoolModel {
    * picker. It lists, as CIDRs, the pool's own Pods that are on loopback, which only a local test has.
    */
   guardExceptions?: string[];
+  /** The same Pods, for the guard that a pool shares with its fallback. */
+  loopbackPods?: IpEndpoint[];
+  /** Present if the pool has an LLMPolicy. */
+  policy?: PoolPolicy;
+  /** Set while someone else's picker would refuse every request for want of Pods. Envoy cannot make a refusal spill. */
+  skipsPicker?: boolean;
   /** Present if the host's own processor picks. Any other picker follows the Pods and models by itself. */
   settings?: PoolSettings;
 }
@@ -36,19 +43,28 @@ export function resolvePool(pool: AnyPool, context: ResolveContext): PoolModel |
   const { overrideHost, untrustedBackends } = context.options;
   const knowsEndpoints = spec.picker !== undefined || overrideHost;
   const isGuarded = untrustedBackends && !knowsEndpoints && picker.type === "deployed";
+  const policy = resolvePolicy(pool, context);
+  const skipsPicker = policy?.fallback && picker.type === "named" && poolEndpoints(spec, context).length === 0;
   return {
     id: poolId(pool),
     http2: spec.http2,
     picker,
     failOpen: spec.picker?.failOpen ?? false,
     ...(knowsEndpoints && { endpoints: poolEndpoints(spec, context) }),
-    ...(isGuarded && { guardExceptions: loopbackCidrs(poolEndpoints(spec, context)) }),
+    ...(isGuarded && { guardExceptions: loopbackPods(spec, context).map(cidrOf) }),
+    ...(untrustedBackends && policy?.fallback && { loopbackPods: loopbackPods(spec, context) }),
+    ...(policy && { policy }),
+    ...(skipsPicker && { skipsPicker }),
     ...(picker.type === "hosted" && { settings: poolSettings(pool, spec, context) }),
   };
 }
 
-function loopbackCidrs(endpoints: readonly IpEndpoint[]): string[] {
-  return endpoints.filter(({ ip }) => isLoopback(ip)).map(({ ip }) => `${ip}/${ip.includes(":") ? 128 : 32}`);
+function loopbackPods(spec: PoolSpec, context: ResolveContext): IpEndpoint[] {
+  return poolEndpoints(spec, context).filter(({ ip }) => isLoopback(ip));
+}
+
+function cidrOf({ ip }: IpEndpoint): string {
+  return `${ip}/${ip.includes(":") ? 128 : 32}`;
 }
 
 function poolSettings(pool: AnyPool, spec: PoolSpec, context: ResolveContext): PoolSettings {

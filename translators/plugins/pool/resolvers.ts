@@ -16,6 +16,7 @@ const pool = {
     Kinds.BackendTLSPolicy,
     Kinds.BackendConfigPolicy,
     Kinds.LLMPolicy,
+    Kinds.Backend,
   ],
   resolve: resolvePool,
 };

@@ -11,7 +11,12 @@ import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/exten
 import { httpFilter, PROCESSOR_CLUSTER, pack, processorService, seconds } from "../../../envoy/index.js";
 import { sortedUnique } from "../../../sdk/index.js";
 import { replyMarks } from "../../llm/reply-conversion.js";
-import { ATTEMPTS_NAMESPACE, CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
+import {
+  ATTEMPTS_NAMESPACE,
+  CONVERSION_NAMESPACE,
+  MESSAGE_TIMEOUT_SECONDS,
+  ORIGINAL_NAMESPACE,
+} from "../../llm/wire.js";
 import { CREDENTIAL_HEADERS, OWN_REPLY_HEADERS } from "./providers/registry.js";
 import {
   AI_REPLY_STREAM_HEADER,
@@ -21,7 +26,6 @@ import {
   CREDENTIALS_NAMESPACE,
   EXCUSED_HEADER,
   FINAL_HEADER,
-  ORIGINAL_NAMESPACE,
   PICK_COUNT_ATTRIBUTE,
   PROVIDER_ATTRIBUTE,
   REQUEST_ID_ATTRIBUTE,

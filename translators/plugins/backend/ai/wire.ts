@@ -23,9 +23,6 @@ export const REQUEST_ID_ATTRIBUTE = "request.id";
 /** Dynamic metadata that holds the client's credential headers and path, by header name, for `Passthrough`. */
 export const CREDENTIALS_NAMESPACE = "envoy_backends.ai.credentials";
 
-/** Dynamic metadata that holds the headers which an attempt changes, as they were before the first. */
-export const ORIGINAL_NAMESPACE = "envoy_backends.ai.original";
-
 /** The query parameters in which clients send a credential. */
 export const CREDENTIAL_PARAMETERS = ["key", "api-key", "access_token"];
 

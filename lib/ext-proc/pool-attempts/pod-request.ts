@@ -1,0 +1,60 @@
+import { callsOfFormat, FORMAT_CALLS, FORMAT_NAMES } from "../../../translators/plugins/llm/calls.js";
+import type { FormatName } from "../../../translators/sdk/processor-settings.js";
+import type { ClientRequest } from "../ai/client-request.js";
+import { orRejection, usableModel } from "../ai/member-request.js";
+import { Rejection } from "../ai/rejection.js";
+import { jsonBodyOf } from "../ai/request-body.js";
+import { convertRequest } from "../conversion/convert-request.js";
+import { CONVERTED_REQUEST_HEADERS, planMetadata } from "../conversion/reply-service.js";
+import { printJson } from "../formats/neutral/json-text.js";
+import { formatNamed } from "../formats/registry.js";
+import type { Mutation } from "../protocol/exchange.js";
+
+/** Makes a Pod's request of the client's decompressed body. It may throw a Rejection. */
+export type Change = (body: Uint8Array) => Mutation & { body: Uint8Array };
+
+/** The formats that a request can be converted to, best first. */
+const SERVER_FORMATS: FormatName[] = ["OpenAIChat", "AnthropicMessages", "Gemini"];
+
+const ANTHROPIC_VERSION = { "anthropic-version": "2023-06-01" };
+
+/**
+ * How a Pod's request differs from the client's, if it does. `model` replaces the client's name. It throws a Rejection
+ * for a call of a format that the pool lacks, unless that is a chat call and can be converted.
+ */
+export function changeFor(request: ClientRequest, formats?: FormatName[], model?: string): Change | undefined {
+  const lacked = formats && lackedCall(request.pathname, formats);
+  if (!lacked) return model === undefined ? undefined : (body) => ({ body: jsonBodyOf(body).withModel(model) });
+  const { format: client, call } = lacked;
+  const server = SERVER_FORMATS.find((name) => formats.includes(name));
+  const isChat = call === FORMAT_CALLS[client].chat && request.method === "POST";
+  if (!server || !isChat || !formatNamed(client).client) {
+    throw new Rejection("unknown_call", `The model servers behind this route lack the call ${request.method} ${call}.`);
+  }
+  if (!request.hasBody) throw new Rejection("invalid_body", "The request has no body.");
+  const conversion = { client, server, model, target: { selfHosted: true } };
+  return (bytes) => {
+    const { body, plan } = orRejection(() => convertRequest(new TextDecoder().decode(bytes), conversion));
+    const { chat, stream } = FORMAT_CALLS[server];
+    const base = request.pathname.slice(0, -call.length);
+    const ending = plan.stream && stream ? `${stream.call}?${stream.query}` : chat;
+    const path = server === "Gemini" ? `${geminiModelPath(base, plan.model)}${ending}` : `${base}${ending}`;
+    const version = server === "AnthropicMessages" ? ANTHROPIC_VERSION : {};
+    return {
+      setHeaders: { ...CONVERTED_REQUEST_HEADERS, ...version, ":path": path },
+      body: Buffer.from(printJson(body)),
+      metadata: planMetadata(plan),
+    };
+  };
+}
+
+function lackedCall(pathname: string, formats: FormatName[]) {
+  return FORMAT_NAMES.filter((format) => !formats.includes(format))
+    .flatMap((format) => callsOfFormat(format).map((call) => ({ format, call })))
+    .find(({ call }) => pathname.endsWith(call));
+}
+
+/** Gemini's servers have the whole of their API under `/v1beta`. */
+function geminiModelPath(base: string, model: string): string {
+  return `${base.replace(/\/v1$/, "/v1beta")}/models/${encodeURIComponent(usableModel(model))}`;
+}
