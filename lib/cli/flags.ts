@@ -54,6 +54,7 @@ export interface TranslationFlags extends InputFlags, ExtensionFlags, PoolFlags 
   accessLog?: boolean;
   keepSlashes?: boolean;
   countTokens?: boolean;
+  requestLog?: boolean;
   maxBackendRequests?: number;
   overrideHost?: boolean;
   maxAttemptsPerPriority?: number;
@@ -70,6 +71,7 @@ export function addTranslationFlags(command: Command): Command {
     .option("--ca-file <path>", "the CA bundle, on Envoy's machine, that backends are verified against")
     .option("--allow-cidr <cidr>", "let Backends reach this loopback or link-local range (repeatable)", repeatable)
     .option("--access-log", "have Envoy write one line of JSON for each request")
+    .option("--request-log", "log one line for each LLM request, with its consumer, tokens and times")
     .option("--keep-slashes", "leave repeated slashes in a path as they are")
     .option("--count-tokens", "count the tokens in replies from AI Backends and pools");
 }

@@ -24,6 +24,7 @@ export function translationOptions(
     allowCidrs: flags.allowCidr,
     kgateway: flags.kgateway,
     ignorePolicies: flags.ignorePolicies,
+    requestLog: flags.requestLog,
     keepSlashes: flags.keepSlashes,
     maxBackendRequests: flags.maxBackendRequests,
     maxAttemptsPerPriority: flags.maxAttemptsPerPriority,

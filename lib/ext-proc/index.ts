@@ -15,3 +15,5 @@ export {
   type ProcessorServerOptions,
   startProcessorServer,
 } from "./server.js";
+export type { LlmRequest } from "./usage/llm-request.js";
+export type { UsageOptions } from "./usage/meter-service.js";

@@ -5,6 +5,7 @@ import type { ProcessorSettings } from "../../translators/sdk/processor-settings
 import { type Logger, silentLogger } from "../runtime/logger.js";
 import { createAiService } from "./ai/ai-service.js";
 import type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
+import { type BudgetOptions, createBudgets } from "./budgets/budgets.js";
 import { createReplyService } from "./conversion/reply-service.js";
 import { createModelService } from "./model-routing/model-service.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
@@ -12,11 +13,12 @@ import { createPodAttemptService } from "./pool-attempts/pod-attempt.js";
 import { createSpillService } from "./pool-attempts/spill-service.js";
 import type { Exchange } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
+import { createMeterService, type UsageOptions } from "./usage/meter-service.js";
 import { createTokenCounter } from "./usage/token-counter.js";
-import { createTokenService } from "./usage/token-service.js";
+import { createUsageMetrics } from "./usage/usage-metrics.js";
 
 /** The settings of `createProcessor`. All have defaults. */
-export interface ProcessorOptions extends PickerOptions, CloudOptions {
+export interface ProcessorOptions extends PickerOptions, CloudOptions, UsageOptions, BudgetOptions {
   /** By default nothing is logged. */
   logger?: Logger;
   /** Receives the processor's Prometheus metrics. One registry serves one processor. */
@@ -51,13 +53,15 @@ export interface Processor {
 export function createProcessor(options: ProcessorOptions = {}): Processor {
   const { logger = silentLogger, registry = new Registry() } = options;
   const { maxBufferedBytes = DEFAULT_MAX_BUFFERED_BYTES } = options;
-  const tokens = createTokenCounter(registry);
+  const metrics = createUsageMetrics(registry);
+  const tokens = createTokenCounter(metrics);
   const picker = createPickerService(options, { logger, registry, tokens });
+  const budgets = createBudgets({ ...options, logger, registry });
   const others = [
     createAiService({ ...options, logger, registry, maxBufferedBytes }),
     createReplyService(),
     createModelService(registry, maxBufferedBytes),
-    createTokenService(tokens),
+    createMeterService(options, { logger, registry, metrics, budgets, maxBufferedBytes }),
     createPodAttemptService(picker.budget),
     createSpillService(logger, registry),
   ];
@@ -97,6 +101,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
       drain();
       state = "closed";
       for (const service of services) service.close?.();
+      void budgets.close();
     },
   };
 }

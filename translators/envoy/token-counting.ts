@@ -1,44 +1,147 @@
+// The meter is an ext_proc filter that follows one LLM request from its headers to the end of its reply.
 import type { Any } from "@bufbuild/protobuf/wkt";
+import { HeaderValueOption_HeaderAppendAction } from "../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
+import { ExtensionWithMatcherSchema } from "../../schemas/generated/proto/envoy/extensions/common/matching/v3/extension_matcher_pb.js";
+import { SkipFilterSchema } from "../../schemas/generated/proto/envoy/extensions/filters/common/matcher/action/v3/skip_action_pb.js";
 import {
+  ExternalProcessor_RouteCacheAction,
   ExternalProcessorSchema,
   ExtProcPerRouteSchema,
 } from "../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
+import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import {
-  ProcessingMode_BodySendMode as BodyMode,
-  ProcessingMode_HeaderSendMode as HeaderMode,
-} from "../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
+  HeaderMutationPerRouteSchema,
+  HeaderMutationSchema,
+} from "../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
+import { ConfigSchema as HeaderToMetadataSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
+import {
+  Attribute,
+  LLM_NAMESPACE,
+  METER_BODY_LIMIT_METADATA,
+  METER_INPUT_NAMESPACES,
+  METER_METADATA,
+  METER_NAMESPACE,
+  METER_TIMEOUT_SECONDS,
+  type MeterStream,
+  REQUEST_ID_HEADER,
+} from "../sdk/meter-protocol.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import type { StagedFilter } from "../sdk/plugin.js";
-import { TOKENS_METADATA } from "../sdk/processor-settings.js";
+import { filterSlot, runPreset } from "./filter-slot.js";
+import { intern } from "./intern.js";
 import { IDLE_MODE, PROCESSOR_CLUSTER, processorService } from "./processor.js";
-import { httpFilter, pack, seconds } from "./typed.js";
+import { httpFilter, pack, seconds, typedStruct } from "./typed.js";
 
-const FILTER = "envoy-backends.tokens";
+const REQUEST_ID_FILTER = "envoy-backends.request-id";
+const REFUSALS_FILTER = "envoy-backends.log-refusals";
+const BACKEND_FILTER = "envoy-backends.tokens.backend";
+const METER_FILTER = "envoy-backends.tokens";
 
-/** Under `countTokens`, the filter that copies replies to the host's processor. No reply waits for it, or fails by it. */
-export function tokenFilters({ countTokens }: ResolvedOptions): StagedFilter[] {
-  if (!countTokens) return [];
-  const filter = httpFilter(FILTER, ExternalProcessorSchema, {
-    grpcService: processorService(PROCESSOR_CLUSTER),
+/** In the stage `Route`. The meter sees a request before a picker does, and a reply once it is in the client's format. */
+export const METER_WEIGHT = -10;
+
+/** Under `countTokens` or `requestLog`, the filters that show LLM requests to the host's processor. No request fails by them. */
+export function tokenFilters(options: ResolvedOptions): StagedFilter[] {
+  if (!(options.countTokens || options.requestLog)) return [];
+  const filter = httpFilter(BACKEND_FILTER, HeaderToMetadataSchema);
+  return [{ stage: "Route", weight: METER_WEIGHT - 1, idle: true, filter }, ...meterChain(options)];
+}
+
+/** Under `countTokens` or `requestLog`, the per-route config that meters the requests to a cluster. It needs `processorCluster`. */
+export function tokenFilterConfig(cluster: string, options: ResolvedOptions): Record<string, Any> {
+  if (!(options.countTokens || options.requestLog)) return {};
+  return { [BACKEND_FILTER]: metadataConfig(METER_NAMESPACE, { backend: cluster }), ...meterConfig(options) };
+}
+
+/** The meter, and under `requestLog` the filters that cover the requests which are refused before they reach it. */
+export function meterChain({ requestLog, maxBodyBytes }: ResolvedOptions): StagedFilter[] {
+  // Envoy hides its own replies, such as a picker's refusal, from ext_proc, but not from one in a slot. Without them the
+  // processor could not tell a request that failed, which is free, from one that was abandoned.
+  const meter = filterSlot(METER_FILTER, meterFilter(requestLog ? "log" : "count", maxBodyBytes));
+  const before = requestLog ? [httpFilter(REQUEST_ID_FILTER, HeaderMutationSchema), refusalsFilter()] : [];
+  return [
+    ...before.map((filter, index) => ({ weight: METER_WEIGHT - 3 + index, filter })),
+    { weight: METER_WEIGHT, filter: meter },
+  ].map((placed) => ({ stage: "Route", idle: true, ...placed }));
+}
+
+/** Switches `meterChain` on. A backend and a policy give the same config, so a request that has both is metered once. */
+export function meterConfig({ requestLog }: ResolvedOptions): Record<string, Any> {
+  return { [METER_FILTER]: runPreset(), ...(requestLog && intern(["request log"], refusalsConfig)) };
+}
+
+/** The per-route config of a `header_to_metadata` filter that gives every request these values. */
+export function metadataConfig(metadataNamespace: string, values: Record<string, string>): Any {
+  const requestRules = Object.entries(values).map(([key, value]) => ({
+    header: ":method",
+    onHeaderPresent: { metadataNamespace, key, value },
+  }));
+  return pack(HeaderToMetadataSchema, { requestRules });
+}
+
+function meterFilter(stream: MeterStream, maxBodyBytes: number) {
+  const metadata = { [METER_METADATA]: stream, [METER_BODY_LIMIT_METADATA]: String(maxBodyBytes) };
+  return httpFilter(METER_FILTER, ExternalProcessorSchema, {
+    grpcService: processorService(PROCESSOR_CLUSTER, metadata),
     statPrefix: "tokens",
+    failureModeAllow: true,
+    allowModeOverride: true,
+    allowContentLengthHeader: true,
+    messageTimeout: seconds(METER_TIMEOUT_SECONDS),
+    maxMessageTimeout: seconds(METER_TIMEOUT_SECONDS),
+    routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
+    mutationRules: { allowEnvoy: true },
+    requestAttributes: [Attribute.route, Attribute.cluster],
+    responseAttributes: [Attribute.details, Attribute.upstream, Attribute.attempts],
+    metadataOptions: {
+      forwardingNamespaces: { untyped: METER_INPUT_NAMESPACES },
+      receivingNamespaces: { untyped: [METER_NAMESPACE, LLM_NAMESPACE] },
+    },
+  });
+}
+
+/** Copies the head of each reply that the meter has not marked. No reply waits for it. */
+function refusalsFilter() {
+  const { route, cluster, details, requestId, path, method } = Attribute;
+  const typedConfig = pack(ExternalProcessorSchema, {
+    grpcService: processorService(PROCESSOR_CLUSTER, { [METER_METADATA]: "refusal" satisfies MeterStream }),
+    statPrefix: "refusals",
     observabilityMode: true,
     failureModeAllow: true,
     deferredCloseTimeout: seconds(1),
     processingMode: IDLE_MODE,
+    forwardRules: { allowedHeaders: { patterns: [{ matchPattern: { case: "exact", value: ":status" } }] } },
+    responseAttributes: [route, cluster, details, requestId, path, method],
+    metadataOptions: { forwardingNamespaces: { untyped: METER_INPUT_NAMESPACES } },
   });
-  return [{ stage: "Route", weight: 10, idle: true, filter }];
+  const input = typedStruct("envoy.type.matcher.v3.HttpResponseHeaderMatchInput", { header_name: REQUEST_ID_HEADER });
+  const isMarked = {
+    input: { name: "marker", typedConfig: input },
+    matcher: {
+      case: "valueMatch",
+      value: {
+        matchPattern: { case: "safeRegex", value: { regex: ".+", engineType: { case: "googleRe2", value: {} } } },
+      },
+    },
+  } as const;
+  const skipMarked = {
+    predicate: { matchType: { case: "singlePredicate", value: isMarked } },
+    onMatch: { onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } } },
+  } as const;
+  return httpFilter(REFUSALS_FILTER, ExtensionWithMatcherSchema, {
+    extensionConfig: { name: REFUSALS_FILTER, typedConfig },
+    xdsMatcher: { matcherType: { case: "matcherList", value: { matchers: [skipMarked] } } },
+  });
 }
 
-/** Under `countTokens`, the per-route config that counts the tokens of a cluster. It needs `processorCluster`. */
-export function tokenFilterConfig(cluster: string, { countTokens }: ResolvedOptions): Record<string, Any> {
-  if (!countTokens) return {};
-  const grpcService = processorService(PROCESSOR_CLUSTER, { [TOKENS_METADATA]: cluster });
-  const processingMode = {
-    requestHeaderMode: HeaderMode.SKIP,
-    responseHeaderMode: HeaderMode.SEND,
-    responseBodyMode: BodyMode.STREAMED,
-  };
+function refusalsConfig(): Record<string, Any> {
+  const header = { key: REQUEST_ID_HEADER, value: "%REQ(x-request-id)%" };
+  const { ADD_IF_ABSENT: appendAction } = HeaderValueOption_HeaderAppendAction;
+  const processingMode = { requestHeaderMode: HeaderMode.SKIP, responseHeaderMode: HeaderMode.SEND };
   return {
-    [FILTER]: pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: { grpcService, processingMode } } }),
+    [REQUEST_ID_FILTER]: pack(HeaderMutationPerRouteSchema, {
+      mutations: { responseMutations: [{ action: { case: "append", value: { header, appendAction } } }] },
+    }),
+    [REFUSALS_FILTER]: pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: { processingMode } } }),
   };
 }

@@ -52,8 +52,10 @@ export interface ResolvedOptions {
   maxBackendRequests: number;
   /** The most attempts that a multipool makes in one priority before it moves to the next. The default is 3. */
   maxAttemptsPerPriority: number;
-  /** Sends replies from AI Backends and pools through the processor, which counts their tokens. Off by default. */
+  /** Sends the requests and replies of AI Backends and pools through the processor, which counts their tokens. Off by default. */
   countTokens: boolean;
+  /** Has the processor log one line for each LLM request. It counts their tokens too. Off by default. */
+  requestLog?: boolean;
   /** Treats absent Secrets as present: all of them, or those listed as `namespace/name`. For tests. */
   stubSecrets: boolean | readonly string[];
 
@@ -105,6 +107,7 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   maxBackendRequests: 100_000,
   maxAttemptsPerPriority: 3,
   countTokens: false,
+  requestLog: false,
   stubSecrets: false,
 
   hostPickers: "none",

@@ -8,9 +8,6 @@ export interface ProcessorSettings {
   pools: PoolSettings[];
 }
 
-/** The gRPC metadata that marks a stream as a copy of a reply, to count its tokens. Its value is the cluster's name. */
-export const TOKENS_METADATA = "x-envoy-backends-tokens";
-
 /** What the picker knows of one pool, whatever its kind. */
 export interface PoolSettings {
   /** The name of the pool's cluster. */

@@ -5,7 +5,7 @@ import {
   RESTORED_HEADERS,
   SCREENED_NAMESPACE,
 } from "../../../translators/plugins/backend/ai/wire.js";
-import { CONVERSION_NAMESPACE, ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
+import { CONVERSION_NAMESPACE, METER_NAMESPACE, ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { headerOf, textOf } from "../protocol/exchange.js";
 import { knownCall } from "./known-calls.js";
 
@@ -31,6 +31,8 @@ export interface ClientRequest {
   isScreened: boolean;
   /** Whether an earlier attempt converted the request, or the pool that it spilled from would have. */
   wasConverted: boolean;
+  /** Whether the meter, and not the client, has asked for the usage of a stream. */
+  meterAskedForUsage?: boolean;
   /** What the listener's filter saved for `Passthrough`, by header name. */
   credentials: Partial<Record<string, string>>;
 }
@@ -58,6 +60,7 @@ export function readClientRequest(headers: HttpHeaders, metadata: Record<string,
     present: Object.keys(current),
     isScreened: SCREENED_NAMESPACE in metadata,
     wasConverted: CONVERSION_NAMESPACE in metadata,
+    meterAskedForUsage: metadata[METER_NAMESPACE]?.askedForUsage === true,
     credentials: strings(metadata[CREDENTIALS_NAMESPACE] ?? {}),
   };
 }

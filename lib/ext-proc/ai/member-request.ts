@@ -7,6 +7,7 @@ import type { ProviderSettings } from "../../../translators/sdk/processor-settin
 import { convertRequest, type ReplyPlan, withoutForeignSignatures } from "../conversion/convert-request.js";
 import { FormatError } from "../formats/neutral/fields.js";
 import { printJson } from "../formats/neutral/json-text.js";
+import { predatesCurrentFields } from "../formats/openai-chat/write-request.js";
 import type { ClientRequest } from "./client-request.js";
 import { versionHeader } from "./forwarded-headers.js";
 import { Rejection } from "./rejection.js";
@@ -67,14 +68,16 @@ export function draftUnconverted(
   const { bodyModel, bodyFields } = planned.endpoint;
   const rewrites = (request.hasBody || request.method === "POST") && (bodyModel ?? bodyFields) !== undefined;
   const readsModel = needsModel && pathModel === undefined;
-  if (!(rewrites || readsModel || othersConvert)) return { planned };
+  const refusesUsage =
+    request.meterAskedForUsage && (!name.endsWith("/completions") || predatesCurrentFields(member.api));
+  if (!(rewrites || readsModel || othersConvert || refusesUsage)) return { planned };
   const format = formatOfCall(name);
   return {
     planned,
     finish(sent) {
       const endpoint = readsModel ? endpointOf(member, name, usableModel(jsonBodyOf(sent).model)) : planned.endpoint;
       const bytes = format ? orRejection(() => withoutForeignSignatures(sent, format)) : sent;
-      const body = rewrite(bytes, endpoint);
+      const body = rewrite(refusesUsage ? jsonBodyOf(bytes).without("stream_options") : bytes, endpoint);
       return { endpoint, query, body: body === sent ? undefined : body };
     },
   };

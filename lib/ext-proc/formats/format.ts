@@ -82,4 +82,14 @@ export interface UsageFields {
   input: readonly string[];
   /** The counts that add up to the output, thinking included. */
   output: readonly string[];
+  /** The parts of those that are counted apart. A dot leads into an object. */
+  cacheRead?: string;
+  cacheWrite?: string;
+  reasoning?: string;
+  /** A total in which a server may count thinking that it leaves out of the output. */
+  total?: string;
+  /** The keys, at any depth, of generated text, from which tokens are estimated. */
+  textKeys: readonly string[];
+  /** The key, at any depth, of the reason why the reply ended. */
+  finishKey?: string;
 }

@@ -15,6 +15,10 @@ export interface JsonBody {
   withModel(model: string): Uint8Array;
   /** The same for any member. */
   withValue(key: string, value: unknown): Uint8Array;
+  /** The same for a value that is JSON text already. */
+  withRaw(key: string, text: Uint8Array): Uint8Array;
+  /** A copy that lacks every member of that name. */
+  without(key: string): Uint8Array;
 }
 
 /** Reads a body, or returns `undefined` if `JSON.parse` would not make an object of it, or it is past the scanner's limits. */
@@ -26,11 +30,11 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
   const keys = members.map(({ key }) => decode(key));
   const find = (key: string) => members[keys.lastIndexOf(key)]?.value;
   const modelSpan = find("model");
-  const withValue = (key: string, value: unknown): Uint8Array => {
-    const text = JSON.stringify(value);
+  const withRaw = (key: string, text: Uint8Array): Uint8Array => {
     const spans = members.flatMap((member, index) => (keys[index] === key ? [member.value] : []));
-    return spans.length > 0 ? replace(bytes, spans, text) : prepend(bytes, members, `${JSON.stringify(key)}:${text}`);
+    return spans.length > 0 ? replace(bytes, spans, text) : prepend(bytes, members, key, text);
   };
+  const withValue = (key: string, value: unknown) => withRaw(key, Buffer.from(JSON.stringify(value)));
   return {
     model: modelSpan && bytes[modelSpan.start] === 0x22 ? String(decode(modelSpan)) : undefined,
     raw(key) {
@@ -43,16 +47,35 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
     },
     withModel: (model) => withValue("model", model),
     withValue,
+    withRaw,
+    without: (key) =>
+      replace(
+        bytes,
+        spansToRemove(members, (index) => keys[index] === key),
+        new Uint8Array(),
+      ),
   };
 }
 
-function prepend(bytes: Buffer, members: KeyValueSpans[], member: string): Buffer {
+function prepend(bytes: Buffer, members: KeyValueSpans[], key: string, value: Uint8Array): Buffer {
   const start = bytes.indexOf("{") + 1;
-  return replace(bytes, [{ start, end: start }], members.length > 0 ? `${member},` : member);
+  const [before, after] = [Buffer.from(`${JSON.stringify(key)}:`), Buffer.from(members.length > 0 ? "," : "")];
+  return replace(bytes, [{ start, end: start }], Buffer.concat([before, value, after]));
 }
 
-function replace(bytes: Buffer, spans: Span[], text: string): Buffer {
-  const replacement = Buffer.from(text);
+/** Each member goes with the comma before it, or with the one after it if no member before it stays. */
+function spansToRemove(members: KeyValueSpans[], isRemoved: (index: number) => boolean): Span[] {
+  const firstKept = members.findIndex((_, index) => !isRemoved(index));
+  return members.flatMap(({ key, value }, index) => {
+    if (!isRemoved(index)) return [];
+    const previous = firstKept >= 0 && index > firstKept ? members[index - 1] : undefined;
+    return previous
+      ? { start: previous.value.end, end: value.end }
+      : { start: key.start, end: members[index + 1]?.key.start ?? value.end };
+  });
+}
+
+function replace(bytes: Buffer, spans: Span[], replacement: Uint8Array): Buffer {
   const parts = spans.flatMap(({ start }, index) => [bytes.subarray(spans[index - 1]?.end ?? 0, start), replacement]);
-  return Buffer.concat([...parts, bytes.subarray(spans.at(-1)?.end)]);
+  return Buffer.concat([...parts, bytes.subarray(spans.at(-1)?.end ?? 0)]);
 }

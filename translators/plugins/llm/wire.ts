@@ -1,3 +1,4 @@
+// biome-ignore-all lint/style/noRestrictedImports: The public `tokenFilters` builds the meter too, whose parts are not public.
 // The names by which Envoy's config and the processor refer to what AI Backends and pools have in common.
 
 /** Dynamic metadata whose `plan` says how to convert the reply of the last attempt, and whose `marker` is set if there is one. */
@@ -6,11 +7,13 @@ export const CONVERSION_NAMESPACE = "envoy_backends.conversion";
 /** The gRPC metadata of a stream that converts a reply, and the header that marks such a reply inside Envoy. */
 export const CONVERSION_HEADER = "x-envoy-backends-convert";
 
-/**
- * Dynamic metadata whose `member` names the server of the last attempt. It also holds a multipool's `tried` members for
- * this request, and as `excused` and `final` the values of `EXCUSED_HEADER` and `FINAL_HEADER` for the last of them.
- */
-export const ATTEMPTS_NAMESPACE = "envoy_backends.ai.attempts";
+export {
+  ATTEMPTS_NAMESPACE,
+  CONSUMER_NAMESPACE,
+  CONSUMER_NAMESPACES,
+  METER_NAMESPACE,
+  QUEUE_NAMESPACE,
+} from "../../sdk/meter-protocol.js";
 
 /** Dynamic metadata that holds the headers which an attempt changes, as they were before the first. */
 export const ORIGINAL_NAMESPACE = "envoy_backends.ai.original";

@@ -63,7 +63,7 @@ export function emitPool(model: PoolModel, options: ResolvedOptions, fallback?: 
   const clusters = [endpoints ? overrideHostCluster(model, options) : originalDestinationCluster(model, options)];
   if (policy && fallback) clusters.push(spillCluster(model, policy, fallback, options));
   const assignments = endpoints ? [ipLoadAssignment(id, endpoints)] : [];
-  if (picker.type === "hosted" || options.countTokens || policy?.formats || fallback)
+  if (picker.type === "hosted" || options.countTokens || options.requestLog || policy?.formats || fallback)
     clusters.push(processorCluster(options));
   if (picker.type !== "hosted") {
     const name = pickerClusterName(model);

@@ -23,6 +23,11 @@ export const anthropic: Format = {
     envelopeKey: "message",
     input: ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
     output: ["output_tokens"],
+    cacheRead: "cache_read_input_tokens",
+    cacheWrite: "cache_creation_input_tokens",
+    reasoning: "output_tokens_details.thinking_tokens",
+    textKeys: ["text", "thinking", "partial_json"],
+    finishKey: "stop_reason",
   },
   client,
   server: {

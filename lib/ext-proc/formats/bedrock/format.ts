@@ -14,6 +14,10 @@ export const bedrock: Format = {
     modelKey: "model",
     input: ["inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"],
     output: ["outputTokens"],
+    cacheRead: "cacheReadInputTokens",
+    cacheWrite: "cacheWriteInputTokens",
+    textKeys: ["text", "input"],
+    finishKey: "stopReason",
   },
   server: {
     toolNames: /^[\w-]{1,64}$/,

@@ -15,6 +15,10 @@ export const gemini: Format = {
     modelKey: "modelVersion",
     input: ["promptTokenCount", "toolUsePromptTokenCount"],
     output: ["candidatesTokenCount", "thoughtsTokenCount"],
+    cacheRead: "cachedContentTokenCount",
+    reasoning: "thoughtsTokenCount",
+    textKeys: ["text"],
+    finishKey: "finishReason",
   },
   server: {
     toolNames: /^[A-Za-z_][\w.:-]{0,127}$/,

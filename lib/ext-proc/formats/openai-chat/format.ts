@@ -17,11 +17,14 @@ export const openAiChat: Format = {
   usage: {
     countsKey: "usage",
     modelKey: "model",
-    envelopeKey: "response",
-    // Responses has `input_tokens` and `output_tokens`, which the Messages format reads. To list them here as well
-    // would hide the cached tokens of a Messages reply, as this format is tried first.
     input: ["prompt_tokens"],
     output: ["completion_tokens"],
+    cacheRead: "prompt_tokens_details.cached_tokens",
+    cacheWrite: "prompt_tokens_details.cache_write_tokens",
+    reasoning: "completion_tokens_details.reasoning_tokens",
+    total: "total_tokens",
+    textKeys: ["content", "text", "refusal", "reasoning", "reasoning_content", "arguments"],
+    finishKey: "finish_reason",
   },
   client: { readRequest, writeReply, writeStream, removeForeignSignatures },
   server: {

@@ -15,10 +15,7 @@ const OPENAI_REASONING_MODEL = /^(?:o\d|gpt-[5-9])/;
 export function writeRequest(request: ChatRequest, target: Target): object {
   const { model, stop, stream } = request;
   const dialect = dialectOf(model, target);
-  const isOldAzure =
-    target.provider === "azureopenai" &&
-    /^\d{4}-/.test(target.apiVersion ?? "") &&
-    (target.apiVersion ?? "") < AZURE_CURRENT_FIELDS;
+  const isOldAzure = predatesCurrentFields(target);
   if (dialect === "openai" && stop && stop.length > MAX_OPENAI_STOPS) {
     throw new FormatError("the stop sequences", `are more than the ${MAX_OPENAI_STOPS} that this server takes`);
   }
@@ -39,6 +36,11 @@ export function writeRequest(request: ChatRequest, target: Target): object {
     user: request.user && shortUser(request.user),
     ...(stream && { stream, stream_options: isOldAzure ? undefined : { include_usage: true } }),
   });
+}
+
+/** Whether the server is a version of Azure's API that refuses `max_completion_tokens` and `stream_options`. */
+export function predatesCurrentFields({ provider, apiVersion = "" }: Omit<Target, "selfHosted">): boolean {
+  return provider === "azureopenai" && /^\d{4}-/.test(apiVersion) && apiVersion < AZURE_CURRENT_FIELDS;
 }
 
 function dialectOf(model: string, { provider, selfHosted }: Target): Dialect {

@@ -2,7 +2,8 @@ import { brotliCompressSync, gzipSync } from "node:zlib";
 import { expect } from "chai";
 import { Registry } from "prom-client";
 import { createTokenCounter } from "../../../../lib/ext-proc/usage/token-counter.js";
-import { createUsageReader } from "../../../../lib/ext-proc/usage/usage-reader.js";
+import { createUsageMetrics } from "../../../../lib/ext-proc/usage/usage-metrics.js";
+import { UsageReader } from "../../../../lib/ext-proc/usage/usage-reader.js";
 import { eventually } from "../../../support/eventually.js";
 import { headerMessage, metricValue } from "../../../support/picker-client.js";
 
@@ -30,17 +31,18 @@ describe("token counting", () => {
     it(`reads ${name}, wherever it is split`, () => {
       const bytes = Buffer.from(text);
       for (let at = 0; at <= bytes.length; at++) {
-        const reader = createUsageReader(text.startsWith("data:"));
+        const reader = new UsageReader(text.startsWith("data:") ? "events" : "document");
         reader.write(bytes.subarray(0, at));
         reader.write(bytes.subarray(at));
-        expect(reader.end()).to.deep.equal({ model: "mé", input: 11, output: 5 });
+        reader.end();
+        expect(reader.reading).to.nested.include({ model: "mé", "usage.input": 11, "usage.output": 5, isFinal: true });
       }
     });
   }
 
   function setUp() {
     const registry = new Registry();
-    const counter = createTokenCounter(registry);
+    const counter = createTokenCounter(createUsageMetrics(registry));
     function count(body, headers = {}) {
       const reply = counter("b", headerMessage({ ":status": "200", "content-type": "application/json", ...headers }));
       reply?.write(Buffer.from(body));

@@ -15,6 +15,7 @@ import {
   ATTEMPTS_NAMESPACE,
   CONVERSION_NAMESPACE,
   MESSAGE_TIMEOUT_SECONDS,
+  METER_NAMESPACE,
   ORIGINAL_NAMESPACE,
 } from "../../llm/wire.js";
 import { CREDENTIAL_HEADERS, OWN_REPLY_HEADERS } from "./providers/registry.js";
@@ -148,6 +149,7 @@ export function addressAttemptFilter(failsOver: boolean): HttpFilter {
           ORIGINAL_NAMESPACE,
           ATTEMPTS_NAMESPACE,
           SCREENED_NAMESPACE,
+          METER_NAMESPACE,
           CONVERSION_NAMESPACE,
         ],
       },

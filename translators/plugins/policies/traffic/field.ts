@@ -18,7 +18,7 @@ export interface Field<Model extends object = object> {
   /** Its path below `spec`, such as `cors` or `rateLimit.local`. */
   readonly name: string;
   /** Checks the field, which the policy sets, and reduces it to plain data. */
-  resolve(spec: PolicySpec, context: ResolveContext): Model | undefined;
+  resolve(spec: PolicySpec, context: ResolveContext, namespace: string): Model | undefined;
   atLevel?(model: Model, level: PolicyLevel): Model;
   /** By default the field of the higher policy replaces that of the lower. */
   merge?(higher: Model, lower: Model): Model;

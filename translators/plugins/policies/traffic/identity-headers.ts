@@ -1,11 +1,9 @@
 // The request headers in which a guard tells the backend who the client is.
 import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { Code, checkHeaderName, type ResolveContext, whyUnchangeable } from "../../../sdk/index.js";
+import { CONSUMER_NAMESPACE } from "../../llm/wire.js";
 import type { Envoy } from "./field.js";
 import { jsonFilter } from "./json-filter.js";
-
-/** The dynamic metadata that names the client of an API key, under the key `name`. */
-export const CONSUMER_NAMESPACE = "envoy_backends.consumer";
 
 /** Far above real use, and far below the length at which Envoy rejects the route table. */
 export const MAX_NAME_LENGTH = 256;
@@ -19,6 +17,11 @@ export function resolveGuardHeader(name: string, field: string, context: Resolve
   const reason = header === "host" ? "Envoy routes by it" : whyUnchangeable(header, "request", "write");
   if (reason) context.error(Code.InvalidValue, field, `a guard cannot use this header, as ${reason}; choose another`);
   return header;
+}
+
+/** A `header_to_metadata` rule that notes who names the client, so that the namesakes of two guards stay apart. */
+export function realmRule(key: "keys" | "jwt", value: string) {
+  return { header: ":method", onHeaderPresent: { metadataNamespace: CONSUMER_NAMESPACE, key, value } };
 }
 
 /**

@@ -21,10 +21,10 @@ export const trafficPolicyResolver: PolicyResolver<TrafficPolicy, TrafficModel> 
   attachesTo: [Kinds.Gateway, Kinds.HTTPRoute],
   reads: [Kinds.GatewayExtension, Kinds.HTTPRoute, Kinds.Secret],
 
-  resolve({ spec = {} }, context) {
+  resolve({ metadata, spec = {} }, context) {
     checkOtherFields(spec, context);
     const set = FIELDS.filter(({ name }) => valueAt(spec, ...name.split(".")) !== undefined);
-    const models = set.map((field) => [field.name, field.resolve(spec, context)]);
+    const models = set.map((field) => [field.name, field.resolve(spec, context, metadata.namespace)]);
     return Object.fromEntries(models.filter(([, model]) => model !== undefined));
   },
 

@@ -1,7 +1,8 @@
 import { Kinds } from "../../../../../schemas/kinds.js";
 import { Code, kindName, type ResolveContext, type SecretValue } from "../../../../sdk/index.js";
+import { CONSUMER_NAMESPACE } from "../../../llm/wire.js";
 import type { Envoy, Field, PolicySpec } from "../field.js";
-import { CONSUMER_NAMESPACE, discardClientValues, resolveGuardHeader } from "../identity-headers.js";
+import { discardClientValues, realmRule, resolveGuardHeader } from "../identity-headers.js";
 
 const FILTER = "envoy-backends.policy.api-key-auth";
 const FIELD = "spec.apiKeyAuth";
@@ -19,19 +20,24 @@ interface ApiKeys {
   keySources: KeySource[];
   clientIdHeader: string | undefined;
   hideCredentials: boolean;
+  /** Where the keys come from. */
+  realm: string;
 }
 
 /** A policy that disables the field has no `keys`. */
 export const apiKeyAuth: Field<{ keys?: ApiKeys }> = {
   name: "apiKeyAuth",
 
-  resolve({ apiKeyAuth: spec = {} }, context) {
+  resolve({ apiKeyAuth: spec = {} }, context, namespace) {
     if (spec.disable) return {};
     const keySources = resolveKeySources(spec.keySources ?? [], context);
     const clientIdHeader = resolveClientIdHeader(spec, keySources, context);
     const credentials = resolveCredentials(spec, context);
+    const realm = realmOf(spec, namespace);
     return (
-      credentials && { keys: { credentials, keySources, clientIdHeader, hideCredentials: !spec.forwardCredential } }
+      credentials && {
+        keys: { credentials, keySources, clientIdHeader, realm, hideCredentials: !spec.forwardCredential },
+      }
     );
   },
 
@@ -41,6 +47,12 @@ export const apiKeyAuth: Field<{ keys?: ApiKeys }> = {
     filterConfig: { [FILTER]: envoy.runInSlot(...(keys ? authenticate(keys, envoy) : [])) },
   }),
 };
+
+function realmOf({ secretRef, secretSelector }: Spec, namespace: string): string {
+  if (secretRef) return `${secretRef.namespace ?? namespace}/${secretRef.name}`;
+  const labels = Object.entries(secretSelector?.matchLabels ?? {}).map((pair) => pair.join("="));
+  return `${namespace}/{${labels.sort().join()}}`;
+}
 
 /** Envoy reads only one place of each source, so a source with several places becomes several sources. */
 function resolveKeySources(sources: readonly KeySource[], context: ResolveContext): KeySource[] {
@@ -101,7 +113,7 @@ function readSecrets({ secretRef, secretSelector }: Spec, field: string, context
   return context.error(Code.InvalidReference, field, "API keys are read only from a Secret; remove group and kind");
 }
 
-function authenticate({ credentials, keySources, clientIdHeader, hideCredentials }: ApiKeys, envoy: Envoy) {
+function authenticate({ credentials, keySources, clientIdHeader, hideCredentials, realm }: ApiKeys, envoy: Envoy) {
   const header = clientIdHeader ?? CONSUMER_HEADER;
   const onHeaderPresent = { metadataNamespace: CONSUMER_NAMESPACE, key: "name" };
   return [
@@ -112,7 +124,7 @@ function authenticate({ credentials, keySources, clientIdHeader, hideCredentials
       forwarding: { header, hideCredentials },
     }),
     envoy.httpFilter("consumer", envoy.headerToMetadata.ConfigSchema, {
-      requestRules: [{ header, onHeaderPresent, remove: !clientIdHeader }],
+      requestRules: [{ header, onHeaderPresent, remove: !clientIdHeader }, realmRule("keys", realm)],
     }),
   ];
 }

@@ -3,7 +3,7 @@ import { Kinds } from "../../../../../schemas/kinds.js";
 import { Code, checkHeaderValue, millisecondsOf, type ResolveContext, SecretValue } from "../../../../sdk/index.js";
 import { resolveServer } from "../extension-service.js";
 import { type Envoy, type ExtensionSpec, type Field, useExtension } from "../field.js";
-import { discardClientValues, resolveGuardHeader } from "../identity-headers.js";
+import { discardClientValues, realmRule, resolveGuardHeader } from "../identity-headers.js";
 import { resolveJwks } from "../jwks.js";
 
 const FILTER = "envoy-backends.policy.jwt-auth";
@@ -27,7 +27,7 @@ interface JwtSettings {
 }
 
 /** A policy that disables the field has no `settings`. */
-export const jwtAuth: Field<{ settings?: JwtSettings }> = {
+export const jwtAuth: Field<{ name?: string; settings?: JwtSettings }> = {
   name: "jwtAuth",
 
   resolve({ jwtAuth: { extensionRef } = {} }, context) {
@@ -53,8 +53,8 @@ export const jwtAuth: Field<{ settings?: JwtSettings }> = {
 
   filters: (envoy) => [{ stage: "AuthN", weight: 2, filter: envoy.filterSlot(FILTER) }],
 
-  apply: ({ settings }, envoy) => ({
-    filterConfig: { [FILTER]: envoy.runInSlot(...(settings ? authenticate(settings, envoy) : [])) },
+  apply: ({ name = "", settings }, envoy) => ({
+    filterConfig: { [FILTER]: envoy.runInSlot(...(settings ? authenticate(name, settings, envoy) : [])) },
   }),
 };
 
@@ -102,7 +102,7 @@ function resolveRemote({ backendRef, ...remote }: RemoteSpec, field: string, con
   return server && { ...remote, cluster: server.cluster };
 }
 
-function authenticate({ providers, allowsMissing }: JwtSettings, envoy: Envoy) {
+function authenticate(extension: string, { providers, allowsMissing }: JwtSettings, envoy: Envoy) {
   const claimHeaders = providers.flatMap(({ claimsToHeaders = [] }) => claimsToHeaders.map(({ header }) => header));
   const named = providers.map((provider) => [`provider/${provider.name}`, providerConfig(provider, envoy)] as const);
   const requirements = [
@@ -115,6 +115,7 @@ function authenticate({ providers, allowsMissing }: JwtSettings, envoy: Envoy) {
   const matches = [{ case: "prefix", value: "" } as const, { case: "connectMatcher", value: {} } as const];
   return [
     ...discardClientValues([...new Set(claimHeaders)], envoy),
+    envoy.httpFilter("realm", envoy.headerToMetadata.ConfigSchema, { requestRules: [realmRule("jwt", extension)] }),
     envoy.httpFilter("jwt-auth", envoy.jwt.JwtAuthenticationSchema, {
       providers: Object.fromEntries(named),
       rules: matches.map((pathSpecifier) => ({ match: { pathSpecifier }, requirementType })),

@@ -1,8 +1,8 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Expr, ExprSchema } from "../../../../../schemas/generated/proto/google/api/expr/v1alpha1/syntax_pb.js";
 import { Code, operandsOf, parseCondition, type ResolveContext } from "../../../../sdk/index.js";
+import { CONSUMER_NAMESPACE } from "../../../llm/wire.js";
 import type { Field } from "../field.js";
-import { CONSUMER_NAMESPACE } from "../identity-headers.js";
 
 const FILTER = "envoy-backends.policy.rbac";
 const FIELD = "spec.rbac.policy.matchExpressions";

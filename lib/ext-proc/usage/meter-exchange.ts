@@ -1,0 +1,275 @@
+import { create, type JsonObject } from "@bufbuild/protobuf";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import {
+  ProcessingMode_BodySendMode as BodyMode,
+  ProcessingModeSchema,
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
+import {
+  type HttpBody,
+  type HttpHeaders,
+  type ProcessingRequest,
+  type ProcessingResponse,
+  ProcessingResponseSchema,
+} from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import {
+  BUDGETS_NAMESPACE,
+  type BudgetClaim,
+  LLM_NAMESPACE,
+  METER_NAMESPACE,
+  METER_TIMEOUT_SECONDS,
+  REQUEST_ID_HEADER,
+} from "../../../translators/sdk/meter-protocol.js";
+import { splitPath } from "../ai/client-request.js";
+import { Rejection, tooLarge, tooManyUploads } from "../ai/rejection.js";
+import { decodeBody, jsonBodyOf } from "../ai/request-body.js";
+import type { Budgets } from "../budgets/budgets.js";
+import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
+import { readJsonBody } from "../json/json-body.js";
+import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
+import { DECODERS } from "../protocol/content-encoding.js";
+import { type Exchange, headerOf, type Mutation, proceed, type Refusal, refuse } from "../protocol/exchange.js";
+import { Account, type AccountContext } from "./account.js";
+import { estimateInput, tokensInBytes } from "./estimate.js";
+import { llmMetadata } from "./llm-request.js";
+import { MeteredReply } from "./metered-reply.js";
+import { askForUsage, isFree, modelOf, operationOf, outputLimitOf } from "./request-reader.js";
+import { framingOf } from "./usage-reader.js";
+
+/** What all of the meter's exchanges share. */
+export interface MeterContext extends AccountContext {
+  budgets: Budgets;
+  bodies: BodyBudget;
+  /** Whether the backend's servers may be sent `stream_options`. */
+  takesStreamOptions(backend: string): boolean;
+}
+
+const WHOLE_REQUEST = create(ProcessingModeSchema, { requestBodyMode: BodyMode.BUFFERED });
+const EACH_CHUNK = create(ProcessingModeSchema, { responseBodyMode: BodyMode.STREAMED });
+const NO_BODY = create(ProcessingModeSchema);
+
+/** A message that changes nothing. Connect keeps a stream's last response in memory, and this takes a body's place. */
+const FILLER = create(ProcessingResponseSchema, {
+  overrideMessageTimeout: durationFromMs(METER_TIMEOUT_SECONDS * 1000),
+});
+
+/** These bodies are not JSON, and a gRPC call may wait for a reply before it ends its own. */
+const OPAQUE_TYPE = /^(?:application\/grpc|multipart\/)/i;
+
+/** Follows one request: checks its budgets, asks for its usage, reads its reply, and closes its account. */
+export class MeterExchange implements Exchange {
+  tenant?: string;
+  interruption?: Promise<Refusal>;
+  evict?: () => void;
+  finished = false;
+  /** The stream is never ended to free a request's body, as the reply would then go uncounted. */
+  readonly budgeted = true;
+  #account?: Account;
+  #claims: BudgetClaim[] = [];
+  #format = DEFAULT_FORMAT;
+  /** Present while the request's body is awaited. */
+  #upload?: { pathname: string; encoding?: string; acceptEncoding?: string };
+  #hidesUsage = false;
+  #reply?: MeteredReply;
+  #isClosed = false;
+
+  constructor(
+    private readonly context: MeterContext,
+    private readonly settings: { logs: boolean; maxBodyBytes: number },
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  /** A draining processor stays with a request that has a budget to be charged, or an event to be hidden. */
+  get settled(): boolean {
+    return !this.#upload && this.#claims.length === 0 && !this.#hidesUsage;
+  }
+
+  async handle(message: ProcessingRequest): Promise<ProcessingResponse[]> {
+    const { request } = message;
+    try {
+      if (request.case === "requestHeaders") return [await this.#onHeaders(request.value, message)];
+      const account = this.#account;
+      if (account && request.case === "requestBody") return await this.#onBody(request.value.body, account);
+      if (account && request.case === "responseHeaders") return [this.#onReplyHead(request.value, message, account)];
+      if (account && request.case === "responseBody") return [await this.#onReplyBody(request.value, account)];
+    } catch (error) {
+      if (error instanceof Rejection) return [refuse(this.#refused(error.refusal(this.#format)))];
+      throw error;
+    }
+    throw new Error(`the meter's filter sent ${request.case} out of turn`);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.context.bodies.release(this);
+    this.#reply?.close();
+    this.#account?.close(this.#reply);
+  }
+
+  async #onHeaders(headers: HttpHeaders, message: ProcessingRequest): Promise<ProcessingResponse> {
+    const header = (name: string) => headerOf(headers, name);
+    const { pathname } = splitPath(header(":path") ?? "");
+    const claims = Object.values(message.metadataContext?.filterMetadata[BUDGETS_NAMESPACE] ?? {});
+    this.#claims = claims.map((text) => JSON.parse(String(text)));
+    const isUpgrade = header("upgrade") !== undefined || header(":method") === "CONNECT";
+    if (headers.endOfStream && isFree(header(":method") ?? "", pathname, isUpgrade)) {
+      this.finished = true;
+      return proceed("requestHeaders", { metadata: { [METER_NAMESPACE]: { admitted: claims.length > 0 } } });
+    }
+    const original = { "anthropic-version": header("anthropic-version") ?? "" };
+    this.#format = formatShownBy({ pathname, userAgent: header("user-agent") ?? "", original }) ?? DEFAULT_FORMAT;
+    const account = new Account(this.context, message, {
+      requestId: header("x-request-id") ?? "",
+      operation: operationOf(pathname),
+      logs: this.settings.logs,
+    });
+    account.requestModel = modelOf(pathname);
+    this.#account = account;
+
+    const acceptEncoding = header("accept-encoding");
+    const isOpaque = isUpgrade || (!account.operation && OPAQUE_TYPE.test(header("content-type") ?? ""));
+    if (!(headers.endOfStream || isOpaque)) {
+      const length = Number(header("content-length") ?? Number.POSITIVE_INFINITY);
+      if (this.#makeRoom(length, account)) {
+        this.#upload = { pathname, acceptEncoding, encoding: header("content-encoding") };
+        return { ...proceed("requestHeaders"), modeOverride: WHOLE_REQUEST };
+      }
+      account.estimatedInput = tokensInBytes(length);
+    }
+    return this.#admit("requestHeaders", account, 0, { setHeaders: readableEncodings(acceptEncoding) });
+  }
+
+  /** Whether the body can be read. If not, a request with a budget is refused, and any other goes on unread. */
+  #makeRoom(length: number, account: Account): boolean {
+    const { bodies } = this.context;
+    const { maxBodyBytes } = this.settings;
+    this.tenant = account.backend;
+    this.interruption = new Promise((resolve) => {
+      this.evict = () => resolve(this.#refused(tooManyUploads().refusal(this.#format)));
+    });
+    if (!Number.isFinite(length)) {
+      bodies.expect(this, this.#shareFor(maxBodyBytes));
+      return true;
+    }
+    if (length <= maxBodyBytes && bodies.announce(this, this.#shareFor(length))) return true;
+    if (this.#claims.length === 0) return false;
+    throw length > maxBodyBytes ? tooLarge(maxBodyBytes) : tooManyUploads();
+  }
+
+  async #onBody(sent: Uint8Array, account: Account): Promise<ProcessingResponse[]> {
+    const { pathname = "", encoding, acceptEncoding } = this.#upload ?? {};
+    const decoded = await this.#decode(sent, encoding);
+    // A server may take a body that we cannot read, and its stream would then state no usage.
+    const mustRead = this.#claims.length > 0 && pathname.endsWith("/completions");
+    const json = decoded && (mustRead ? jsonBodyOf(decoded) : readJsonBody(decoded));
+    account.estimatedInput = estimateInput(decoded ?? sent);
+    account.requestModel = modelOf(pathname, json);
+    if (json?.raw("messages") ?? json?.raw("contents")) account.operation ??= "chat";
+
+    const asked = json && this.#mayAskForUsage(pathname, account) ? askForUsage(json) : undefined;
+    const body = asked && decoded && Buffer.compare(asked.body, decoded) !== 0 ? asked.body : undefined;
+    this.#hidesUsage = asked?.clientAsked === false;
+    const setHeaders = {
+      ...(this.#hidesUsage ? { "accept-encoding": "identity" } : readableEncodings(acceptEncoding)),
+      ...(body && { "content-length": String(body.length) }),
+    };
+    const mutation = { body, setHeaders, removeHeaders: body && ["content-encoding"] };
+    const generates = json && account.operation !== "embeddings" && account.operation !== "count_tokens";
+    const response = await this.#admit("requestBody", account, generates ? outputLimitOf(json) : 0, mutation);
+    this.#upload = undefined;
+    return body && body.length > LARGE_BODY_BYTES && !this.finished ? [response, FILLER] : [response];
+  }
+
+  /** `undefined` if the body cannot be read, and no budget depends on it. The backend then gives its own answer. */
+  async #decode(sent: Uint8Array, encoding: string | undefined): Promise<Uint8Array | undefined> {
+    const { maxBodyBytes } = this.settings;
+    const reserve = (decodedBytes: number) => {
+      if (!this.context.bodies.hold(this, this.#shareFor(sent.length + decodedBytes))) throw tooManyUploads();
+    };
+    try {
+      if (sent.length > maxBodyBytes) throw tooLarge(maxBodyBytes);
+      // The stream keeps the body in memory until the reply begins, and so the share stays until then.
+      reserve(0);
+      const decoded = await decodeBody(sent, encoding, maxBodyBytes, { signal: this.signal, reserve });
+      if (!this.#isClosed) reserve(0);
+      return decoded;
+    } catch (error) {
+      if (error instanceof Rejection && this.#claims.length === 0) return undefined;
+      throw error;
+    }
+  }
+
+  #mayAskForUsage(pathname: string, { backend }: Account): boolean {
+    if (!this.context.takesStreamOptions(backend)) return false;
+    // To an AI Backend, a path that names no call means chat. An attempt at another format takes the field out again.
+    return pathname.endsWith("/completions") || (!operationOf(pathname) && this.context.isAiBackend(backend));
+  }
+
+  async #admit(phase: "requestHeaders" | "requestBody", account: Account, outputLimit: number, mutation: Mutation) {
+    const claims = this.#claims;
+    if (claims.length > 0) {
+      const estimate = account.operation === "count_tokens" ? 0 : account.estimatedInput + outputLimit;
+      const admission = await this.context.budgets.admit({ claims, consumer: account.consumer?.id, estimate });
+      if ("refusal" in admission) {
+        const { status, code, retryAfterSeconds } = admission.refusal;
+        const headers = retryAfterSeconds === undefined ? undefined : { "retry-after": String(retryAfterSeconds) };
+        return refuse(
+          this.#refused({ status, body: this.#format.errorBody(admission.refusal), headers, details: code }),
+        );
+      }
+      if (this.#isClosed) admission.charge(0);
+      else account.charge = admission.charge;
+    }
+    account.wasSent = true;
+    const meter: JsonObject = { admitted: claims.length > 0, askedForUsage: this.#hidesUsage };
+    const metadata = { [METER_NAMESPACE]: meter, [LLM_NAMESPACE]: llmMetadata(account.request) };
+    return proceed(phase, { ...mutation, metadata });
+  }
+
+  #refused(refusal: Refusal): Refusal {
+    this.finished = true;
+    if (!this.#account) return refusal;
+    this.#account.refused(refusal);
+    return { ...refusal, headers: { ...refusal.headers, [REQUEST_ID_HEADER]: this.#account.requestId } };
+  }
+
+  #onReplyHead(headers: HttpHeaders, message: ProcessingRequest, account: Account): ProcessingResponse {
+    this.context.bodies.release(this);
+    this.#upload = undefined;
+    account.answered(headers, message);
+    const framing = framingOf(headerOf(headers, "content-type"));
+    if (framing && account.isSuccess && !headers.endOfStream) {
+      this.#reply = new MeteredReply(framing, headerOf(headers, "content-encoding"), this.#hidesUsage);
+    }
+    this.#hidesUsage = this.#reply?.isRewritten ?? false;
+    this.finished = !this.#reply;
+    const response = proceed("responseHeaders", {
+      setHeaders: { [REQUEST_ID_HEADER]: account.requestId },
+      removeHeaders: this.#hidesUsage ? ["content-length", "content-encoding"] : [],
+      metadata: { [LLM_NAMESPACE]: llmMetadata(account.request) },
+    });
+    return { ...response, modeOverride: this.#reply ? EACH_CHUNK : NO_BODY };
+  }
+
+  async #onReplyBody({ body: chunk, endOfStream }: HttpBody, account: Account): Promise<ProcessingResponse> {
+    const reply = this.#reply;
+    const body = await reply?.read(chunk, endOfStream);
+    // The budget is charged before the client has the last byte, and so before its next request.
+    if (endOfStream) account.close(reply);
+    this.finished = endOfStream;
+    const isTold = reply && (endOfStream || reply.mayBeOver);
+    const metadata = isTold ? { [LLM_NAMESPACE]: llmMetadata(account.summary(reply).request) } : undefined;
+    return proceed("responseBody", body || metadata ? { body, metadata } : undefined);
+  }
+
+  /** Where `maxBodyBytes` allows a body that the budget has no room for, one such body at a time must still pass. */
+  #shareFor(bytes: number): number {
+    return Math.min(bytes, Math.ceil(this.context.bodies.limit / 2));
+  }
+}
+
+/** Keeps a server from choosing an encoding that the meter cannot read, in which its reply would state no usage. */
+function readableEncodings(acceptEncoding: string | undefined): Record<string, string> {
+  const offers = acceptEncoding?.split(",").map((offer) => offer.trim()) ?? [];
+  const readable = offers.filter((offer) => DECODERS.has(offer.replace(/\s*;.*/, "").toLowerCase()));
+  return acceptEncoding === undefined ? {} : { "accept-encoding": readable.join(", ") || "identity" };
+}

@@ -1,0 +1,61 @@
+// biome-ignore-all lint/style/noRestrictedImports: The public `tokenFilters` builds the meter too, whose parts are not public.
+// How a route's token budgets reach the processor's meter, and how a request is kept from passing it unchecked.
+import type { Any } from "@bufbuild/protobuf/wkt";
+import type { Route } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
+import { LuaSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/lua/v3/lua_pb.js";
+import { filterSlot, httpFilter, runPreset } from "../../envoy/index.js";
+import { METER_WEIGHT, metadataConfig, meterChain, meterConfig } from "../../envoy/token-counting.js";
+import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
+import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "../../sdk/meter-protocol.js";
+
+export type { BudgetClaim };
+
+const CLAIMS_FILTER = "envoy-backends.budgets.claims";
+const CHECK_FILTER = "envoy-backends.budgets.check";
+
+/** Room for the meter or a picker to answer a body that is too large, before Envoy does so in plain text. */
+const BODY_MARGIN_BYTES = 1024 * 1024;
+
+/** The SDKs of OpenAI, Anthropic and Google all find the message in this shape. */
+const UNCHECKED = JSON.stringify({
+  type: "error",
+  error: { type: "api_error", code: "budget_unchecked", message: "The token budget cannot be checked at the moment." },
+});
+
+/** The meter fails open, so that a reply outlives the processor. This filter makes the check of a budget fail closed. */
+const CHECK_SCRIPT = `function envoy_on_request(handle)
+  local meter = handle:streamInfo():dynamicMetadata():get("${METER_NAMESPACE}")
+  if meter and meter.admitted then return end
+  handle:respond({ [":status"] = "503", ["content-type"] = "application/json", ["retry-after"] = "1" }, '${UNCHECKED}')
+end
+`;
+
+/** The listener filters that `budgetRouteConfig` switches on. */
+export function meterFilters(options: ResolvedOptions): StagedFilter[] {
+  const claims = httpFilter(CLAIMS_FILTER, HeaderToMetadataSchema);
+  const check = httpFilter(CHECK_FILTER, LuaSchema, {
+    defaultSourceCode: { specifier: { case: "inlineString", value: CHECK_SCRIPT } },
+  });
+  return [
+    { stage: "Route", weight: METER_WEIGHT - 1, idle: true, filter: claims },
+    ...meterChain(options),
+    { stage: "Route", weight: METER_WEIGHT + 1, idle: true, filter: filterSlot(CHECK_FILTER, check) },
+  ];
+}
+
+/** The per-route config that checks and charges these budgets, whatever the backend. It needs `processorCluster`. */
+export function budgetRouteConfig(claims: BudgetClaim[], options: ResolvedOptions): Record<string, Any> {
+  if (claims.length === 0) return {};
+  const values = Object.fromEntries(claims.map((claim, index) => [index, JSON.stringify(claim)]));
+  return {
+    [CLAIMS_FILTER]: metadataConfig(BUDGETS_NAMESPACE, values),
+    ...meterConfig(options),
+    [CHECK_FILTER]: runPreset(),
+  };
+}
+
+/** For the `edit` of a route with a budget. The meter reads whole bodies, and Envoy's own limit for that is 1 MiB. */
+export function allowMeteredBodies(route: Route, { maxBodyBytes }: ResolvedOptions): void {
+  route.requestBodyBufferLimit ??= BigInt(maxBodyBytes + BODY_MARGIN_BYTES);
+}

@@ -1,0 +1,75 @@
+// The names on which Envoy's config and the processor's meter must agree.
+
+/** The gRPC metadata that marks a stream as the meter's. Its value is a `MeterStream`. */
+export const METER_METADATA = "x-envoy-backends-meter";
+
+/** The gRPC metadata that holds the option `maxBodyBytes`. */
+export const METER_BODY_LIMIT_METADATA = "x-envoy-backends-max-body-bytes";
+
+/** A request to follow, the same with a log line, or the head of a reply to a request that never reached the meter. */
+export type MeterStream = "count" | "log" | "refusal";
+
+/**
+ * Dynamic metadata whose `backend` labels a request's counts. The meter sets `admitted`, which is true once the request's
+ * budgets have allowed it, and `askedForUsage`, which is true if it has asked for usage in the client's place.
+ */
+export const METER_NAMESPACE = "envoy_backends.meter";
+
+/** Dynamic metadata whose every value is a `BudgetClaim` as JSON. */
+export const BUDGETS_NAMESPACE = "envoy_backends.budgets";
+
+/** Dynamic metadata in which the meter describes a request, for traces and access logs. */
+export const LLM_NAMESPACE = "envoy_backends.llm";
+
+/** Dynamic metadata whose `wait_ms` is the time that a request spent in a picker's queue. */
+export const QUEUE_NAMESPACE = "envoy_backends.queue";
+
+/**
+ * Dynamic metadata whose `name` is the client of an API key. `keys` says which Secrets the key came from, and `jwt` which
+ * GatewayExtension checked the token, if there was one.
+ */
+export const CONSUMER_NAMESPACE = "envoy_backends.consumer";
+
+/** Dynamic metadata whose `payload` holds the claims of a verified token. */
+export const JWT_NAMESPACE = "envoy.filters.http.jwt_authn";
+
+/** What an ext_proc filter must forward for `consumerOf`. */
+export const CONSUMER_NAMESPACES = [CONSUMER_NAMESPACE, JWT_NAMESPACE];
+
+/**
+ * Dynamic metadata whose `member` names the server of the last attempt. It also holds a multipool's `tried` members for
+ * this request, and as `excused` and `final` the values of `EXCUSED_HEADER` and `FINAL_HEADER` for the last of them.
+ */
+export const ATTEMPTS_NAMESPACE = "envoy_backends.ai.attempts";
+
+export const METER_INPUT_NAMESPACES = [
+  ...[METER_NAMESPACE, BUDGETS_NAMESPACE, QUEUE_NAMESPACE, ATTEMPTS_NAMESPACE],
+  ...CONSUMER_NAMESPACES,
+];
+
+/** The reply header with the gateway's id for a request. `x-request-id` is left to the provider. */
+export const REQUEST_ID_HEADER = "x-envoy-backends-request-id";
+
+/** How long Envoy waits for each of the meter's answers before it goes on without the meter. */
+export const METER_TIMEOUT_SECONDS = 10;
+
+export const Attribute = {
+  route: "xds.route_name",
+  cluster: "xds.cluster_name",
+  details: "response.code_details",
+  upstream: "upstream.address",
+  attempts: "upstream.request_attempt_count",
+  requestId: "request.id",
+  path: "request.url_path",
+  method: "request.method",
+} as const;
+
+/** One token budget, as a route's config states it to the processor. */
+export interface BudgetClaim {
+  /** Names the policy, its target and the budget, and stays the same from one translation to the next. */
+  id: string;
+  tokens: number;
+  windowMs: number;
+  per: "Consumer" | "Target";
+  onStoreFailure: "Allow" | "Refuse";
+}
