@@ -3,6 +3,8 @@ import { Counter, type Registry } from "prom-client";
 import type { Logger } from "../../runtime/logger.js";
 import { type Account, type Ledger, MAX_TOKENS, type Shortfall } from "./ledger.js";
 import { createMemoryLedger } from "./memory-ledger.js";
+import { SharedLedger } from "./shared-ledger.js";
+import { parseStoreUrl } from "./store-connection.js";
 
 export interface BudgetClaim {
   id: string;
@@ -14,6 +16,15 @@ export interface BudgetClaim {
 
 /** Where token budgets are counted. */
 export interface BudgetOptions {
+  /**
+   * The URL of a Valkey or Redis server in which replicas share their counters: `redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]`,
+   * or `rediss://` for TLS. Without it, they are kept in memory.
+   */
+  budgetStore?: string;
+  /** For a URL that holds no password. */
+  budgetStorePassword?: string;
+  /** How long that server may take to answer before it counts as down. The default is 500. */
+  budgetStoreTimeoutMs?: number;
   /** The most counters that are kept in memory. The default is 200,000. */
   maxBudgetCounters?: number;
 }
@@ -34,7 +45,15 @@ export interface Budgets {
   close(): Promise<void> | void;
 }
 
-export function createBudgets(options: BudgetOptions & { logger: Logger; registry: Registry }): Budgets {
+interface BudgetsSetup extends BudgetOptions {
+  logger: Logger;
+  registry: Registry;
+  /** How long a reservation in a shared store outlasts the process that made it. */
+  leaseMs?: number;
+}
+
+/** A bad option throws a RangeError. */
+export function createBudgets(options: BudgetsSetup): Budgets {
   const refusals = new Counter({
     name: "envoy_backends_budget_refusals_total",
     help: "Requests that a token budget refused.",
@@ -75,16 +94,20 @@ export function createBudgets(options: BudgetOptions & { logger: Logger; registr
   };
 }
 
-function openLedger(options: BudgetOptions & { logger: Logger; registry: Registry }): Ledger {
-  const { logger, registry, maxBudgetCounters: maxAccounts = 200_000 } = options;
-  if (!Number.isInteger(maxAccounts) || maxAccounts < 1) {
-    throw new RangeError(`maxBudgetCounters is ${maxAccounts}; give a whole number above 0`);
-  }
+function openLedger(options: BudgetsSetup): Ledger {
+  const { logger, registry, budgetStore, leaseMs = 30_000 } = options;
+  const { maxBudgetCounters: maxAccounts = 200_000, budgetStoreTimeoutMs: timeoutMs = 500 } = options;
+  checkRange("maxBudgetCounters", maxAccounts, 10_000_000);
+  checkRange("the budget store's timeout in ms", timeoutMs, 10_000);
   const failures = new Counter({
     name: "envoy_backends_budget_store_failures_total",
     help: "Times that the store of token budgets could not be reached, or could not check a request.",
     registers: [registry],
   });
+  if (budgetStore !== undefined) {
+    const address = parseStoreUrl(budgetStore, options.budgetStorePassword);
+    return new SharedLedger({ address, timeoutMs, leaseMs, maxAccounts, logger, registry, failures });
+  }
   let warned = false;
   function onFull() {
     failures.inc();
@@ -92,6 +115,11 @@ function openLedger(options: BudgetOptions & { logger: Logger; registry: Registr
     warned = true;
   }
   return createMemoryLedger({ maxAccounts, onFull });
+}
+
+function checkRange(name: string, value: number, most: number): void {
+  if (Number.isInteger(value) && value >= 1 && value <= most) return;
+  throw new RangeError(`${name} is ${value}; give a whole number from 1 to ${most}`);
 }
 
 function accountOf({ id, tokens, windowMs, per }: BudgetClaim, consumer: string | undefined): Account {
