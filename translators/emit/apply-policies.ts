@@ -9,9 +9,10 @@ import { runInSlot } from "../envoy/filter-slot.js";
 import { pack, seconds } from "../envoy/typed.js";
 import { mergeModels } from "../resolve/policies-in-force.js";
 import { blamePlugin } from "../resolve/resolve-object.js";
+import type { PolicyId } from "../resolve/scope.js";
 import { groupBy } from "../sdk/collections.js";
 import type { ResolvedOptions } from "../sdk/options.js";
-import type { PolicyLevel, PolicyPlugin, RouteChanges } from "../sdk/policy-plugin.js";
+import type { PolicyPlugin, RouteChanges } from "../sdk/policy-plugin.js";
 import { isStamp, stampConfig } from "./guard-stamps.js";
 
 /** A sound policy. It is the same object for as long as its model stays the same. */
@@ -29,19 +30,25 @@ export interface RouteEffect {
   edits: ((route: Route) => void)[];
 }
 
-const leveled = new WeakMap<SoundPolicy, Partial<Record<PolicyLevel, SoundPolicy>>>();
+const placed = new WeakMap<SoundPolicy, Map<string, SoundPolicy>>();
 
-/** A policy as it applies at one level of a Gateway. It too stays the same object. */
-export function atLevel(policy: SoundPolicy, level: PolicyLevel | undefined, options: ResolvedOptions): SoundPolicy {
+/** A policy as it applies at one level of a Gateway, or on one target. It too stays the same object. */
+export function atPlace(policy: SoundPolicy, { level, target }: PolicyId, options: ResolvedOptions): SoundPolicy {
   const { plugin } = policy;
-  if (!level || !plugin.atLevel) return policy;
-  const known = leveled.get(policy) ?? {};
-  leveled.set(policy, known);
-  known[level] ??= blamePlugin(plugin, () => {
-    const model = plugin.atLevel?.(policy.model, level);
-    return { ...policy, model, changes: plugin.applyToRoute?.(model, options) ?? {} };
-  });
-  return known[level];
+  const place = target ?? (plugin.atLevel && level);
+  if (!place) return policy;
+  const known = placed.get(policy) ?? new Map<string, SoundPolicy>();
+  placed.set(policy, known);
+  const found =
+    known.get(place) ??
+    blamePlugin(plugin, () => {
+      const leveled = level && plugin.atLevel ? plugin.atLevel(policy.model, level) : policy.model;
+      const model = target ? plugin.atTarget?.(leveled, target) : leveled;
+      const key = target ? `${policy.key}/${target}` : policy.key;
+      return { key, plugin, model, changes: plugin.applyToRoute?.(model, options) ?? {} };
+    });
+  known.set(place, found);
+  return found;
 }
 
 /** Combines policies, which are in order of precedence. `guards` names the filters that need a stamp. */

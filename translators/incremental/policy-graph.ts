@@ -1,5 +1,5 @@
 import { type ReadonlySignal, untracked } from "@preact/signals-core";
-import { atLevel, type RouteEffect, routeEffect, type SoundPolicy } from "../emit/apply-policies.js";
+import { atPlace, type RouteEffect, routeEffect, type SoundPolicy } from "../emit/apply-policies.js";
 import { isGuard } from "../emit/guard-stamps.js";
 import { attachedPolicies, inForce, resolversFor } from "../resolve/policies-in-force.js";
 import type { AttachedPolicy, PolicyId, PolicyLookup, PolicyTarget, Scope } from "../resolve/scope.js";
@@ -54,7 +54,7 @@ export class PolicyGraph implements PolicyLookup {
   sound(ids: readonly PolicyId[]): SoundPolicy[] {
     return ids.flatMap((id) => {
       const policy = this.nodes.find(id)?.output.value.policy;
-      return policy ? atLevel(policy, id.level, this.nodes.scope.options) : [];
+      return policy ? atPlace(policy, id, this.nodes.scope.options) : [];
     });
   }
 

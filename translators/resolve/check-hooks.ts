@@ -3,7 +3,7 @@ import type { Resolver } from "../sdk/plugin.js";
 
 const HOOKS = [
   ...["resolve", "emit", "route", "filters", "status", "ownHeaders", "sections", "targets"],
-  ...["merge", "atLevel", "applyToRoute", "applyToCluster", "conditions"],
+  ...["merge", "atLevel", "atTarget", "applyToRoute", "applyToCluster", "conditions"],
 ];
 
 /**

@@ -28,10 +28,10 @@ export function policiesAt(attached: readonly AttachedPolicy[], sectionName: str
   return [...(sectionName === undefined ? [] : at(sectionName)), ...at(undefined)].map(({ id }) => id);
 }
 
-/** Of policies in order of precedence, each once or once a level, and of a kind that does not merge only the first. */
+/** Of policies in order of precedence, each once, or once a level or target, and of a kind that does not merge only the first. */
 export function inForce(ranked: readonly PolicyId[], { resolvers }: PolicyLookup): PolicyId[] {
   if (ranked.length === 0) return [];
-  const keyOf = (id: PolicyId) => `${policyKey(id)} ${resolvers.get(kindName(id))?.atLevel && id.level}`;
+  const keyOf = (id: PolicyId) => `${policyKey(id)} ${resolvers.get(kindName(id))?.atLevel && id.level} ${id.target}`;
   const distinct = new Map(ranked.map((id) => [keyOf(id), id])).values();
   return [...groupBy(distinct, (id) => [kindName(id)])].flatMap(([kind, ids]) =>
     resolvers.get(kind)?.merge ? ids : ids.slice(0, 1),

@@ -71,8 +71,11 @@ export function policiesOn(target: PolicyTarget, resolver: PolicyResolver, scope
     return targetEntries(policy)
       .filter((entry) => entry.kind === target.kind && selects(entry, target.metadata) && fits(entry))
       .map(({ sectionName }): AttachedPolicy => {
-        if (!isKind(target, Kinds.Gateway)) return { id, sectionName };
-        return { id: { ...id, level: sectionName ? "listener" : "gateway" }, sectionName };
+        const isGateway = isKind(target, Kinds.Gateway);
+        const placed: PolicyId = isGateway ? { ...id, level: sectionName ? "listener" : "gateway" } : id;
+        if (!resolver.atTarget || !(isGateway || isKind(target, Kinds.HTTPRoute))) return { id: placed, sectionName };
+        const path = [target.kind, target.metadata.name, sectionName ?? []].flat().join("/");
+        return { id: { ...placed, target: path }, sectionName };
       });
   };
   const isExact = (entry: TargetEntry) =>

@@ -38,6 +38,8 @@ export interface PolicyId extends Pick<GroupKind, "group" | "kind"> {
   name: string;
   /** Set where the policy is attached to a Gateway. */
   level?: PolicyLevel;
+  /** Set for a plugin with `atTarget`, where the policy is attached to a Gateway or an HTTPRoute. */
+  target?: string;
 }
 
 /** A policy, and the part of its target that it names. */

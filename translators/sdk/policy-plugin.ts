@@ -34,6 +34,13 @@ export interface PolicyResolver<T extends Resource = Resource, Model = unknown>
    */
   atLevel?(model: Model, level: PolicyLevel): Model;
 
+  /**
+   * For a kind that keeps something apart for each target, such as a counter: the model of a policy on one Gateway or
+   * HTTPRoute. `target` is `KIND/NAME`, or `KIND/NAME/SECTION`. With this hook, a policy counts once for each target that
+   * covers a request, and no `ExtensionRef` may name it, since a rule need not have a name.
+   */
+  atTarget?(model: Model, target: string): Model;
+
   /** The conditions under each ancestor. The default is one `Accepted` condition. */
   conditions?(outcome: Outcome): Condition[];
 }

@@ -29,11 +29,13 @@ export function resolveRulePolicies(
 
 function checkExtensionRef(id: PolicyId, field: string, scope: Scope, log: Reporter): boolean {
   const { kind, namespace, name } = id;
-  if (!scope.policies.resolvers.get(kindName(id))?.attachesTo.some((target) => isKind(target, Kinds.HTTPRoute))) {
+  const resolver = scope.policies.resolvers.get(kindName(id));
+  if (resolver?.atTarget || !resolver?.attachesTo.some((target) => isKind(target, Kinds.HTTPRoute))) {
+    const cure = resolver?.atTarget ? "name the route in the policy's targetRefs instead" : "remove it";
     log.error(
       Code.Unsupported,
       field,
-      `an ExtensionRef to a ${kind} cannot be applied, so these requests get 500; remove it`,
+      `an ExtensionRef to a ${kind} cannot be applied, so these requests get 500; ${cure}`,
     );
     return false;
   }
