@@ -71,6 +71,35 @@ spec:
                   description: Has an AI Backend use the gateway's own cloud identity in place of a token.
                   type: string
                   enum: [Gateway]
+                tokenBudgets:
+                  description: How many tokens the requests of an HTTPRoute or a Gateway may take. Each target has its own counters.
+                  type: array
+                  minItems: 1
+                  maxItems: 16
+                  items:
+                    type: object
+                    required: [tokens, window]
+                    properties:
+                      tokens:
+                        description: Input and output together.
+                        type: integer
+                        format: int64
+                        minimum: 1
+                        maximum: 1000000000000000
+                      window:
+                        description: How long after its first charge the budget is renewed, such as 1m, 24h or 30d.
+                        type: string
+                        pattern: "^([0-9]{1,5}(d|h|m|s)){1,4}$"
+                      per:
+                        description: Consumer gives each client that a guard has named a budget. Target gives one to all.
+                        type: string
+                        enum: [Consumer, Target]
+                        default: Consumer
+                      onStoreFailure:
+                        description: Whether requests pass or get 503 while the shared store of counters is down.
+                        type: string
+                        enum: [Allow, Refuse]
+                        default: Allow
             status:
               type: object
               required: [ancestors]

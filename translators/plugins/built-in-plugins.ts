@@ -5,6 +5,7 @@ import { backendPlugin } from "./backend/plugin.js";
 import { builtInResolvers } from "./built-in-resolvers.js";
 import { backendConfigPlugin } from "./policies/backend-config/plugin.js";
 import { directResponsePlugin } from "./policies/direct-response/plugin.js";
+import { llmPolicyPlugin } from "./policies/llm/plugin.js";
 import { gatewayExtensionPlugin } from "./policies/traffic/extension-plugin.js";
 import { trafficPolicyPlugin } from "./policies/traffic/plugin.js";
 import { poolPlugins } from "./pool/plugin.js";
@@ -19,6 +20,7 @@ const emitters: readonly Plugin[] = [
   gatewayExtensionPlugin,
   directResponsePlugin,
   backendConfigPlugin,
+  llmPolicyPlugin,
 ];
 
 /** The plugins that every translation starts with. To change how a kind is translated, wrap its plugin and pass that. */

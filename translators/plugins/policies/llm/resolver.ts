@@ -6,14 +6,24 @@ import {
   type PolicyResolver,
   type ResolveContext,
 } from "../../../sdk/index.js";
+import { type Budget, resolveBudgets } from "./budgets.js";
 
-export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmSettings> = {
+/** A backend's plugin reads the settings. The budgets are for routes. */
+export interface LlmPolicyModel extends LlmSettings {
+  budgets?: Budget[];
+}
+
+const ROUTING_KINDS = [Kinds.Gateway, Kinds.HTTPRoute];
+
+export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmPolicyModel> = {
   ...Kinds.LLMPolicy,
-  attachesTo: [Kinds.Backend, Kinds.InferencePool, Kinds.AlphaInferencePool, Kinds.LLMServerPool],
-  reads: [Kinds.Backend],
+  attachesTo: [Kinds.Backend, Kinds.InferencePool, Kinds.AlphaInferencePool, Kinds.LLMServerPool, ...ROUTING_KINDS],
+  reads: [Kinds.Backend, ...ROUTING_KINDS],
 
-  resolve({ spec }, context) {
+  resolve(policy, context) {
+    const { spec } = policy;
     checkFit(spec, context);
+    if (spec.tokenBudgets) return { budgets: resolveBudgets(policy, context) };
     const { formats, failover, identity } = spec;
     const { attemptTimeout, statusCodes, fallbackRef } = failover ?? {};
     const moves = {
@@ -24,18 +34,28 @@ export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmSettings> = {
     return { ...(formats && { formats }), ...(failover && { failover: moves }), ...(identity && { identity }) };
   },
 
-  // Each field comes whole from one policy, except that those of `failover` merge one by one.
+  atTarget: ({ budgets }, target) => (budgets ? { budgets: budgets.map((budget) => ({ ...budget, target })) } : {}),
+
+  // Each field comes whole from one policy, except that those of `failover` merge one by one, and that budgets add up.
   merge: (higher, lower) => ({
     ...lower,
     ...higher,
     ...(higher.failover && { failover: { ...lower.failover, ...higher.failover } }),
+    ...(higher.budgets && lower.budgets && { budgets: [...higher.budgets, ...lower.budgets] }),
   }),
 };
 
 /** Refuses each field that one of the targets has no use for. */
-function checkFit({ targetRefs, failover, identity }: LLMPolicy["spec"], context: ResolveContext): void {
+function checkFit({ targetRefs, tokenBudgets, ...forBackends }: LLMPolicy["spec"], context: ResolveContext): void {
+  const { failover, identity } = forBackends;
   const misfit = (field: string, message: string) => context.error(Code.InvalidValue, `spec.${field}`, message);
   for (const [index, { kind, name }] of targetRefs.entries()) {
+    const apart = `and "${name}" is of the kind ${kind}; put it in a policy of its own`;
+    if (ROUTING_KINDS.some((routing) => routing.kind === kind)) {
+      for (const field of Object.keys(forBackends)) misfit(field, `is not for HTTPRoutes or Gateways, ${apart}`);
+      continue;
+    }
+    if (tokenBudgets) misfit("tokenBudgets", `is for HTTPRoutes and Gateways, ${apart}`);
     if (kind === Kinds.Backend.kind) {
       const backend = context.get(Kinds.AnyBackend, name);
       if (backend && !backend.spec?.ai) {
