@@ -847,6 +847,27 @@ export interface LLMPolicy extends Resource {
      * Has an AI Backend use the gateway's own cloud identity in place of a token.
      */
     identity?: "Gateway";
+    /**
+     * How many tokens the requests of an HTTPRoute or a Gateway may take. Each target has its own counters.
+     */
+    tokenBudgets?: {
+      /**
+       * Input and output together.
+       */
+      tokens: number;
+      /**
+       * How long after its first charge the budget is renewed, such as 1m, 24h or 30d.
+       */
+      window: string;
+      /**
+       * Consumer gives each client that a guard has named a budget. Target gives one to all.
+       */
+      per: "Consumer" | "Target";
+      /**
+       * Whether requests pass or get 503 while the shared store of counters is down.
+       */
+      onStoreFailure: "Allow" | "Refuse";
+    }[];
   };
 }
 
