@@ -10,7 +10,9 @@ export const llmPolicyPlugin: PolicyPlugin<LLMPolicy, LlmPolicyModel> = {
   filters: meterFilters,
 
   emit: ({ budgets }, options) =>
-    budgets ? { clusters: [processorCluster(options)], trustedClusters: [processorCluster(options).name] } : { clusters: [] },
+    budgets
+      ? { clusters: [processorCluster(options)], trustedClusters: [processorCluster(options).name] }
+      : { clusters: [] },
 
   applyToRoute({ budgets }, options) {
     if (!budgets) return {};
