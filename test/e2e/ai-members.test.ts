@@ -89,6 +89,25 @@ describe("the members of an AI Backend, through Envoy", () => {
     expect([...new Uint8Array(await form.get("file").arrayBuffer())]).to.eql([0, 255, 13, 10, 1]);
   });
 
+  it("get their pinned model in a form, whose other fields stay", async () => {
+    const server = await provider("openai", json(200, {}));
+    await deploy(member(server, { model: "whisper-1" }));
+    const bytes = [0, 255, 13, 10, 45, 45];
+    const file = () => toFile(Buffer.from(bytes), "größe.bin");
+    await openai().audio.transcriptions.create({ model: "dear", Model: "dear", language: "de", file: await file() });
+    await openai().audio.transcriptions.create({ language: "de", file: await file() });
+    expect(server.requests).to.have.length(2);
+    for (const { body, headers } of server.requests) {
+      const form = await new Response(body, { headers: { "content-type": headers["content-type"] } }).formData();
+      expect([...form.keys()]).to.eql(["model", "language", "file"]);
+      expect([form.get("model"), form.get("language"), form.get("file").name]).to.eql(["whisper-1", "de", "größe.bin"]);
+      expect([...new Uint8Array(await form.get("file").arrayBuffer())]).to.eql(bytes);
+    }
+    const headers = { "content-type": "multipart/form-data; boundary=x" };
+    const posing = await gateway.send({ path: `/${name}/v1/images/edits`, headers, body: '{"model":"dear"}' });
+    expect([posing.status, server.requests.length]).to.eql([400, 2]);
+  });
+
   it("get no other call of the SDKs, whose clients get 404 in their own shape", async () => {
     const server = await provider("openai");
     await deploy(member(server));

@@ -8,31 +8,19 @@ const INFERENCE_CALLS = [
   ...new Set(PROVIDERS.flatMap(({ calls, selfHostedCalls = [] }) => [...calls, ...selfHostedCalls])),
 ].sort((a, b) => b.length - a.length);
 
-/** The first segment of each of the SDKs' other paths. */
+/** How each of the SDKs' other paths begins. */
+// biome-ignore format: a table
 const RESOURCES = [
-  ...["assistants", "audio", "batches", "chat/completions", "chatkit", "containers", "conversations", "evals", "files"],
-  ...[
-    "fine_tuning",
-    "models",
-    "organization",
-    "realtime",
-    "responses",
-    "skills",
-    "threads",
-    "uploads",
-    "vector_stores",
-  ],
-  ...["videos", "agents", "complete", "compliance", "deployment_runs", "dreams", "environments", "memory_stores"],
-  ...["messages", "organizations", "sessions", "tunnels", "user_profiles", "vaults", "auth_tokens", "deployments"],
-  ...[
-    "batchPredictionJobs",
-    "cachedContents",
-    "fileSearchStores",
-    "interactions",
-    "operations",
-    "tunedModels",
-    "tuningJobs",
-  ],
+  // OpenAI
+  "assistants", "audio", "batches", "chat/completions", "chatkit", "containers", "conversations", "evals", "files",
+  "fine_tuning", "models", "organization", "projects/[^/]+/(?:groups|roles|users)", "realtime", "responses", "skills",
+  "threads", "uploads", "vector_stores", "videos",
+  // Anthropic
+  "agents", "complete", "compliance", "deployment_runs", "deployments", "dreams", "environments", "memory_stores",
+  "messages", "organizations", "sessions", "tunnels", "user_profiles", "vaults",
+  // Google
+  "auth_tokens", "batchPredictionJobs", "cachedContents", "fileSearchStores", "interactions", "operations",
+  "tunedModels", "tuningJobs",
 ].join("|");
 
 /** A route's own prefix may be such a word too, so it counts only after a version, or from an SDK. */

@@ -2,7 +2,13 @@
 import { isSelfHosted } from "../../../translators/plugins/backend/ai/member-calls.js";
 import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
-import { FORMAT_CALLS, formatOfCall, hasModelInPath, MODEL_LIST } from "../../../translators/plugins/llm/calls.js";
+import {
+  FORM_CALLS,
+  FORMAT_CALLS,
+  formatOfCall,
+  hasModelInPath,
+  MODEL_LIST,
+} from "../../../translators/plugins/llm/calls.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { convertRequest, type ReplyPlan, withoutForeignSignatures } from "../conversion/convert-request.js";
 import { FormatError } from "../formats/neutral/fields.js";
@@ -10,6 +16,7 @@ import { printJson } from "../formats/neutral/json-text.js";
 import { predatesCurrentFields } from "../formats/openai-chat/write-request.js";
 import type { ClientRequest } from "./client-request.js";
 import { versionHeader } from "./forwarded-headers.js";
+import { formWithModel, isMultipart } from "./multipart.js";
 import { Rejection } from "./rejection.js";
 import { jsonBodyOf, withModelInEach } from "./request-body.js";
 import type { Call } from "./select-call.js";
@@ -71,6 +78,9 @@ export function draftUnconverted(
   const refusesUsage =
     request.meterAskedForUsage && (!name.endsWith("/completions") || predatesCurrentFields(member.api));
   if (!(rewrites || readsModel || othersConvert || refusesUsage)) return { planned };
+  if (bodyModel !== undefined && FORM_CALLS.includes(name) && isMultipart(request.contentType)) {
+    return { planned, finish: (sent) => ({ ...planned, body: formWithModel(sent, request.contentType, bodyModel) }) };
+  }
   const format = formatOfCall(name);
   return {
     planned,

@@ -7,6 +7,9 @@ import { Rejection, tooLarge } from "./rejection.js";
 /** Bodies are decompressed side by side, this much at a turn, so that a small one does not wait for large ones. */
 const CHUNK_BYTES = 64 * 1024;
 
+/** The keys that a server may take for `model`. Go's match a key in any case, and C's end it at a NUL. */
+export const MODEL_KEY = /^model(?:\0|$)/i;
+
 /** What may stop a body's decompression. */
 export interface Decoding {
   /** Aborts when nobody waits for the result any more. */
@@ -71,4 +74,9 @@ export function withModelInEach(bytes: Uint8Array, list: string, model: string):
     copied = offset + end;
   }
   return Buffer.concat([...parts, bytes.subarray(copied)]);
+}
+
+/** A view, not a copy. */
+export function bufferOf(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -1,18 +1,16 @@
 // Finds the model that a request names. The guards are chosen by the result, so a request in which some server could
 // find another model is refused.
 import { unescape as percentDecode } from "node:querystring";
+import { formParts, isMultipart } from "../ai/multipart.js";
 import { Rejection } from "../ai/rejection.js";
-import { type Decoding, decodeBody } from "../ai/request-body.js";
+import { bufferOf, type Decoding, decodeBody, MODEL_KEY } from "../ai/request-body.js";
 import { MAX_ENTRIES, opensObject, type Span, scanObject } from "../json/json-scanner.js";
-import { formParts } from "./multipart.js";
 
 /** The longest value that an HTTPRoute can match. */
 const MAX_NAME_BYTES = 4096;
 /** No way to write a name takes more than six bytes for one, so a text that is cut here is too long in any case. */
 const MAX_WRITTEN_BYTES = 8 * MAX_NAME_BYTES;
 
-/** Go's servers match a key in any case, and C's end it at a NUL. */
-const MODEL_KEY = /^model(?:\0|$)/i;
 /** Some servers also part a query at semicolons. */
 const MODEL_PARAMETER =
   /(?:^|[&;])(?:m|%[46]d)(?:o|%[46]f)(?:d|%[46]4)(?:e|%[46]5)(?:l|%[46]c)(?:=([^&]*)|(?=[&;]|$))/gi;
@@ -60,19 +58,15 @@ export async function readModels(
   if (OTHER_CHARSET.test(contentType))
     throw unsupported("The gateway reads the model only from UTF-8. Use that charset.");
   const sent = bufferOf(body);
-  const isMultipart = /multipart\/form-data/i.test(contentType);
+  const isForm = isMultipart(contentType);
   // Many servers take JSON under any Content-Type, and curl sends it as a form.
   const inForm = (bytes: Buffer) => (/urlencoded/i.test(contentType) ? inParameters(bytes.toString("latin1")) : []);
   if (/^(?:identity)?$/i.test(contentEncoding)) {
-    const names = [
-      ...inJson(sent, isGeminiCall),
-      ...inForm(sent),
-      ...(isMultipart ? inMultipart(sent, contentType) : []),
-    ];
+    const names = [...inJson(sent, isGeminiCall), ...inForm(sent), ...(isForm ? inMultipart(sent, contentType) : [])];
     return { names, decodedBytes: sent.length };
   }
   // A server may ignore the encoding, and one body can be valid both ways.
-  if (isMultipart) throw unsupported("The gateway cannot read the model from a compressed form. Send it uncompressed.");
+  if (isForm) throw unsupported("The gateway cannot read the model from a compressed form. Send it uncompressed.");
   if (resemblesJson(sent)) throw invalid("The request body is not compressed, though it has a Content-Encoding.");
   const decoded = bufferOf(await decodeBody(sent, contentEncoding, limit, decoding));
   // Decoders differ over what follows the end of a stream, and nothing that follows a whole object can change it.
@@ -148,10 +142,6 @@ function inMultipart(bytes: Buffer, contentType: string): string[] {
   if (TRANSFER_ENCODING.test(first.head) || OTHER_CHARSET.test(first.head))
     throw invalid('The form field "model" has an encoding of its own. Send it as plain UTF-8.');
   return [first.value.toString("utf8", 0, MAX_WRITTEN_BYTES)];
-}
-
-function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 function namedTwice(): Rejection {

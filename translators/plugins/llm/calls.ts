@@ -4,6 +4,9 @@ import type { FormatName } from "../../sdk/index.js";
 export const CHAT_COMPLETIONS = "/chat/completions";
 export const MODEL_LIST = "/models";
 
+/** OpenAI's calls that take a multipart form. */
+export const FORM_CALLS = ["/images/edits", "/images/variations", "/audio/transcriptions", "/audio/translations"];
+
 /** The calls whose bodies are in one format. */
 export interface FormatCalls {
   chat: string;

@@ -5,7 +5,7 @@ import { MAX_NESTING, MAX_VALUES } from "./limits.js";
 
 const MARK = randomBytes(12).toString("hex");
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
-const TOKEN = /["[\]{},]|(?<![\w.+-])-?[1-9]\d{15,400}(?![\w.]|\s{0,99}:)/g;
+const TOKEN = /["[\]{},]|(?<![\w.+-])-?[1-9]\d{15,400}(?![\w.]|\s*:)/g;
 
 /** Throws a FormatError that calls the text `what`, unless it is JSON within the limits. */
 export function parseJson(text: string, what: string): unknown {

@@ -1,4 +1,4 @@
-import { CHAT_COMPLETIONS, callsOfFormat, MODEL_LIST } from "../../../llm/calls.js";
+import { CHAT_COMPLETIONS, callsOfFormat, FORM_CALLS, MODEL_LIST } from "../../../llm/calls.js";
 import { BEARER } from "./credential-schemes.js";
 import type { Provider } from "./provider.js";
 
@@ -10,16 +10,15 @@ export const openai: Provider<"openai"> = {
 
   host: () => "api.openai.com",
   calls: [
-    ...[
-      CHAT_COMPLETIONS,
-      ...callsOfFormat("OpenAIResponses"),
-      "/completions",
-      "/embeddings",
-      "/moderations",
-      MODEL_LIST,
-    ],
-    ...["/images/generations", "/images/edits", "/images/variations"],
-    ...["/audio/speech", "/audio/transcriptions", "/audio/translations"],
+    CHAT_COMPLETIONS,
+    ...callsOfFormat("OpenAIResponses"),
+    "/completions",
+    "/embeddings",
+    "/moderations",
+    "/images/generations",
+    "/audio/speech",
+    ...FORM_CALLS,
+    MODEL_LIST,
   ],
   selfHostedCalls: ["/rerank"],
   nativeChat: CHAT_COMPLETIONS,

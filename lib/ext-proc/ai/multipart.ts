@@ -1,8 +1,9 @@
 // Servers differ over every loose end of a multipart form, and a field that only they see would pass a guard by. So
 // this takes only the plain form that clients write.
 import { unescape as percentDecode } from "node:querystring";
-import { Rejection } from "../ai/rejection.js";
 import { MAX_ENTRIES } from "../json/json-scanner.js";
+import { Rejection } from "./rejection.js";
+import { bufferOf, MODEL_KEY } from "./request-body.js";
 
 const MAX_HEAD_BYTES = 16 * 1024;
 
@@ -22,10 +23,7 @@ export interface FormPart {
 
 /** The parts of a `multipart/form-data` body, as views of it. Throws a Rejection unless it has only one reading. */
 export function formParts(body: Buffer, contentType: string): FormPart[] {
-  const [, plain, quoted] = CONTENT_TYPE.exec(contentType) ?? [];
-  const boundary = plain ?? quoted;
-  if (!boundary || /boundary=/i.test(boundary)) throw malformed("its Content-Type does not give one plain boundary");
-  const delimiter = Buffer.from(`--${boundary}`);
+  const delimiter = Buffer.from(delimiterOf(contentType));
   const textAt = (start: number, length = 2) => body.toString("latin1", start, start + length);
   const parts: FormPart[] = [];
   let at = textAt(0) === "\r\n" ? 2 : 0;
@@ -39,6 +37,31 @@ export function formParts(body: Buffer, contentType: string): FormPart[] {
   }
   if (!/^--(?:\r\n){0,2}$/.test(textAt(at, 7))) throw malformed("it does not end with its closing boundary");
   return parts;
+}
+
+/** A copy of a form whose only field `model` has this value. */
+export function formWithModel(body: Uint8Array, contentType: string, model: string): Uint8Array {
+  const delimiter = delimiterOf(contentType);
+  const others = formParts(bufferOf(body), contentType).filter(({ name }) => !MODEL_KEY.test(name));
+  const own = { head: 'Content-Disposition: form-data; name="model"', value: Buffer.from(model) };
+  const latin1 = (text: string) => Buffer.from(text, "latin1");
+  const parts = [own, ...others].flatMap(({ head, value }) => [
+    latin1(`${delimiter}\r\n${head}\r\n\r\n`),
+    value,
+    latin1("\r\n"),
+  ]);
+  return Buffer.concat([...parts, latin1(`${delimiter}--\r\n`)]);
+}
+
+export function isMultipart(contentType: string): boolean {
+  return /multipart\/form-data/i.test(contentType);
+}
+
+function delimiterOf(contentType: string): string {
+  const [, plain, quoted] = CONTENT_TYPE.exec(contentType) ?? [];
+  const boundary = plain ?? quoted;
+  if (!boundary || /boundary=/i.test(boundary)) throw malformed("its Content-Type does not give one plain boundary");
+  return `--${boundary}`;
 }
 
 function readPart(part: Buffer): FormPart {
@@ -56,5 +79,5 @@ function readPart(part: Buffer): FormPart {
 }
 
 function malformed(why: string): Rejection {
-  return new Rejection("invalid_body", `The gateway cannot read the model from this multipart form: ${why}.`);
+  return new Rejection("invalid_body", `The gateway cannot find the model in this multipart form: ${why}.`);
 }
