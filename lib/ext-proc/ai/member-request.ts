@@ -55,7 +55,7 @@ export function draftConverted(
     finish(bytes) {
       const { body, plan } = orRejection(() => convertRequest(new TextDecoder().decode(bytes), conversion));
       const { call, query } = (plan.stream && stream) || { call: chat, query: "" };
-      const model = lacksModel(member, call) ? usableModel(plan.model) : undefined;
+      const model = lacksModel(member, call) ? usableModel(plan.model, call) : undefined;
       const endpoint = endpointOf(member, call, model);
       const text = printJson({ ...body, ...endpoint.bodyFields });
       return { endpoint, query: new URLSearchParams(query), body: Buffer.from(text), plan };
@@ -85,7 +85,9 @@ export function draftUnconverted(
   return {
     planned,
     finish(sent) {
-      const endpoint = readsModel ? endpointOf(member, name, usableModel(jsonBodyOf(sent).model)) : planned.endpoint;
+      const endpoint = readsModel
+        ? endpointOf(member, name, usableModel(jsonBodyOf(sent).model, name))
+        : planned.endpoint;
       const bytes = format ? orRejection(() => withoutForeignSignatures(sent, format)) : sent;
       const body = rewrite(refusesUsage ? jsonBodyOf(bytes).without("stream_options") : bytes, endpoint);
       return { endpoint, query, body: body === sent ? undefined : body };
@@ -126,15 +128,19 @@ function endpointOf({ api, path }: ProviderSettings, call: string, clientModel?:
 function modelInPath(pathname: string, call: string): string | undefined {
   const [, model] = (pathname.endsWith(call) && /\/models?\/(.+)$/.exec(pathname.slice(0, -call.length))) || [];
   try {
-    return model && usableModel(decodeURIComponent(model));
+    return model && usableModel(decodeURIComponent(model), call);
   } catch (error) {
     if (error instanceof Rejection) throw error;
     throw new Rejection("missing_model", "The model's name in the path is not valid percent-encoding.");
   }
 }
 
-export function usableModel(name: string | undefined): string {
-  const model = name?.replace(/^models\//, "");
+/**
+ * A client's name for a model, as it goes in the path of a call. Only Google knows a model as `models/NAME` too. To drop
+ * that prefix for another provider would give each model a second name, which the guard of its route does not match.
+ */
+export function usableModel(name: string | undefined, call = FORMAT_CALLS.Gemini.chat): string {
+  const model = call.startsWith(":") ? name?.replace(/^models\//, "") : name;
   if (model && !/\p{Surrogate}/u.test(model)) return model;
   const message = 'The request names no model. Set "model", or use a path such as /models/NAME:generateContent.';
   throw new Rejection("missing_model", message);

@@ -10,7 +10,10 @@ import { decodeBody } from "../../../../lib/ext-proc/ai/request-body.js";
 import { CREDENTIALS_NAMESPACE } from "../../../../translators/plugins/backend/ai/wire.js";
 import { translate } from "../../../../translators/translate.js";
 import { aiBackend, inline, member, PASSTHROUGH, PROVIDER_KINDS } from "../../../support/ai-backends.js";
+import { awsAuth, flatBackend } from "../../../support/clouds.js";
+import { secret } from "../../../support/objects.js";
 
+const KEY = { accessKeyId: "AKIAEXAMPLE", secretAccessKey: "example" };
 const VERTEX = "/v1/projects/project/locations/us-east1";
 
 function settings(kind, fields, overrides) {
@@ -31,6 +34,12 @@ async function attempt(provider, line, { headers = {}, body = '{"model":"client"
   );
   const mutation = await plan.address(plan.needsBody ? Buffer.from(body) : undefined);
   return { needsBody: plan.needsBody, headers: mutation.setHeaders, body: mutation.body?.toString() };
+}
+
+function bedrockSettings(fields) {
+  const backend = flatBackend("ai", { bedrock: { auth: awsAuth("aws"), ...fields } });
+  const keys = secret("aws", { accessKey: KEY.accessKeyId, secretKey: KEY.secretAccessKey });
+  return translate([backend, keys], { kgateway: "2.1" }).processor.providers[0];
 }
 
 async function reasonOf(promise) {
@@ -117,6 +126,14 @@ describe("an attempt at a provider", () => {
       }
     });
     await fc.assert(property, { seed: 1 });
+  });
+
+  it("takes models/NAME for NAME at Google alone, so that no other model has a name that its guard misses", async () => {
+    const body = JSON.stringify({ model: "models/m", messages: [{ role: "user", content: "Hi" }], max_tokens: 9 });
+    const pathAt = async (provider, path) => (await attempt(provider, `POST ${path}`, { body })).headers[":path"];
+    expect(await pathAt(settings("gemini", { model: "" }), "/messages")).to.equal("/v1beta/models/m:generateContent");
+    for (const path of ["/messages", "/converse", "/model/models%2Fm/converse"])
+      expect(await pathAt(bedrockSettings(), path), path).to.equal("/model/models%2Fm/converse");
   });
 
   it("refuses a request for which nobody names a usable model", async () => {
