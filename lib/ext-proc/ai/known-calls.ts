@@ -28,6 +28,9 @@ const AFTER_VERSION = new RegExp(`/v\\d[a-z\\d]*/(?:projects/[^/]+/locations/[^/
 const ANYWHERE = new RegExp(`/(?:${RESOURCES})(?:[/:]|$)`);
 const SDK = /^[A-Za-z]+\/(?:JS|Python|Go|Java|Ruby) |google-genai/;
 const OTHER_METHOD = /\/models\/[^/]+:[a-z][A-Za-z]+$/;
+/** Bedrock's paths have no version. */
+const OTHER_BEDROCK_CALL =
+  /\/model\/[^/]+\/(?:invoke(?:-with-[a-z-]+)?|count-tokens)$|\/guardrail\/[^/]+\/version\/[^/]+\/apply$|\/guardrail-checks\/invoke$|\/async-invoke(?:\/|$)/;
 /** These end as an inference call does. */
 const LOOKALIKE = /\/(?:threads\/[^/]+|completions\/[^/]+|usage_report)\/messages$|\/organization\/usage\/\w+$/;
 
@@ -35,6 +38,6 @@ const LOOKALIKE = /\/(?:threads\/[^/]+|completions\/[^/]+|usage_report)\/message
 export function knownCall(pathname: string, userAgent = ""): string | undefined {
   const call = INFERENCE_CALLS.find((each) => pathname.endsWith(each));
   if (call) return LOOKALIKE.test(pathname) ? CLOSED_CALL : call;
-  const isOther = (SDK.test(userAgent) ? ANYWHERE : AFTER_VERSION).test(pathname) || OTHER_METHOD.test(pathname);
-  return isOther ? CLOSED_CALL : undefined;
+  const others = [SDK.test(userAgent) ? ANYWHERE : AFTER_VERSION, OTHER_METHOD, OTHER_BEDROCK_CALL];
+  return others.some((pattern) => pattern.test(pathname)) ? CLOSED_CALL : undefined;
 }

@@ -31,6 +31,16 @@ describe("the call that a path names", () => {
     });
   }
 
+  it("is Converse or a closed one for every path of Bedrock's SDK", () => {
+    const source = readFileSync(createRequire(import.meta.url).resolve("@aws-sdk/client-bedrock-runtime"), "utf8");
+    const paths = [...source.matchAll(/"(?:GET|POST)", "(\/[^"]+)"/g)].map(([, path]) =>
+      path.replace(/\{.*?\}/g, "id"),
+    );
+    expect(paths.length).to.be.above(10);
+    const open = paths.map((path) => knownCall(path)).filter((call) => call !== CLOSED_CALL);
+    expect(open).to.have.members(["/converse", "/converse-stream"]);
+  });
+
   it("is chat where a route's own prefix is the name of a resource, unless an SDK sent it", () => {
     expect(knownCall("/agents/support", "curl/8.5.0")).to.equal(undefined);
     expect(knownCall("/team/files", "OpenAI/Python 2.1.0")).to.equal(CLOSED_CALL);
