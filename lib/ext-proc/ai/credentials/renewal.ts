@@ -21,7 +21,8 @@ export const PAUSE_MS = 5000;
 
 /**
  * Keeps what `obtain` gives, and renews it when a call finds it near its end. A call waits only if there is nothing
- * valid to give, and resolves to `undefined` if the renewal fails or has just failed. Nothing runs between calls.
+ * valid to give, and resolves to `undefined` if the renewal fails or has just failed. After a failure, only the call that
+ * begins the next renewal waits, or a silent cloud would hold up most requests. Nothing runs between calls.
  */
 export function renewing<T>(
   obtain: (signal: AbortSignal) => Promise<Expiring<T>>,
@@ -30,6 +31,7 @@ export function renewing<T>(
   let held: Expiring<T> | undefined;
   let renewAt = Number.NEGATIVE_INFINITY;
   let renewal: Promise<void> | undefined;
+  let hasFailed = false;
   const valid = () => (held && now() < held.expiresAt ? held.value : undefined);
 
   async function renew() {
@@ -38,8 +40,10 @@ export function renewing<T>(
       const lifeMs = fresh.expiresAt - now();
       if (!(lifeMs > 0)) throw new Error("the new credential has already expired; check this machine's clock");
       held = fresh;
+      hasFailed = false;
       renewAt = now() + Math.min(Math.max(lifeMs - RENEW_AHEAD_MS, lifeMs / 2), MAX_AGE_MS);
     } catch (error) {
+      hasFailed = true;
       renewAt = now() + PAUSE_MS;
       onFailure(error);
     } finally {
@@ -48,8 +52,9 @@ export function renewing<T>(
   }
 
   return async () => {
+    const mayWait = !(hasFailed && renewal);
     if (now() >= renewAt) renewal ??= renew();
-    if (valid() === undefined) await renewal;
+    if (mayWait && valid() === undefined) await renewal;
     return valid();
   };
 }

@@ -65,6 +65,21 @@ describe("a credential that renews itself", () => {
     expect(await waiting).to.equal("second");
   });
 
+  it("keeps only one call waiting after a failure, and all of them again after a success", async () => {
+    const cloud = setUp();
+    await Promise.all([cloud.at(0), cloud.fail()]);
+    const first = cloud.at(5000);
+    expect(await Promise.race([cloud.at(5001), new Promise((resolve) => setImmediate(resolve, "waits"))])).to.equal(
+      undefined,
+    );
+    await cloud.give("first", MINUTE);
+    expect(await first).to.equal("first");
+
+    const waiting = [cloud.at(MINUTE), cloud.at(MINUTE)];
+    await cloud.give("second", 60 * MINUTE);
+    expect(await Promise.all(waiting)).to.eql(["second", "second"]);
+  });
+
   it("gives up on a cloud that does not answer, and aborts the call", async () => {
     const cloud = setUp(5);
     expect(await cloud.at(0)).to.equal(undefined);
