@@ -162,6 +162,9 @@ describe("a cloud's credential in a Secret", () => {
   it("is asked for by its keys if the Secret has none of them", () => {
     expect(withSecret("gemini", { file: account.file() }).messages).to.match(/"Authorization", or .*credentials.json/);
     expect(withSecret("azureopenai", { secret: "s" }).messages).to.match(/"Authorization", or .*clientSecret/);
+    expect(withSecret("bedrock", { credentials: "[default]" }).messages).to.match(
+      /^.*"Authorization", or .*secretKey$/,
+    );
   });
 
   it("is refused if an Entra key is missing, or the tenant would change the URL", () => {

@@ -108,6 +108,8 @@ function secretCredential(name: string, place: Place, context: ResolveContext): 
 
   switch (cloud.name) {
     case "AWS": {
+      if (secret && !["accessKey", "secretKey"].some(has))
+        return withoutKeys("an access key under accessKey and secretKey");
       const identity = resolveAwsKeys(name, field, context);
       return identity && fromCloud({ name: "AWS", service: cloud.service, region: cloud.region, identity });
     }
