@@ -50,7 +50,7 @@ describe("routing by model through Envoy", () => {
   const url = (path = "") => `http://127.0.0.1:${gateway.port}${path}`;
   const openAi = (path = "/v1") => new OpenAI({ baseURL: url(path), apiKey: "k", maxRetries: 0 });
   const anthropic = (path) => new Anthropic({ baseURL: url(path), apiKey: "k", maxRetries: 0 });
-  const gemini = () => new GoogleGenAI({ apiKey: "k", vertexai: false, httpOptions: { baseUrl: url() } });
+  const gemini = (path) => new GoogleGenAI({ apiKey: "k", vertexai: false, httpOptions: { baseUrl: url(path) } });
 
   before(async () => {
     echo = await started(startEchoServer());
@@ -230,7 +230,8 @@ describe("routing by model through Envoy", () => {
       const names = ["a", odd, ...many];
       for (const client of [openAi(), openAi("/llm"), openAi("/llm/v1"), anthropic(), anthropic("/llm")])
         expect(await idsOf(client.models.list())).to.eql(names);
-      expect(await idsOf(gemini().models.list())).to.eql(names.map((name) => `models/${name}`));
+      for (const client of [gemini(), gemini("/llm")])
+        expect(await idsOf(client.models.list())).to.eql(names.map((name) => `models/${name}`));
     });
 
     it("gives way to the user's own route for it, and to a client that names a model", async () => {

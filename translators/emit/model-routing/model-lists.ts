@@ -68,11 +68,14 @@ function exactValue({ headerMatchSpecifier: specifier, invertMatch }: HeaderMatc
   return pattern?.case === "exact" ? [pattern.value] : [];
 }
 
-/** OpenAI's SDKs add `/models` to their base URL, and Anthropic's add `/v1/models`. */
+/** OpenAI's SDKs add `/models` to their base URL, Anthropic's add `/v1/models`, and Google's `/v1beta/models`. */
 function listPaths({ pathSpecifier: { value } }: RouteMatch): string[] {
   if (typeof value !== "string") return ["/v1/models"];
-  const base = value.replace(/\/$/, "").replace(CALL, "");
-  return VERSION.test(base) ? [`${base}/models`] : [`${base}/v1/models`, `${base}/models`];
+  const path = value.replace(/\/$/, "");
+  const base = path.replace(CALL, "");
+  if (VERSION.test(base)) return [`${base}/models`];
+  // A route for one call takes no request under `/v1beta`.
+  return [`${base}/v1/models`, `${base}/models`, ...(base === path ? [`${base}/v1beta/models`] : [])];
 }
 
 function prefixOf(match: RouteMatch | undefined): string[] {
