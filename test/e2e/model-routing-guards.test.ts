@@ -136,6 +136,7 @@ describe("the guards of routes that match on the model", () => {
       ["a field with two names", /one plain name/, part('name="x"; name="model"'), FORM_TYPE],
       ["a field with an extended name", /one plain name/, part("name=x; name*=utf-8''model"), FORM_TYPE],
       ["a field with an escaped name", /one plain name/, part('name="mod\\el"'), FORM_TYPE],
+      ["a name in a file name", /file name/, part('filename="; name=model; "; name=x'), FORM_TYPE],
       ["a folded header", /folded/, part('\r\n name="model"'), FORM_TYPE],
       [
         "an encoded field",

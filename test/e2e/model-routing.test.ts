@@ -208,6 +208,7 @@ describe("routing by model through Envoy", () => {
     const third = await failure(gemini().models.generateContent({ model: "other", contents: "Hi" }));
     expect(JSON.parse(third.message).error).to.include({ code: 404, status: "NOT_FOUND" });
     expect((await ask()).json().error.message).to.contain("names no model");
+    expect((await failure(openAi().files.list())).message).to.contain("has no route for this request");
   });
 
   describe("the list of models", () => {

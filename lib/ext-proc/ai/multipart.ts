@@ -74,7 +74,8 @@ function readPart(part: Buffer): FormPart {
   const hasOneName = more.length === 0 && head.match(NAME_PARAMETER)?.length === 1;
   const [, quoted, plain] = (hasOneName && FIELD_NAME.exec(disposition)) || [];
   const name = quoted ?? plain;
-  if (name === undefined) throw malformed("a part does not have exactly one plain name");
+  if (name === undefined)
+    throw malformed('a part does not have exactly one plain name, or its file name holds "name=" or "name*"');
   return { name: percentDecode(name).trim(), head, value: part.subarray(end + 4) };
 }
 

@@ -134,9 +134,7 @@ export class ModelExchange implements Exchange {
     if (named === undefined && this.#claimed.length > 1)
       throw new Rejection("invalid_body", "The request has X-Gateway-Model-Name more than once. Send it once.");
     const model = named ?? this.#claimed[0];
-    const message = model
-      ? `The model ${JSON.stringify(model)} does not exist, or is not served at this path.`
-      : 'The request names no model. Set "model" to one that the gateway lists.';
+    const message = notFound(model, head);
     const body = this.#format.errorBody({ status: 404, code: "model_not_found", message });
     return withAnswer(named, { status: 404, body }, sizes);
   }
@@ -145,6 +143,13 @@ export class ModelExchange implements Exchange {
   #shareFor(bytes: number): number {
     return Math.min(bytes, Math.ceil(this.budget.limit / 2));
   }
+}
+
+function notFound(model: string | undefined, { isCall }: RequestHead): string {
+  if (model) return `The model ${JSON.stringify(model)} does not exist, or is not served at this path.`;
+  return isCall
+    ? 'The request names no model. Set "model" to one that the gateway lists.'
+    : "The gateway has no route for this request. It serves the list of models, and calls that name a model.";
 }
 
 /** Sets the header, if the request names a model, and leaves the answer that a route sends if no other takes it. */
