@@ -16,6 +16,7 @@ import { startEnvoy } from "../support/envoy.js";
 import { eventually } from "../support/eventually.js";
 import { startExtensionServices } from "../support/extension-services.js";
 import { startGateway } from "../support/gateway.js";
+import { bearer, issuer } from "../support/guards.js";
 import { freePort, listen, send } from "../support/http.js";
 import { gatewayExtension, trafficPolicy } from "../support/kgateway-policies.js";
 import { FORM_TYPE, form, MODEL_HEADER, modelRoute, pathRoute } from "../support/model-routes.js";
@@ -205,6 +206,29 @@ describe("the guards of routes that match on the model", () => {
     const headers = { origin: "https://a.example", "access-control-request-method": "GET" };
     const preflights = ["/v1/models", "/v1/x"].map((path) => gateway.send({ method: "OPTIONS", path, headers }));
     expect(await statuses(...preflights)).to.eql([200, 200]);
+  });
+
+  it("routes by a model together with a claim, which the Gateway's guard finds later", async () => {
+    const idp = issuer("idp");
+    const providers = [idp.provider({ claimsToHeaders: [{ name: "sub", header: "x-user" }] })];
+    const own = modelRoute("own", web, {
+      match: { path: { value: "/own" }, headers: [{ name: "X-User", value: "ada" }] },
+    });
+    const askOwn = (model, headers) => ask({ model }, { [MODEL_HEADER]: "own", ...headers }, "/own");
+
+    await serve(
+      own,
+      gatewayExtension("idp", { jwt: { providers } }),
+      onGateway({ jwtAuth: { extensionRef: { name: "idp" } } }),
+    );
+    const [ada, bob] = ["ada", "bob"].map((sub) => bearer(idp.token({ sub })));
+    const tries = [
+      askOwn("own", ada),
+      askOwn("other", ada),
+      askOwn("own", { ...bob, "x-user": "ada" }),
+      askOwn("own", {}),
+    ];
+    expect(await statuses(...tries)).to.eql([200, 404, 404, 401]);
   });
 
   it("runs the final route's policies once, and no other route's", async () => {

@@ -3,6 +3,7 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import type { Any } from "@bufbuild/protobuf/wkt";
 import {
+  type HeaderMatcher,
   type Route,
   type RouteMatch,
   RouteMatchSchema,
@@ -14,6 +15,7 @@ import { answerRoute, forwardNowhere, withReplyHeaders } from "./answers.js";
 import { corsOf, preflightRoute, withCors } from "./cors.js";
 import { EVERY_REQUEST, isModelRoute, isOnModel, type ModelRoute, narrowed, wasRead } from "./matches.js";
 import { modelLists } from "./model-lists.js";
+import { readSlot } from "./read-slot.js";
 import { READER_FILTER, readerConfig } from "./reader-filter.js";
 import { limitRoutes, upgradesOf } from "./route-limits.js";
 import { MODEL_NAMESPACE, REFUSAL_STATUSES } from "./wire.js";
@@ -56,11 +58,13 @@ export function routeByModel(routes: Route[], options: RouteByModelOptions): Rou
   const upgrades = [...new Set(routes.slice(first).flatMap(upgradesOf))];
   const notIdle = filters.flatMap(({ idle, filter: { name } }) => (idle || name === FORWARD_PROXY_FILTER ? [] : name));
   const around = { upgrades, inherited, firstRouteFilters: new Set(notIdle) };
+  const policies = Object.values({ ...inherited, ...answersUnder.typedPerFilterConfig });
+  const setByGuards = policies.flatMap((config) => readSlot(config).discardedHeaders);
   const seen = new Set<string>();
   const isNew = (key: string) => !seen.has(key) && Boolean(seen.add(key));
 
   function before(route: ModelRoute): Route[] {
-    const { match, key } = withoutModel(route);
+    const { match, key } = entryMatch(route, setByGuards);
     const cors = corsOf(route);
     return [
       ...(cors && isNew(`${key} ${textOf(cors[1].value)}`) ? [preflightRoute(match, cors)] : []),
@@ -84,16 +88,28 @@ export function routeByModel(routes: Route[], options: RouteByModelOptions): Rou
   ];
 }
 
-const widened = new WeakMap<RouteMatch, { match: RouteMatch; key: string }>();
+interface KeyedMatch {
+  match: RouteMatch;
+  /** Equal matches have the same key. */
+  key: string;
+}
 
-/** A route's match without its conditions on the model. Equal matches have the same key. */
-function withoutModel({ match: given }: ModelRoute): { match: RouteMatch; key: string } {
-  const known = widened.get(given);
-  if (known) return known;
-  const match = { ...given, headers: given.headers.filter((header) => !isOnModel(header)) };
-  const result = { match, key: textOf(toBinary(RouteMatchSchema, match)) };
-  widened.set(given, result);
-  return result;
+const withoutModel = new WeakMap<RouteMatch, KeyedMatch>();
+
+/**
+ * A route's match without its conditions on what is not yet known when a request arrives: the model, and the headers
+ * that the Gateway's guards set, such as a token's claims. The model is read before those guards run, or never.
+ */
+function entryMatch({ match }: ModelRoute, setByGuards: readonly string[]): KeyedMatch {
+  const isSetLater = ({ name }: HeaderMatcher) => setByGuards.includes(name.toLowerCase());
+  const known = withoutModel.get(match) ?? withoutHeaders(match, isOnModel);
+  withoutModel.set(match, known);
+  return known.match.headers.some(isSetLater) ? withoutHeaders(known.match, isSetLater) : known;
+}
+
+function withoutHeaders(given: RouteMatch, isLeftOut: (header: HeaderMatcher) => boolean): KeyedMatch {
+  const match = { ...given, headers: given.headers.filter((header) => !isLeftOut(header)) };
+  return { match, key: textOf(toBinary(RouteMatchSchema, match)) };
 }
 
 function textOf(bytes: Uint8Array): string {

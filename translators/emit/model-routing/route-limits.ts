@@ -1,21 +1,17 @@
 // Some of what a route asks of Envoy holds only if it is a request's first route. For a request that reaches it after
 // the model is read, a route just before it makes the same refusal.
 import { create } from "@bufbuild/protobuf";
-import { type Any, anyUnpack } from "@bufbuild/protobuf/wkt";
+import type { Any } from "@bufbuild/protobuf/wkt";
 import {
   type Route,
   type RouteMatch,
   RouteSchema,
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
-import { BufferSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/buffer/v3/buffer_pb.js";
-import {
-  CompositePerRouteSchema,
-  ExecuteFilterActionSchema,
-} from "../../../schemas/generated/proto/envoy/extensions/filters/http/composite/v3/composite_pb.js";
 import { filterConfigsOf } from "../apply-backends.js";
 import { applyEffect } from "../apply-policies.js";
 import { type Answer, answerRoute } from "./answers.js";
 import { exactly, headerPresence, headerValue, isLargerThan, narrowed, wasRead } from "./matches.js";
+import { readSlot } from "./read-slot.js";
 
 /** What is known of the virtual host and its listener. */
 export interface Surroundings {
@@ -86,22 +82,4 @@ function filterRefusal(route: Route, match: RouteMatch, { firstRouteFilters }: S
     message:
       "This backend needs a filter that cannot run once the model is read. Its plugin must make the filter idle.",
   };
-}
-
-const slots = new WeakMap<Any, { maxBytes: number; decompresses: boolean }>();
-
-/** What the filters that a config runs in a slot do to a request's body. Any other config does nothing. */
-function readSlot(config: Any) {
-  const known = slots.get(config);
-  if (known) return known;
-  const onMatch = anyUnpack(config, CompositePerRouteSchema)?.matcher?.onNoMatch?.onMatch;
-  const action = onMatch?.case === "action" ? onMatch.value.typedConfig : undefined;
-  const chain = action && anyUnpack(action, ExecuteFilterActionSchema)?.filterChain;
-  const filters = chain?.typedConfig.flatMap(({ typedConfig }) => typedConfig ?? []) ?? [];
-  const slot = {
-    maxBytes: Math.min(...filters.flatMap((filter) => anyUnpack(filter, BufferSchema)?.maxRequestBytes ?? [])),
-    decompresses: filters.some(({ typeUrl }) => typeUrl.endsWith(".Decompressor")),
-  };
-  slots.set(config, slot);
-  return slot;
 }
