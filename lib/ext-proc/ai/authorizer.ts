@@ -1,8 +1,8 @@
 import {
   BEARER,
   bareToken,
-  type CredentialScheme,
   cloudCredentialOf,
+  type HeaderScheme,
 } from "../../../translators/plugins/backend/ai/providers/credential-schemes.js";
 import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { CREDENTIAL_HEADERS, providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
@@ -10,18 +10,11 @@ import type { CloudCredential, ProviderSettings } from "../../../translators/sdk
 import type { Logger } from "../../runtime/logger.js";
 import { type ClientRequest, splitPath } from "./client-request.js";
 import { type CloudOptions, createCloudCredentials } from "./credentials/cloud-credentials.js";
-import type { Authorization, Credential, FinishedRequest } from "./credentials/credential.js";
-import { header } from "./credentials/header.js";
+import type { Authorizer } from "./credentials/credential.js";
+import { tokenInHeader } from "./credentials/header.js";
 import { PAUSE_MS } from "./credentials/renewal.js";
 import { sign } from "./credentials/signature-v4.js";
 import { Rejection } from "./rejection.js";
-
-const CREDENTIALS: Record<CredentialScheme["kind"], Credential> = { header };
-
-/** A credential, with the token and the scheme of one attempt. */
-export interface Authorizer extends Pick<Credential, "needsBody"> {
-  authorize(request: FinishedRequest): Authorization | Promise<Authorization>;
-}
 
 /** The credentials of all members. */
 export interface Authorizers {
@@ -58,17 +51,15 @@ export function createAuthorizers(options: CloudOptions & { logger?: Logger } = 
 }
 
 /** Chooses the scheme by the token's kind, else by the call, else by the provider. */
-function schemeFor({ api }: ProviderSettings, endpoint: Endpoint, token: string): CredentialScheme {
+function schemeFor({ api }: ProviderSettings, endpoint: Endpoint, token: string): HeaderScheme {
   const provider = providerOf(api);
   const kind = provider.tokenKinds?.find(({ pattern }) => pattern.test(token));
   return kind?.credential ?? endpoint.credential ?? provider.credential;
 }
 
 /** `authHeaderOverride` changes the scheme's header. */
-function authorizerFor(member: ProviderSettings, usual: CredentialScheme, token: string): Authorizer {
-  const scheme = { ...usual, ...member.credentialHeader };
-  const credential = CREDENTIALS[scheme.kind];
-  return { needsBody: credential.needsBody, authorize: (request) => credential.authorize(request, token, scheme) };
+function authorizerFor(member: ProviderSettings, usual: HeaderScheme, token: string): Authorizer {
+  return tokenInHeader(token, { ...usual, ...member.credentialHeader });
 }
 
 /** The token to send to a member, if any. Throws a Rejection if it is the client's to give, and there is none. */

@@ -1,11 +1,9 @@
-import type { CredentialScheme } from "../../../../translators/plugins/backend/ai/providers/credential-schemes.js";
-
-/** One way to authorize a request to a provider. `Scheme` holds the settings that a provider gives it. */
-export interface Credential<Scheme extends CredentialScheme = CredentialScheme> {
+/** A credential, ready to authorize one attempt. */
+export interface Authorizer {
   /** Whether `authorize` must see the body, which the processor otherwise takes only to read or change it. */
   needsBody: boolean;
-  /** The headers to add to the request, or to replace in it. It may throw a Rejection. */
-  authorize(request: FinishedRequest, token: string, scheme: Scheme): Authorization | Promise<Authorization>;
+  /** The headers to add to the request, or to replace in it. */
+  authorize(request: FinishedRequest): Authorization | Promise<Authorization>;
 }
 
 /** A request as the provider will get it, but for its authorization. */

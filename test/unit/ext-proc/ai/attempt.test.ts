@@ -4,13 +4,12 @@ import fc from "fast-check";
 import { planAttempt } from "../../../../lib/ext-proc/ai/attempt.js";
 import { createAuthorizers } from "../../../../lib/ext-proc/ai/authorizer.js";
 import { readClientRequest } from "../../../../lib/ext-proc/ai/client-request.js";
-import { header } from "../../../../lib/ext-proc/ai/credentials/header.js";
 import { Rejection } from "../../../../lib/ext-proc/ai/rejection.js";
 import { decodeBody } from "../../../../lib/ext-proc/ai/request-body.js";
 import { CREDENTIALS_NAMESPACE } from "../../../../translators/plugins/backend/ai/wire.js";
 import { translate } from "../../../../translators/translate.js";
 import { aiBackend, inline, member, PASSTHROUGH, PROVIDER_KINDS } from "../../../support/ai-backends.js";
-import { awsAuth, flatBackend } from "../../../support/clouds.js";
+import { awsAuth, bedrockSigner, flatBackend } from "../../../support/clouds.js";
 import { secret } from "../../../support/objects.js";
 
 const KEY = { accessKeyId: "AKIAEXAMPLE", secretAccessKey: "example" };
@@ -220,23 +219,15 @@ describe("an attempt at a provider", () => {
     expect(error.message).to.include('"later"; upgrade the processor');
   });
 
-  describe("whose credential signs the request, and takes its time", () => {
-    const usual = { ...header };
-    const authorize = async ({ method, path, headers, body }, token) => ({
-      signature: [token, method, headers[":authority"], path, headers["content-length"], body].join(" "),
+  for (const [what, fields, isChanged] of [
+    ["the body that it has changed", { guardrail: { identifier: "g", version: "1" } }, true],
+    ["a body that would otherwise pass unseen", {}, false],
+  ]) {
+    it(`signs ${what}, as the provider gets it`, async () => {
+      const { headers, body } = await attempt(bedrockSettings(fields), "POST /model/m/converse", { body: "{}" });
+      expect(body !== undefined).to.equal(isChanged);
+      const received = { method: "POST", url: headers[":path"], headers: { ...headers, host: headers[":authority"] } };
+      expect(await bedrockSigner({ ...received, body: body ?? "{}" }, [KEY])).to.equal("AKIAEXAMPLE us-east-1");
     });
-    before(() => Object.assign(header, { needsBody: true, authorize }));
-    after(() => Object.assign(header, usual));
-
-    it("shows it the request as the provider gets it", async () => {
-      const { headers } = await attempt(settings("openai", { model: "m" }), "POST /");
-      expect(headers.signature).to.equal('token POST api.openai.com /v1/chat/completions 13 {"model":"m"}');
-    });
-
-    it("takes a body for it that would otherwise pass unseen", async () => {
-      const { headers, body } = await attempt(settings("openai"), "POST /");
-      expect(headers.signature).to.equal('token POST api.openai.com /v1/chat/completions 18 {"model":"client"}');
-      expect(body).to.equal(undefined);
-    });
-  });
+  }
 });

@@ -1,14 +1,7 @@
 import type { CloudCredential, CredentialHeader, ProviderApi, TokenSettings } from "../../../../sdk/index.js";
 
-/**
- * Names by its `kind` the credential that authorizes a request, and holds that credential's settings. The credentials
- * themselves are in lib/ext-proc/ai/credentials, as they may need a clock or the network.
- */
-export type CredentialScheme = HeaderScheme;
-
 /** The token goes in one header, after a prefix. */
 export interface HeaderScheme extends CredentialHeader {
-  kind: "header";
   /** An entry that another header, a list of features, must have for the token to be accepted. */
   feature?: { header: string; entry: string };
 }
@@ -16,7 +9,7 @@ export interface HeaderScheme extends CredentialHeader {
 /** A kind of token that a provider takes in another way than its usual one. */
 export interface TokenKind {
   pattern: RegExp;
-  credential: CredentialScheme;
+  credential: HeaderScheme;
 }
 
 /** How a provider takes an identity of its cloud in place of a fixed token. */
@@ -68,7 +61,7 @@ export function cloudCredentialOf(token: TokenSettings | undefined): CloudCreden
 }
 
 export function inHeader(name: string, prefix = ""): HeaderScheme {
-  return { kind: "header", name, prefix };
+  return { name, prefix };
 }
 
 /** The token alone, from a header's value or a Secret that may hold `Bearer TOKEN` and a final line break. */

@@ -1,6 +1,6 @@
 import type { AnyBackend, Backend } from "../../../../../schemas/kinds.js";
 import type { FormatName, ProviderApi } from "../../../../sdk/index.js";
-import type { CredentialScheme, TokenKind } from "./credential-schemes.js";
+import type { HeaderScheme, TokenKind } from "./credential-schemes.js";
 
 export type AiSpec = NonNullable<NonNullable<Backend["spec"]>["ai"]>;
 
@@ -43,7 +43,7 @@ export interface Provider<Name extends ProviderName = ProviderName, Api extends 
   /** The format of `nativeChat`. */
   format: FormatName;
   /** How a token is presented, unless its kind or the call needs another way. */
-  credential: CredentialScheme;
+  credential: HeaderScheme;
   /** The first that matches counts. */
   tokenKinds?: readonly TokenKind[];
 
@@ -79,7 +79,7 @@ export interface Endpoint {
   /** Top-level members that the body must have, whatever the client wrote for them. */
   bodyFields?: Record<string, object>;
   /** The scheme that this call takes in place of the provider's usual one. */
-  credential?: CredentialScheme;
+  credential?: HeaderScheme;
 }
 
 /** Encodes one segment of a path. A model's version may follow an `@`, which a path may hold as it is. */
