@@ -48,7 +48,7 @@ export async function connectToStore(
     family: 0,
     lazyConnect: true,
     // The client's own reconnection would send commands again, and goes on in database 0 if it cannot select ours.
-    retryStrategy: null,
+    retryStrategy: () => null,
     enableOfflineQueue: false,
     disconnectTimeout: 0,
     scripts: { reserve: { lua: RESERVE }, settle: { lua: SETTLE } },
