@@ -3,6 +3,7 @@ export type { ProcessorSettings } from "../../translators/sdk/processor-settings
 export type { Logger } from "../runtime/logger.js";
 export type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
 export type { TokenEndpoints } from "./ai/credentials/cloud-identities.js";
+export type { BudgetOptions } from "./budgets/budgets.js";
 export type { MetricNames } from "./picker/metrics-page.js";
 export { type AffinityOptions, createAffinityScheduler } from "./picker/schedulers/affinity.js";
 export { createFilterTreeScheduler, type FilterTreeOptions } from "./picker/schedulers/filter-tree.js";

@@ -45,7 +45,7 @@ export interface Processor {
    * you stop the server: Envoy fails a request whose stream is cut, however far its reply has come.
    */
   drain(): void;
-  /** Drains, and stops all background work. */
+  /** Drains, and stops all background work. The last charges still go to a `budgetStore`, unless you end the process. */
   close(): void;
 }
 
@@ -91,6 +91,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
     update(settings) {
       if (state === "closed") return;
       for (const service of services) service.update?.(settings);
+      budgets.update(settings.budgetPolicies ?? []);
       if (state === "new") state = "ready";
     },
     get ready() {

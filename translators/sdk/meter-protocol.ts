@@ -66,7 +66,7 @@ export const Attribute = {
 
 /** One token budget, as a route's config states it to the processor. */
 export interface BudgetClaim {
-  /** Names the policy, its target and the budget, and stays the same from one translation to the next. */
+  /** `NAMESPACE/POLICY:TARGET:WINDOW`. It names stored counters, and so stays the same in every release. */
   id: string;
   tokens: number;
   windowMs: number;

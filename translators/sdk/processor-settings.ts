@@ -6,6 +6,8 @@ export interface ProcessorSettings {
   providers: ProviderSettings[];
   /** The pools that our picker serves, in order of id. */
   pools: PoolSettings[];
+  /** The policies whose token budgets are in force, each as `NAMESPACE/NAME`, in order. Absent if there is none. */
+  budgetPolicies?: string[];
 }
 
 /** What the picker knows of one pool, whatever its kind. */

@@ -1,7 +1,9 @@
 /** One budget, for one consumer or for all. */
 export interface Account {
+  /** `NAMESPACE/NAME`. */
+  policy: string;
   key: string;
-  /** The account of the same budget that requests with no consumer share. */
+  /** The account of the same budget for the consumers that find no room for one of their own. */
   sharedKey: string;
   tokens: number;
   windowMs: number;
@@ -38,6 +40,8 @@ export type Reservation =
 export interface Ledger {
   /** Never rejects. The estimate is a whole number above 0. */
   reserve(accounts: Account[], estimate: number): Promise<Reservation> | Reservation;
+  /** Takes the policies in force. A ledger does no background work before the first call. */
+  update(policies: ReadonlySet<string>): void;
   close(): Promise<void> | void;
 }
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Counter, Gauge, type Registry } from "prom-client";
 import { messageOf } from "../../runtime/errors.js";
 import type { Logger } from "../../runtime/logger.js";
+import type { StoreMetrics } from "./budget-metrics.js";
 import type { Account, Ledger, Reservation } from "./ledger.js";
 import { type Change, Outbox } from "./outbox.js";
 import { connectToStore, type StoreAddress, type StoreConnection, within } from "./store-connection.js";
@@ -15,11 +15,10 @@ export interface SharedLedgerOptions {
   /** For the charges that wait out an outage. */
   maxAccounts: number;
   logger: Logger;
-  registry: Registry;
-  failures: Counter;
+  metrics: StoreMetrics;
 }
 
-/** Raise the version when a key or its content changes. docs/budgets.md describes them. */
+/** docs/budgets.md describes these keys. A change to one needs a new version, and must still read those of this one. */
 const PREFIX = "envoy-backends:v1";
 const RECONNECT_MS = 500;
 /** The store serves nobody else while it applies a batch. */
@@ -45,30 +44,21 @@ export class SharedLedger implements Ledger {
   /** Called when the next batch has been sent or confirmed, or the store has failed. */
   readonly #waiting: (() => void)[] = [];
   readonly #closing = new AbortController();
-  readonly #renewals: NodeJS.Timeout;
-  readonly #finished: Promise<void>;
-  readonly #up: Gauge;
-  readonly #lost: Counter;
+  #renewals?: NodeJS.Timeout;
+  #finished?: Promise<void>;
 
   constructor(private readonly options: SharedLedgerOptions) {
-    const registers = [options.registry];
-    this.#up = new Gauge({
-      name: "envoy_backends_budget_store_up",
-      help: "Whether the shared store of token budgets answers.",
-      registers,
-    });
-    this.#lost = new Counter({
-      name: "envoy_backends_budget_lost_tokens_total",
-      help: "Tokens that a budget was not charged, since too many charges were waiting for the store.",
-      registers,
-    });
     this.#outbox = new Outbox(options.maxAccounts);
-    this.#renewals = setInterval(() => this.#renew(), options.leaseMs / 3).unref();
-    this.#finished = this.#stayConnected();
+  }
+
+  update(): void {
+    this.#renewals ??= setInterval(() => this.#renew(), this.options.leaseMs / 3).unref();
+    this.#finished ??= this.#stayConnected();
   }
 
   async reserve(accounts: Account[], estimate: number): Promise<Reservation> {
-    const { timeoutMs, leaseMs, failures } = this.options;
+    const { timeoutMs, leaseMs } = this.options;
+    const { failures } = this.options.metrics;
     const isStarting = !this.#store && !this.#isDown;
     // A client's next request must see the charge for its last one, so that goes first.
     if (isStarting || (this.#store && accounts.some((account) => this.#outbox.has(account)))) {
@@ -94,18 +84,18 @@ export class SharedLedger implements Ledger {
   }
 
   /** Sends what is left in the outbox, if the store is up. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
     clearInterval(this.#renewals);
     this.#closing.abort();
     this.#wake();
-    return this.#finished;
+    await this.#finished;
   }
 
   #settle(accounts: Account[], tokens: number, request?: string): void {
     if (request) this.#running.delete(request);
     for (const account of accounts) {
       if (request) this.#outbox.release(account, request);
-      if (tokens > 0 && !this.#outbox.charge(account, tokens)) this.#lost.inc(tokens);
+      if (tokens > 0 && !this.#outbox.charge(account, tokens)) this.options.metrics.lostTokens.inc(tokens);
     }
     this.#wake();
   }
@@ -168,17 +158,17 @@ export class SharedLedger implements Ledger {
     if (this.#isDown) this.options.logger.info({}, "the budget store is back");
     this.#store = store;
     this.#isDown = false;
-    this.#up.set(1);
+    this.options.metrics.up.set(1);
     this.#proceed();
   }
 
   #markDown(error: unknown): void {
-    const { logger, failures } = this.options;
+    const { logger, metrics } = this.options;
     if (!this.#isDown) logger.error({ reason: messageOf(error) }, "the budget store is down, so budgets go unchecked");
     this.#store = undefined;
     this.#isDown = true;
-    this.#up.set(0);
-    failures.inc();
+    metrics.up.set(0);
+    metrics.failures.inc();
     this.#proceed();
   }
 

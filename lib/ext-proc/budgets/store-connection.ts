@@ -17,15 +17,16 @@ const CONNECT_TIMEOUT_MS = 3000;
 export function parseStoreUrl(text: string, password?: string): StoreAddress {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   const db = url && /^\/?(\d{0,5})$/.exec(url.pathname)?.[1];
-  const [username, written] = [url?.username, url?.password].map(percentDecode);
+  const username = percentDecode(url?.username);
   const isSound = url?.hostname && /^rediss?:$/.test(url.protocol) && !url.search && !url.hash;
-  if (!isSound || db === undefined || username === undefined || written === undefined) {
-    const form = "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS";
-    throw new RangeError(`the budget store's URL cannot be read; write ${form}, and percent-encode the password`);
+  if (!isSound || db === undefined || username === undefined || url.password) {
+    const form = "redis://[USER@]HOST[:PORT][/DATABASE], or rediss:// for TLS";
+    throw new RangeError(`the budget store's URL cannot be used; write ${form}, and give the password apart`);
   }
+  if (username && !password) throw new RangeError("the budget store's URL names a user; give that user's password too");
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const tls = url.protocol === "rediss:" ? { servername: isIP(host) ? undefined : host } : undefined;
-  return { host, port: Number(url.port || 6379), db: Number(db), username, password: written || password, tls };
+  return { host, port: Number(url.port || 6379), db: Number(db), username, password, tls };
 }
 
 function percentDecode(text = ""): string | undefined {

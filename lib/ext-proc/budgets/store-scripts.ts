@@ -1,6 +1,7 @@
 // The rules of `Ledger`, as scripts that the store runs whole. Each account has three keys, in this order: a count of
 // what is spent, which expires with its window; a hash of reservations by request; and a sorted set of when each of
 // those lapses, by the store's clock.
+import { MAX_TOKENS } from "./ledger.js";
 
 const PRELUDE = `
 local time = redis.call('TIME')
@@ -70,7 +71,7 @@ redis.call('SET', latest, batch, 'EX', 7 * 86400)
 for i, change in ipairs(cjson.decode(ARGV[3])) do
   local count, reserved, leases = unpack(KEYS, 3 * i - 2, 3 * i)
   if change.tokens then
-    redis.call('INCRBY', count, change.tokens)
+    if redis.call('INCRBY', count, change.tokens) > ${MAX_TOKENS} then redis.call('SET', count, '${MAX_TOKENS}', 'KEEPTTL') end
     if redis.call('PTTL', count) < 0 then redis.call('PEXPIRE', count, change.windowMs) end
   end
   for _, request in ipairs(change.ended) do release(reserved, leases, request) end

@@ -35,16 +35,21 @@ export function resolveBudgets({ metadata, spec }: LLMPolicy, context: ResolveCo
   for (const target of perConsumer < 0 ? [] : spec.targetRefs) {
     if (mayHaveConsumers(target, metadata.namespace, context)) continue;
     const cause = `no apiKeyAuth or jwtAuth names the consumers of the ${target.kind} "${target.name}"`;
-    const message = `${cause}, so all its clients share one budget; add such a TrafficPolicy, or write per: Target`;
-    context.warn(Code.IgnoredField, `spec.tokenBudgets[${perConsumer}].per`, message);
+    const message = `${cause}; add a TrafficPolicy that does, or write per: Target`;
+    context.error(Code.ReferenceNotFound, `spec.tokenBudgets[${perConsumer}].per`, message);
   }
   return budgets;
 }
 
-/** True wherever a guard could be out of sight: in another namespace, or in a host's hands. */
+/**
+ * True wherever a guard could be out of sight: in another namespace, or in a host's hands. The processor refuses each
+ * request that comes without a consumer all the same.
+ */
 function mayHaveConsumers({ kind, name }: TargetRef, namespace: string, context: ResolveContext): boolean {
   if (context.options.ignorePolicies) return true;
-  const guards = context.list(Kinds.TrafficPolicy).filter(({ spec }) => spec?.apiKeyAuth || spec?.jwtAuth);
+  const guards = context
+    .list(Kinds.TrafficPolicy)
+    .filter(({ spec }) => [spec?.apiKeyAuth, spec?.jwtAuth].some((guard) => guard && !guard.disable));
   if (kind === Kinds.Gateway.kind) {
     const listeners = context.get(Kinds.Gateway, name)?.spec.listeners;
     const isClosed = listeners?.every(({ allowedRoutes }) => (allowedRoutes?.namespaces?.from ?? "Same") === "Same");

@@ -9,10 +9,12 @@ export const llmPolicyPlugin: PolicyPlugin<LLMPolicy, LlmPolicyModel> = {
   ...llmPolicyResolver,
   filters: meterFilters,
 
-  emit: ({ budgets }, options) =>
-    budgets
-      ? { clusters: [processorCluster(options)], trustedClusters: [processorCluster(options).name] }
-      : { clusters: [] },
+  emit({ budgets }, options) {
+    if (!budgets) return { clusters: [] };
+    const cluster = processorCluster(options);
+    const budgetPolicies = budgets.map(({ policy }) => policy);
+    return { clusters: [cluster], trustedClusters: [cluster.name], processor: { budgetPolicies } };
+  },
 
   applyToRoute({ budgets }, options) {
     if (!budgets) return {};
