@@ -210,8 +210,7 @@ export class MeterExchange implements Exchange {
       const estimate = account.operation === "count_tokens" ? 0 : account.estimatedInput + outputLimit;
       const admission = await this.context.budgets.admit({ claims, consumer: account.consumer?.id, estimate });
       if ("refusal" in admission) {
-        const { status, code, retryAfterSeconds } = admission.refusal;
-        const headers = retryAfterSeconds === undefined ? undefined : { "retry-after": String(retryAfterSeconds) };
+        const { status, code, headers } = admission.refusal;
         return refuse(
           this.#refused({ status, body: this.#format.errorBody(admission.refusal), headers, details: code }),
         );
