@@ -10,6 +10,7 @@ import {
 } from "../flags.js";
 import { parseCount } from "../pool-flags.js";
 import { addProcessorFlags } from "../processor-flags.js";
+import { addBudgetFlags } from "./budget-flags.js";
 import { addKubeFlags } from "./kube-flags.js";
 
 export function addServeCommand(program: Command): void {
@@ -27,6 +28,7 @@ export function addServeCommand(program: Command): void {
     .option("--socket-dir <path>", "where the sockets and Envoy's bootstrap go (default: a temporary folder)")
     .option("--admin-address <host:port>", "serve /healthz, /readyz and /metrics here")
     .addOption(logLevelOption());
+  addBudgetFlags(command);
   const fromFiles = "serve manifests/ --envoy --port 80=8080 --secret ml/openai:Authorization=OPENAI_API_KEY";
   addKubeFlags(addTranslationFlags(addProcessorFlags(addEnvoyLimitFlags(command))))
     .addHelpText("after", examples(fromFiles, "serve --kube --envoy --namespaces ml --port 80=8080"))

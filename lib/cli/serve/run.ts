@@ -18,11 +18,12 @@ import { type Extensions, loadExtensions } from "../extensions.js";
 import type { TranslationFlags } from "../flags.js";
 import { processorOptions } from "../processor-flags.js";
 import { translationOptions } from "../translation-options.js";
+import { type BudgetFlags, budgetOptions } from "./budget-flags.js";
 import { type FilesFlags, serveFiles } from "./from-files.js";
 import type { ClusterFlags } from "./from-kube.js";
 import type { ServeContext, Source } from "./source.js";
 
-export interface ServeFlags extends TranslationFlags, FilesFlags, ClusterFlags, EnvoyLimits {
+export interface ServeFlags extends TranslationFlags, FilesFlags, ClusterFlags, BudgetFlags, EnvoyLimits {
   envoy?: boolean;
   drainSeconds: number;
   port?: string[];
@@ -75,7 +76,7 @@ async function start(
     socketDir,
     processorAddress,
     limits: flags,
-    processor: { registry, scheduler, tokenEndpoints, ...processorOptions(flags) },
+    processor: { registry, scheduler, tokenEndpoints, ...processorOptions(flags), ...budgetOptions(flags) },
   });
   started.push(plane);
   if (adminAddress) {
