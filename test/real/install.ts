@@ -1,9 +1,8 @@
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { condaInstaller } from "../support/api-server-binaries.js";
+import { fromCondaForge } from "../support/conda.js";
 import { toGguf } from "./gguf.js";
 
 const CACHE = fileURLToPath(new URL("../../.cache", import.meta.url));
@@ -13,22 +12,10 @@ const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 /** The path of `llama-server`: the one in LLAMA_SERVER, or conda-forge's, which takes about 1 GB of .cache. */
 export function llamaServerBinary() {
   if (process.env.LLAMA_SERVER) return existing("LLAMA_SERVER");
-  const prefix = join(CACHE, `llama.cpp-${BUILD}`);
-  const binary = join(prefix, "bin", "llama-server");
-  // conda writes this file once it has linked every package.
-  if (existsSync(binary) && existsSync(join(prefix, "conda-meta", "history"))) return binary;
   const cure = "Set LLAMA_SERVER to the path of llama.cpp's llama-server";
-  const installer = condaInstaller();
-  if (!installer) throw new Error(`These tests need llama.cpp. ${cure}, or install micromamba, mamba or conda.`);
-  console.error(`Installing llama.cpp ${BUILD} into .cache, from conda-forge with ${installer}`);
-  const args = ["create", "--yes", "--prefix", prefix, "--override-channels", "-c", "conda-forge"];
-  try {
-    execFileSync(installer, [...args, `llama.cpp=${BUILD}=cpu*`], { stdio: "pipe" });
-    return binary;
-  } catch (cause) {
-    rmSync(prefix, { recursive: true, force: true });
-    throw new Error(`${installer} could not install llama.cpp ${BUILD}. ${cure}.`, { cause });
-  }
+  const bin = fromCondaForge(`llama.cpp-${BUILD}`, [`llama.cpp=${BUILD}=cpu*`], `${cure}.`);
+  if (!bin) throw new Error(`These tests need llama.cpp. ${cure}, or install micromamba, mamba or conda.`);
+  return join(bin, "llama-server");
 }
 
 /** The path of a chat model: the one in LLAMA_MODEL, or a small one from Hugging Face, which takes 271 MB of .cache. */

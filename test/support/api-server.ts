@@ -6,6 +6,7 @@ import { Agent } from "node:https";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { apiServerBinaries, HOW_TO_GET_THEM } from "./api-server-binaries.js";
+import { needPrograms } from "./conda.js";
 import { eventually } from "./eventually.js";
 import { freePort, send } from "./http.js";
 import { temporaryFolder } from "./temporary-folder.js";
@@ -13,13 +14,7 @@ import { temporaryFolder } from "./temporary-folder.js";
 const START_TIMEOUT_MS = 120_000;
 
 /** Call this first in `before`, with mocha's `this`. Without the programs it skips the suite, or fails under CI=true. */
-export function needApiServer(context) {
-  context.timeout(10 * 60_000);
-  if (apiServerBinaries()) return;
-  if (process.env.CI === "true") throw new Error(HOW_TO_GET_THEM);
-  console.error(`Skipped. ${HOW_TO_GET_THEM}`);
-  context.skip();
-}
+export const needApiServer = (context) => needPrograms(context, apiServerBinaries, HOW_TO_GET_THEM);
 
 /** Starts etcd and kube-apiserver on loopback, with RBAC. There is no controller manager and no kubelet. */
 export async function startApiServer({ args = [] } = {}) {
