@@ -3,7 +3,7 @@ import { backendRef, object } from "./objects.js";
 const KGATEWAY = "gateway.kgateway.dev";
 
 /** A target is an object, or an object and the name of a section of it. */
-function targetRefs(targets) {
+export function targetRefs(targets) {
   const refs = targets.map((target) => {
     const [one, sectionName] = [target].flat();
     const { group, kind, name } = backendRef(one);
