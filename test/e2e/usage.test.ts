@@ -35,7 +35,7 @@ const quotaPlugin = {
       id: spec.id ?? metadata.name,
       tokens: spec.tokens,
       windowMs: 3_600_000,
-      per: "Consumer",
+      per: spec.per ?? "Consumer",
       onStoreFailure: "Allow",
     },
   ],
@@ -95,8 +95,8 @@ describe("the account of an LLM request", () => {
       ...[tokens, quota("tokens", { tokens: 10 })],
       gatewayExtension("issuers", { jwt: { providers: [first.provider(), second.provider()] } }),
       trafficPolicy("tokens", [tokens], { jwtAuth: { extensionRef: { name: "issuers" } } }),
-      ...[capped, quota("capped", { tokens: 1e9 })],
-      ...[routeFor("static", plain), quota("static", { tokens: 1e9 })],
+      ...[capped, quota("capped", { tokens: 1e9, per: "Target" })],
+      ...[routeFor("static", plain), quota("static", { tokens: 1e9, per: "Target" })],
     ];
     gateway = await startGateway(objects, {
       translate: { requestLog: true, countTokens: true, plugins: [quotaPlugin], allowCidrs: ["127.0.0.0/8"] },
