@@ -29,6 +29,13 @@ const ABANDONED = Math.ceil(JSON.stringify(streamed).length / 4) + 2;
 const RED = '["apiKey:default/keys","red"]';
 const digest = (consumer) => createHash("sha256").update(consumer).digest("hex");
 
+/** A route changes a reply's headers before the meter sees them. */
+const DISGUISES = {
+  text: { name: "content-type", value: "text/plain" },
+  events: { name: "content-type", value: "text/event-stream" },
+  packed: { name: "content-encoding", value: "zstd" },
+};
+
 const keys = secret("keys", { red: "red-key", blue: "blue-key" });
 const keySources = ["authorization", "x-api-key", "x-goog-api-key"].map((header) => ({ header }));
 const guard = (name, targets) =>
@@ -73,6 +80,11 @@ describe("token budgets, through Envoy", () => {
       ...budgeted("spilling", spilling, { tokens: 1000 }),
       ...budgeted("daily", openai, { tokens: 1, window: "1d" }),
       ...budgeted("brief", openai, { tokens: 1, window: "1s" }),
+      ...Object.entries(DISGUISES).flatMap(([name, header]) => {
+        const own = routeFor(name, openai);
+        own.spec.rules[0].filters.push({ type: "ResponseHeaderModifier", responseHeaderModifier: { set: [header] } });
+        return [own, budgetPolicy(name, [own], { tokens: EACH, per: "Target" })];
+      }),
       ...budgeted("burst", openai, { tokens: 100 }),
       ...[small, large, guard("models", [small, large]), budgetPolicy("models", [small, large], { tokens: EACH })],
       ...[open, budgetPolicy("open", [open], { tokens: 1000 })],
@@ -220,6 +232,14 @@ describe("token budgets, through Envoy", () => {
     expect(hosted.requests).to.eql([]);
     await gateway.send({ path: `/tokens${CHAT}`, body: question, headers: bearer(login.token({ sub: "ada" })) });
     await charged("tokens", EACH, `3600s:${digest('["jwt:default:https://login.example","ada"]')}`);
+  });
+
+  it("charges a reply whose headers a route has changed", async () => {
+    for (const name of Object.keys(DISGUISES)) {
+      expect(await statusOf(`/${name}${CHAT}`, "red", { ...question, max_tokens: 500 }), name).to.equal(200);
+      const key = `envoy-backends:v1:budget:default/${name}:HTTPRoute/${name}:3600s:all:spent`;
+      await eventually(async () => expect(Number(await valkey.call("GET", key)), name).to.be.above(50));
+    }
   });
 
   it("holds every route to its Gateway's budget, whatever the route's own policies say", async () => {

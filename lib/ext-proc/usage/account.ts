@@ -39,6 +39,8 @@ export class Account {
   /** Whether the meter has let the request go on to its backend. */
   wasSent = false;
   charge?: (tokens: number) => void;
+  /** The most that its budgets expect the request to take. */
+  estimatedTotal = 0;
   readonly #startedAt = performance.now();
   readonly #route?: string;
   readonly #logs: boolean;
@@ -122,13 +124,21 @@ export class Account {
     if (this.#isClosed) return;
     this.#isClosed = true;
     const { request, charge } = this.summary(reply);
-    this.charge?.(request.inputTokens + request.outputTokens);
+    this.charge?.(this.#isUnread(reply) ? this.estimatedTotal : request.inputTokens + request.outputTokens);
     const { metrics, report } = this.context;
     const { backend, consumer, responseModel } = request;
     if (charge) metrics.countTokens({ backend, consumer, model: responseModel }, charge);
     if (charge && reply && !reply.reading.usage) metrics.countUnstated(backend);
     if (this.operation !== "count_tokens") metrics.observe(request);
     report(request, this.#logs);
+  }
+
+  /** A route can change a reply's Content-Type before the meter sees it, and must not get free tokens by that. */
+  #isUnread(reply: MeteredReply | undefined): boolean {
+    if (!(this.isSuccess && (this.operation ?? this.requestModel))) return false;
+    return (
+      !reply || (reply.hasEnded && reply.framing !== "document" && !reply.reading.usage && !reply.reading.textBytes)
+    );
   }
 
   /** Errors are free, and so are counts of tokens and the calls of a backend that have nothing to do with a model. */

@@ -207,7 +207,8 @@ export class MeterExchange implements Exchange {
   async #admit(phase: "requestHeaders" | "requestBody", account: Account, outputLimit: number, mutation: Mutation) {
     const claims = this.#claims;
     if (claims.length > 0) {
-      const estimate = account.operation === "count_tokens" ? 0 : account.estimatedInput + outputLimit;
+      account.estimatedTotal = account.estimatedInput + outputLimit;
+      const estimate = account.operation === "count_tokens" ? 0 : account.estimatedTotal;
       const admission = await this.context.budgets.admit({ claims, consumer: account.consumer?.id, estimate });
       if ("refusal" in admission) {
         const { status, code, headers } = admission.refusal;
