@@ -47,7 +47,7 @@ const turn = fc.oneof(
 const tool = fc.record({
   name: fc.constantFrom(...NAMES),
   description: among("", "Does it."),
-  schema: among(CITY_SCHEMA, OPEN_SCHEMA),
+  schema: among(CITY_SCHEMA, OPEN_SCHEMA, { ...OPEN_SCHEMA, anyOf: [{ required: ["at"] }] }),
 });
 
 export const conversations = fc
@@ -60,7 +60,7 @@ export const conversations = fc
     choice: among("auto", "none", "required", "named"),
     isSerial: fc.boolean(),
     effort: among("none", "low", "high"),
-    maxTokens: among(16, 2000, 20_000),
+    maxTokens: among(16, 2000, 20_000, 128_000),
     temperature: among(0, 1, 1.5),
     topP: among(0.5, 1),
     stop: among(["END"], ["\n\n", "END"]),

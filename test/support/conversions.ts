@@ -2,6 +2,7 @@
 import { convertReply, convertStream, isStream } from "../../lib/ext-proc/conversion/convert-reply.js";
 import { convertRequest, withoutForeignSignatures } from "../../lib/ext-proc/conversion/convert-request.js";
 import { printJson } from "../../lib/ext-proc/formats/neutral/json-text.js";
+import { cut } from "./neutral-model.js";
 import { anthropic } from "./servers/anthropic.js";
 import { bedrock } from "./servers/bedrock.js";
 import { gemini } from "./servers/gemini.js";
@@ -13,14 +14,16 @@ const servers = (format, api, kind, models, apiVersion?) =>
 
 /** Models of each format that differ in what they take. The first of each reasons, and shows it. */
 export const SERVERS = [
-  ...servers("OpenAIChat", openaiChat, "openai", ["qwen3", "gpt-5", "gpt-4o"]),
+  ...servers("OpenAIChat", openaiChat, "openai", ["qwen3", "gpt-5", "gpt-5.6", "gpt-4o"]),
   ...servers("AnthropicMessages", anthropic, "anthropic", ["claude-haiku-4-5", "claude-opus-4-8"], "2023-06-01"),
-  ...servers("AnthropicMessages", anthropic, "anthropic", ["claude-sonnet-4-6"], "2026-10-21"),
+  ...servers("AnthropicMessages", anthropic, "anthropic", ["claude-sonnet-4-6", "claude-opus-5-5"], "2026-10-21"),
   ...servers("Gemini", gemini, "vertexai", ["gemini-3-flash", "gemini-2.5-pro"], "v1"),
   ...servers("Gemini", gemini, "gemini", ["gemini-3-pro", "gemini-2.5-flash"], "v1beta"),
   ...servers("BedrockConverse", bedrock, "bedrock", [
     "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
     "global.anthropic.claude-opus-4-8",
+    "global.anthropic.claude-opus-5-5",
+    "amazon.nova-pro-v1:0",
     "meta.llama3-3-70b-instruct-v1:0",
   ]),
 ];
@@ -81,10 +84,4 @@ export function connectionThrough(client, server, { script = undefined, cut = (c
 }
 
 /** The same bytes, in chunks whose sizes repeat those given. */
-export function recut(chunks, sizes) {
-  const [bytes, pieces] = [Buffer.concat(chunks), []];
-  for (let start = 0; start < bytes.length; start += pieces.at(-1).length) {
-    pieces.push(bytes.subarray(start, start + sizes[pieces.length % sizes.length]));
-  }
-  return pieces;
-}
+export const recut = (chunks, sizes) => cut(Buffer.concat(chunks), sizes);

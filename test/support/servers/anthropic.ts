@@ -2,6 +2,8 @@ import {
   blocksOf,
   checkCacheMarks,
   checkSampling,
+  checkSystemMessages,
+  checkToolSchema,
   checkTurns,
   effort,
   resultsOf,
@@ -75,6 +77,7 @@ const assistantBlock = tagged("type", {
 });
 const message = tagged("role", {
   user: closed({ content: stringOr(list(userBlock, 1), notBlank) }),
+  system: closed({ content: stringOr(list(tagged("type", { text }), 1), notBlank) }),
   assistant: closed({ content: stringOr(list(assistantBlock, 1), notBlank) }),
 });
 const tool = closed(
@@ -122,13 +125,16 @@ export const anthropic = {
     refuseIf(forcesTool && names.length === 0, "tool_choice may only be specified while providing tools");
     refuseIf(choice?.name && !names.includes(choice.name), "tool_choice: Tool not found in provided tools");
     for (const { strict, input_schema } of tools) if (strict) checkClosedSchema(input_schema, "tools");
+    for (const { input_schema } of tools) checkToolSchema(input_schema);
     checkClosedSchema(output?.format?.schema, "output_config.format.schema");
     const sampling = { temperature, topP: top_p, topK: top_k, maxTokens: json.max_tokens };
     checkSampling(model, { ...sampling, thinking, effort: output?.effort, forcesTool });
 
-    const turns = merged(json.messages);
+    const sections = merged(json.messages);
+    checkSystemMessages(model, sections);
+    const turns = sections.filter(({ role }) => role !== "system");
     checkTurns(model, turns, { thinking, sign });
-    const blocks = turns.flatMap(({ content }) => content).flatMap((block) => [...blocksOf(block.content), block]);
+    const blocks = sections.flatMap(({ content }) => content).flatMap((block) => [...blocksOf(block.content), block]);
     refuseIf(
       blocks.some(({ is_error, content }) => is_error && !content?.length),
       "tool_result: content cannot be empty if `is_error` is true",

@@ -5,6 +5,7 @@ import { SignatureV4 } from "@smithy/signature-v4";
 import {
   checkCacheMarks,
   checkSampling,
+  checkToolSchema,
   checkTurns,
   toolChoice as claudesToolChoice,
   effort,
@@ -151,7 +152,7 @@ export const bedrock = {
 
     const turns = messages.map(({ role, content }) => ({ role, content: content.flatMap(asClaudes) }));
     if (model.includes("anthropic")) checkClaudesSettings(model, json);
-    else checkOtherModel(json);
+    else checkOtherModel(model, json);
     checkTurns(model, turns, { thinking: extra.thinking, sign });
     return { tools: names, results: resultsOf(turns), wantsJson: Boolean(schema), thinks: thinks(extra.thinking) };
   },
@@ -246,6 +247,9 @@ function checkClaudesSettings(
     extra.tool_choice && toolConfig?.toolChoice,
     "The additional field tool_choice/type conflicts with the existing field toolConfig.toolChoice.",
   );
+  for (const { toolSpec } of toolConfig?.tools ?? []) if (toolSpec) checkToolSchema(toolSpec.inputSchema.json);
+  // Nothing that AWS publishes says that this choice works, so the gateway must not rely on it.
+  refuseIf(extra.tool_choice?.type === "none", "tool_choice: none is not supported");
   refuseIf(extra.tool_choice && !toolConfig, "tool_choice may only be specified while providing tools");
   checkSampling(model, {
     maxTokens: 4096,
@@ -259,7 +263,9 @@ function checkClaudesSettings(
   });
 }
 
-function checkOtherModel({ additionalModelRequestFields: extra = {} }) {
+function checkOtherModel(model, { inferenceConfig, additionalModelRequestFields: extra = {} }) {
+  const limit = model.includes("nova") ? 10_000 : 8192;
+  refuseIf(inferenceConfig?.maxTokens > limit, `The maximum tokens you requested exceeds the model limit of ${limit}.`);
   for (const key of ["thinking", "top_k", "tool_choice"])
     refuseIf(key in extra, `Malformed input request: extraneous key [${key}] is not permitted`);
 }

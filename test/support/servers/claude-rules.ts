@@ -28,6 +28,11 @@ function versionOf(model) {
 
 export function checkSampling(model, { thinking, effort, maxTokens, temperature, topP, topK, forcesTool }) {
   const version = versionOf(model);
+  const limit = version < 4.5 && model.includes("opus") ? 32_000 : version < 4.6 ? 64_000 : 128_000;
+  refuseIf(
+    maxTokens > limit,
+    `max_tokens: ${maxTokens} > ${limit}, which is the maximum allowed number of output tokens`,
+  );
   const isTuned = (temperature ?? 1) !== 1 || topK !== undefined;
   refuseIf(
     version > 4.6 && (isTuned || topP < 0.99),
@@ -44,6 +49,25 @@ export function checkSampling(model, { thinking, effort, maxTokens, temperature,
   refuseIf(thinking.budget_tokens >= maxTokens, "`max_tokens` must be greater than `thinking.budget_tokens`.");
   refuseIf(isTuned || topP < 0.95, "`temperature` may only be set to 1 when thinking is enabled.");
   refuseIf(thinking.type === "enabled" && forcesTool, "Thinking may not be enabled when tool_choice forces tool use.");
+}
+
+export function checkToolSchema(schema) {
+  refuseIf(
+    schema.oneOf ?? schema.allOf ?? schema.anyOf,
+    "input_schema does not support oneOf, allOf, or anyOf at the top level",
+  );
+}
+
+/** Newer models take a system message after the user's, if the assistant's or nothing follows. */
+export function checkSystemMessages(model, turns) {
+  for (const [index, { role }] of turns.entries()) {
+    if (role !== "system") continue;
+    refuseIf(!(versionOf(model) >= 4.8) || /sonnet-5$/.test(model), "role 'system' is not supported on this model");
+    refuseIf(
+      turns[index - 1]?.role !== "user" || turns[index + 1]?.role === "user",
+      `messages.${index}: role 'system' must follow a 'user' message, and precede an 'assistant' message or end the array`,
+    );
+  }
 }
 
 /** `turns` alternate, and hold blocks as the Messages API writes them. */

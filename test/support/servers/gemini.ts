@@ -210,7 +210,7 @@ function checkContents(contents, { kind, model, sign }) {
       "Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn.",
     );
     refuseIf(
-      kind === "vertexai" && [...calls, ...results].some((each) => "id" in each),
+      kind === "vertexai" && !isGemini3(model) && [...calls, ...results].some((each) => "id" in each),
       'Invalid JSON payload received. Unknown name "id"',
     );
     for (const { text, thoughtSignature: signature, functionCall } of content.parts) {

@@ -200,7 +200,19 @@ export const openaiChat = {
 function checkOpenAisOwnRules({ model, messages, tools = [], response_format: format, ...json }) {
   if (/^(gpt-[5-9]|o\d)/.test(model)) {
     refuseIf(json.max_tokens, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.");
+    refuseIf(
+      json.reasoning_effort !== "none" && ((json.temperature ?? 1) !== 1 || (json.top_p ?? 1) !== 1),
+      "Unsupported value: 'temperature' and 'top_p' support only the default (1) with this model.",
+    );
+    refuseIf(
+      /^gpt-(5\.[4-9]|6)/.test(model) && tools.length > 0 && json.reasoning_effort !== "none",
+      `Function tools with reasoning_effort are not supported for ${model} in /v1/chat/completions.`,
+    );
   } else {
+    refuseIf(
+      (json.max_tokens ?? json.max_completion_tokens) > 16_384,
+      "max_tokens is too large. This model supports at most 16384 completion tokens.",
+    );
     refuseIf(json.reasoning_effort, "Unrecognized request argument supplied: reasoning_effort");
   }
   refuseIf(

@@ -51,6 +51,7 @@ export function errorOf(api, status, message) {
  *
  * - `status`: answers every request with this error.
  * - `gzip`: compresses each reply, a stream as one gzip member that is flushed after each event.
+ * - `rewrite(answer)`: gives the `{status, headers, chunks}` to send in place of the answer.
  * - `midway(response, api)`: is awaited before the last three events of a stream, which it may end.
  */
 export async function startStrictServer(kind) {
@@ -62,7 +63,7 @@ export async function startStrictServer(kind) {
       request.problem = error.message;
       return errorOf(api, error instanceof Refusal ? error.status : 500, error.message);
     });
-    await send(answer, response, api, server.faults);
+    await send(server.faults.rewrite?.(answer) ?? answer, response, api, server.faults);
     return true;
   };
   return server;

@@ -1,7 +1,7 @@
 import { fieldOf, isObject, type JsonObject } from "../../../../schemas/admission/json.js";
-import { FILLER } from "../neutral/opened-dialogue.js";
+import { FILLER } from "../neutral/dialogue.js";
 import { SIGNATURE_MARK } from "../neutral/signature.js";
-import { allowsManualThinking, blocksOf, isThinking } from "./wire.js";
+import { isThinking } from "./wire.js";
 
 /** Takes out the thinking blocks of converted replies, and leaves a request that Anthropic accepts without them. */
 export function removeForeignSignatures(body: unknown): void {
@@ -35,4 +35,29 @@ function switchThinkingOff(body: JsonObject): void {
   const edits = management.edits.filter((edit) => !needsThinking(fieldOf(edit, "type")));
   if (edits.length > 0) management.edits = edits;
   else delete body.context_management;
+}
+
+/** The blocks of a message of any shape. */
+function blocksOf(message: unknown): unknown[] {
+  const content = fieldOf(message, "content");
+  return Array.isArray(content) ? content : [];
+}
+
+/**
+ * Under manual thinking, Anthropic refuses to go on with an assistant's turn that did not begin with a thinking block.
+ * Such a turn lasts through all its tool calls and their results.
+ */
+function allowsManualThinking(messages: readonly unknown[]): boolean {
+  const isResult = (block: unknown) => fieldOf(block, "type") === "tool_result";
+  let opening: unknown;
+  let hasResults = false;
+  for (const message of messages) {
+    const role = fieldOf(message, "role");
+    if (role === "assistant") [opening, hasResults] = [opening ?? message, false];
+    if (role !== "user") continue;
+    // Neighbouring messages of the user count as one, so text after a result does not end the turn.
+    hasResults ||= blocksOf(message).some(isResult);
+    if (!hasResults) opening = undefined;
+  }
+  return !opening || isThinking(blocksOf(opening)[0]);
 }

@@ -44,28 +44,3 @@ export function isThinking(block: unknown): boolean {
   const type = fieldOf(block, "type");
   return type === "thinking" || type === "redacted_thinking";
 }
-
-/** The blocks of a message of any shape. */
-export function blocksOf(message: unknown): unknown[] {
-  const content = fieldOf(message, "content");
-  return Array.isArray(content) ? content : [];
-}
-
-/**
- * Under manual thinking, Anthropic refuses to go on with an assistant's turn that did not begin with a thinking block.
- * Such a turn lasts through all its tool calls and their results.
- */
-export function allowsManualThinking(messages: readonly unknown[]): boolean {
-  const isResult = (block: unknown) => fieldOf(block, "type") === "tool_result";
-  let opening: unknown;
-  let hasResults = false;
-  for (const message of messages) {
-    const role = fieldOf(message, "role");
-    if (role === "assistant") [opening, hasResults] = [opening ?? message, false];
-    if (role !== "user") continue;
-    // Neighbouring messages of the user count as one, so text after a result does not end the turn.
-    hasResults ||= blocksOf(message).some(isResult);
-    if (!hasResults) opening = undefined;
-  }
-  return !opening || isThinking(blocksOf(opening)[0]);
-}

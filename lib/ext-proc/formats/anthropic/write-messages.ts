@@ -1,9 +1,9 @@
 // The system prompt and the messages of a request for a server.
+
+import type { ClaudeTraits } from "../claude/models.js";
+import { argumentsOf, asDialogue, type DialogueTurn, FILLER, withUniqueCallIds } from "../neutral/dialogue.js";
 import { FormatError } from "../neutral/fields.js";
-import { asOpenedDialogue, FILLER } from "../neutral/opened-dialogue.js";
 import type { AssistantPart, CacheMark, ChatRequest, MediaPart, TextPart, Turn, UserPart } from "../neutral/request.js";
-import { argumentsOf } from "../neutral/turns.js";
-import type { ModelTraits } from "./models.js";
 import { type Block, FORMAT_NAME } from "./wire.js";
 
 export interface Cacheable {
@@ -19,10 +19,11 @@ type Part = UserPart | AssistantPart;
 
 const IMAGE_TYPES = ["image/jpeg", "image/png", "image/gif", "image/webp"];
 
+/** `turns` are what the messages were written from. */
 export function writeMessages(
   request: ChatRequest,
-  model: ModelTraits,
-): { system: Message["content"]; messages: Message[] } {
+  model: ClaudeTraits,
+): { system: Message["content"]; messages: Message[]; turns: DialogueTurn[] } {
   const staysInPlace = new Set<Part>();
   const kept = request.turns.map((turn): Turn => {
     if (turn.role === "assistant") return { role: turn.role, parts: replayable(turn.parts) };
@@ -31,8 +32,8 @@ export function writeMessages(
     for (const part of turn.parts) staysInPlace.add(part);
     return { role: "user", parts: turn.parts };
   });
-  const { system, turns } = asOpenedDialogue({ ...request, turns: kept });
-  const messages = turns.flatMap(({ role, parts }): Message[] => {
+  const { system, turns } = asDialogue({ ...request, turns: kept });
+  const messages = withUniqueCallIds(turns).flatMap(({ role, parts }): Message[] => {
     const own = parts.filter((part) => !staysInPlace.has(part));
     if (own.length === 0 || own.length === parts.length) return [{ role, content: parts.map(writeBlock) }];
     const prompts = parts.filter((part) => staysInPlace.has(part));
@@ -41,9 +42,8 @@ export function writeMessages(
       { role: "system", content: prompts.map(writeBlock) },
     ];
   });
-  makeCallIdsUnique(messages);
   trimPrefill(messages);
-  return { system: system.map(writeBlock), messages };
+  return { system: system.map(writeBlock), messages, turns };
 }
 
 /** Anthropic refuses reasoning that it did not sign, and a message that ends in reasoning. */
@@ -54,27 +54,6 @@ function replayable(parts: AssistantPart[]): AssistantPart[] {
 
 function hasWords({ text }: TextPart): boolean {
   return /\S/.test(text);
-}
-
-/** Some servers number their calls anew in each reply, and Anthropic refuses an id that comes twice. */
-function makeCallIdsUnique(messages: Message[]): void {
-  const used = new Set<unknown>();
-  let unanswered = new Map<unknown, { ids: unknown[]; next: number }>();
-  let renamed = 0;
-  for (const { role, content } of messages) {
-    if (role === "assistant") unanswered = new Map();
-    for (const block of content) {
-      if (block.type === "tool_use") {
-        const { id } = block;
-        while (used.has(block.id)) block.id = `${id}_${++renamed}`;
-        used.add(block.id);
-        if (!unanswered.has(id)) unanswered.set(id, { ids: [], next: 0 });
-        unanswered.get(id)?.ids.push(block.id);
-      }
-      const calls = block.type === "tool_result" && unanswered.get(block.tool_use_id);
-      if (calls) block.tool_use_id = calls.ids[calls.next++] ?? block.tool_use_id;
-    }
-  }
 }
 
 /** Anthropic refuses a final assistant message that ends in white space. */

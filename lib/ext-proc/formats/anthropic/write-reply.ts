@@ -1,4 +1,6 @@
 // A reply for a client, plain or as a stream.
+
+import { argumentsOf } from "../neutral/dialogue.js";
 import {
   addToParts,
   type ChatReply,
@@ -10,7 +12,6 @@ import {
 import type { AssistantPart, ToolCallPart } from "../neutral/request.js";
 import { eventText } from "../neutral/server-sent-events.js";
 import { type Signature, signatureText } from "../neutral/signature.js";
-import { argumentsOf } from "../neutral/turns.js";
 import { errorBody } from "./errors.js";
 import { eventsOf, shownReasoning, type Wishes } from "./shown-reasoning.js";
 import { type Block, writeCallId, writeCallSignature } from "./wire.js";

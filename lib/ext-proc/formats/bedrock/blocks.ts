@@ -12,7 +12,7 @@ export interface Block {
   toolUse?: object;
   toolResult?: object;
   toolSpec?: object;
-  cachePoint?: object;
+  cachePoint?: { type: "default"; ttl?: "1h" };
 }
 
 const MAX_CACHE_POINTS = 4;
@@ -37,9 +37,14 @@ export function cachePoint(mark: CacheMark | undefined, model: Model): Block[] {
   return [{ cachePoint: { type: "default", ttl: mark.ttl === "1h" && model.claude >= 4.5 ? "1h" : undefined } }];
 }
 
-/** Removes the earliest cache points past Bedrock's limit. A later point caches what they would have. */
-export function limitCachePoints(lists: Block[][]): void {
+/**
+ * Removes the earliest cache points past Bedrock's limit, as a later point caches what they would have. Bedrock also
+ * refuses a point of five minutes before one of an hour.
+ */
+export function fitCachePoints(lists: Block[][]): void {
   const points = lists.flat().filter((block) => block.cachePoint);
+  const lastLong = points.findLastIndex(({ cachePoint: point }) => point?.ttl);
+  for (const block of points.slice(0, lastLong + 1)) block.cachePoint = { type: "default", ttl: "1h" };
   const surplus = new Set(points.slice(0, -MAX_CACHE_POINTS));
   for (const list of surplus.size > 0 ? lists : []) {
     for (const block of list.splice(0)) if (!surplus.has(block)) list.push(block);

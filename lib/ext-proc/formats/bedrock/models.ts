@@ -1,4 +1,5 @@
 // Converse has one shape for all models, but each refuses the parts that it lacks. Its id shows which those are.
+import { claudeTraits, claudeVersion } from "../claude/models.js";
 
 /** The format's name, and so the issuer of its signatures. */
 export const BEDROCK = "BedrockConverse";
@@ -20,12 +21,14 @@ export interface Model {
   claude: number;
   /** The version of a Nova model. It is 0 for any other model. */
   nova: number;
+  /** The most that `maxTokens` may be, where that is known. */
+  outputLimit: number;
   takesCachePoints: boolean;
   /** Whether a tool's result may have a status, and hold images and documents. */
   takesRichResults: boolean;
   /** Whether it is known to take `strict` and `textFormat`. Bedrock has refused both for Claude after 4.6. */
   takesStrictSchemas: boolean;
-  /** Whether Anthropic's own `tool_choice` can be passed to the model, which has `none` and can forbid parallel calls. */
+  /** Whether Anthropic's own `tool_choice` can be passed to the model, which can forbid parallel calls. */
   takesNativeToolChoice: boolean;
 }
 
@@ -37,6 +40,7 @@ export function modelNamed(id: string): Model {
     family,
     claude,
     nova,
+    outputLimit: claude ? claudeTraits(id).outputLimit : outputLimitOf(id),
     takesCachePoints: claude >= 3.7 || id.includes("claude-3-5-haiku") || nova > 0,
     takesRichResults: claude > 0 || nova > 0,
     takesStrictSchemas: claude >= 4.5 && claude <= 4.6,
@@ -44,8 +48,7 @@ export function modelNamed(id: string): Model {
   };
 }
 
-/** Reads `claude-v2`, `claude-3-7-sonnet` and `claude-opus-4-20250514`. An id without a number is a preview. */
-function claudeVersion(id: string): number {
-  const [, major, minor = "0"] = /claude-(?:[a-z]+-)?v?(\d+)(?:[-.](\d)(?!\d))?/.exec(id) ?? [];
-  return major ? Number(`${major}.${minor}`) : Infinity;
+function outputLimitOf(id: string): number {
+  if (/amazon\.nova-(?:micro|lite|pro)/.test(id)) return 10_000;
+  return /meta\.llama(?:3-[123]|4)-/.test(id) ? 8192 : Infinity;
 }

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
-import { FILLER } from "../neutral/opened-dialogue.js";
+import { argumentsOf, type DialogueTurn, FILLER } from "../neutral/dialogue.js";
 import type { AssistantPart, CacheMark, MediaPart, ToolResultPart, UserPart } from "../neutral/request.js";
-import { argumentsOf, type DialogueTurn } from "../neutral/turns.js";
 import { type Block, cachePoint, mediaWriter } from "./blocks.js";
 import type { Model } from "./models.js";
 

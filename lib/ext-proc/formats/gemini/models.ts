@@ -1,5 +1,4 @@
 // What differs between Gemini's models, as far as a model's name shows it.
-import type { Target } from "../format.js";
 import { budgetOf, type Effort, effortOf, type Reasoning } from "../neutral/request.js";
 
 /** The format's name, and so the issuer of its signatures. */
@@ -16,12 +15,12 @@ export interface Model {
   maxOutput: number;
 }
 
-export function modelNamed(name: string, { provider }: Target): Model {
+export function modelNamed(name: string): Model {
   const version = /gemini-[a-z-]+-latest/.test(name) ? Infinity : Number(/gemini-(\d+(?:\.\d+)?)/.exec(name)?.[1]);
   return {
     version,
     tier: /-(pro|flash-lite|flash)\b/.exec(name)?.[1],
-    takesCallIds: version >= (provider === "vertexai" ? 3.5 : 3),
+    takesCallIds: version >= 3,
     takesMediaInResults: version >= 3,
     maxOutput: version < 2.5 ? 8192 : version < 4 ? 65_536 : Infinity,
   };

@@ -1,8 +1,8 @@
+import { argumentsOf, type DialogueTurn } from "../neutral/dialogue.js";
 import { FormatError } from "../neutral/fields.js";
 import { mediaTypeOf } from "../neutral/media.js";
 import type { AssistantPart, MediaPart, TextPart, ToolCallPart, ToolResultPart, UserPart } from "../neutral/request.js";
 import type { Signature } from "../neutral/signature.js";
-import { argumentsOf, type DialogueTurn } from "../neutral/turns.js";
 import { GEMINI, type Model } from "./models.js";
 
 interface Content {

@@ -1,5 +1,5 @@
-import type { Target } from "../format.js";
-import { asOpenedDialogue } from "../neutral/opened-dialogue.js";
+import { asDialogue } from "../neutral/dialogue.js";
+import { askInWords } from "../neutral/output.js";
 import type { ChatRequest } from "../neutral/request.js";
 import { type Model, modelNamed, thinkingConfig } from "./models.js";
 import { writeContents } from "./write-contents.js";
@@ -7,10 +7,13 @@ import { writeContents } from "./write-contents.js";
 const MODES = { auto: "AUTO", none: "NONE", required: "ANY" };
 
 /** The model and the choice to stream go in the path. */
-export function writeRequest(request: ChatRequest, target: Target): object {
-  const model = modelNamed(request.model, target);
-  const { system, turns } = asOpenedDialogue(request);
-  const config = generationConfig(request, model);
+export function writeRequest(request: ChatRequest): object {
+  const model = modelNamed(request.model);
+  const { system, turns } = asDialogue(request);
+  const { output, tools } = request;
+  const inWords = output && tools.length > 0 && model.version < 3;
+  if (inWords) system.push({ type: "text", text: askInWords(output, "comes with tools, for a model before Gemini 3") });
+  const config = generationConfig(inWords ? { ...request, output: undefined } : request, model);
   return {
     systemInstruction: system.length > 0 ? { parts: system.map(({ text }) => ({ text })) } : undefined,
     contents: writeContents(turns, model),

@@ -107,3 +107,9 @@ export class Fields {
     return value === undefined || fits(value) ? value : this.fail(key, `must be ${expected}`);
   }
 }
+
+/** Leaves out the keys whose value is undefined. */
+export function defined<T extends object>(value: T): T {
+  for (const key in value) if (value[key] === undefined) delete value[key];
+  return value;
+}

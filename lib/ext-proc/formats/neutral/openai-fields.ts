@@ -1,5 +1,5 @@
 // The parts of a request that OpenAI's two formats, chat and Responses, write alike.
-import type { Fields } from "./fields.js";
+import { defined, type Fields } from "./fields.js";
 import { printJson } from "./json-text.js";
 import { mediaTypeOf, sourceOf } from "./media.js";
 import type {
@@ -22,12 +22,6 @@ export const HARMLESS_HINTS = [
   "service_tier",
   "store",
 ];
-
-/** Leaves out the keys whose value is undefined. */
-export function defined<T extends object>(value: T): T {
-  for (const key in value) if (value[key] === undefined) delete value[key];
-  return value;
-}
 
 /** Takes each field only at the value that asks for nothing, and refuses any other. */
 export function fieldsAtDefault(fields: Fields, defaults: Readonly<Record<string, unknown>>): void {

@@ -1,6 +1,5 @@
-import type { Fields } from "../neutral/fields.js";
+import { defined, type Fields } from "../neutral/fields.js";
 import {
-  defined,
   fieldsAtDefault,
   readArguments,
   readCacheMark,
@@ -39,7 +38,10 @@ export function readMessages(body: Fields): Turn[] {
     else if (turn.role !== "system") legacyId = undefined;
     const [cache, last] = [readCacheMark(message), turn.parts.findLast((part) => part.type !== "reasoning")];
     if (cache && last) last.cache = cache;
-    fieldsAtDefault(message, turn.role === "assistant" ? { images: [] } : { images: [], tool_calls: [] });
+    fieldsAtDefault(
+      message,
+      turn.role === "assistant" ? { images: [], prefix: false } : { images: [], tool_calls: [] },
+    );
     message.finish(HARMLESS);
     return turn;
   });

@@ -1,7 +1,6 @@
 import { isObject } from "../../../../schemas/admission/json.js";
-import { Fields } from "../neutral/fields.js";
+import { defined, Fields } from "../neutral/fields.js";
 import { parseJson, printJson } from "../neutral/json-text.js";
-import { defined } from "../neutral/openai-fields.js";
 import type { ReplyEnd, ReplyEvent, StreamReader, Usage } from "../neutral/reply.js";
 import { readEvents } from "../neutral/server-sent-events.js";
 import { lateError } from "./errors.js";
@@ -85,8 +84,10 @@ class ChunkReader {
     this.#addText("reasoning", textIn(message, "reasoning_content") || textIn(message, "reasoning"));
     const value = textIn(message, "reasoning_signature");
     if (value) this.#queue.add({ type: "signature", signature: { issuer: ISSUER, value } });
-    if (Array.isArray(message.any("content"))) this.#readParts(message.objects("content"), "text");
-    else this.#addText("text", message.text("content"));
+    const content = message.any("content");
+    if (Array.isArray(content)) this.#readParts(message.objects("content"), "text");
+    // Cloudflare gives structured output already parsed.
+    else this.#addText("text", isObject(content) ? printJson(content) : message.text("content"));
     this.#addText("text", textIn(message, "refusal"));
     this.#hasRefused ||= textIn(message, "refusal") !== "";
     for (const call of message.objects("tool_calls"))

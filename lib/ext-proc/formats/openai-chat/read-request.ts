@@ -1,6 +1,5 @@
-import { Fields } from "../neutral/fields.js";
+import { defined, Fields } from "../neutral/fields.js";
 import {
-  defined,
   fieldsAtDefault,
   HARMLESS_HINTS,
   readCacheMark,

@@ -1,7 +1,7 @@
-import { FormatError } from "../neutral/fields.js";
+import { argumentsOf } from "../neutral/dialogue.js";
+import { defined, FormatError } from "../neutral/fields.js";
 import { printJson } from "../neutral/json-text.js";
 import { urlOf } from "../neutral/media.js";
-import { defined } from "../neutral/openai-fields.js";
 import type {
   AssistantPart,
   ChatRequest,
@@ -11,7 +11,6 @@ import type {
   ToolResultPart,
   Turn,
 } from "../neutral/request.js";
-import { argumentsOf } from "../neutral/turns.js";
 import { callSignatureField, ISSUER } from "./signatures.js";
 
 /** Whose chat endpoint it is. `other` is any server that may put the messages through a model's chat template. */

@@ -1,16 +1,14 @@
 import { createHash } from "node:crypto";
 import type { Target } from "../format.js";
-import { FormatError } from "../neutral/fields.js";
-import { defined } from "../neutral/openai-fields.js";
-import { type ChatRequest, type Effort, effortOf, type OutputFormat, type Tool } from "../neutral/request.js";
+import { defined, FormatError } from "../neutral/fields.js";
+import type { ChatRequest, OutputFormat, Tool } from "../neutral/request.js";
+import { effortFor, isReasoningModel, maxTokensFor, takesSampling } from "./models.js";
 import { type Dialect, writeMessages } from "./write-messages.js";
 
 const MAX_OPENAI_STOPS = 4;
 const MAX_USER_LENGTH = 64;
 /** The first version of Azure's dated API that takes `max_completion_tokens` and `stream_options`. */
 const AZURE_CURRENT_FIELDS = "2024-09-01";
-/** These refuse `max_tokens`, behind a proxy too. */
-const OPENAI_REASONING_MODEL = /^(?:o\d|gpt-[5-9])/;
 
 export function writeRequest(request: ChatRequest, target: Target): object {
   const { model, stop, stream } = request;
@@ -19,20 +17,22 @@ export function writeRequest(request: ChatRequest, target: Target): object {
   if (dialect === "openai" && stop && stop.length > MAX_OPENAI_STOPS) {
     throw new FormatError("the stop sequences", `are more than the ${MAX_OPENAI_STOPS} that this server takes`);
   }
+  const effort = effortFor(request, dialect === "openai");
+  const { temperature, topP, presencePenalty, frequencyPenalty } = takesSampling(model, effort) ? request : {};
   return defined({
     model: model || undefined,
     messages: writeMessages(request, dialect),
     ...toolFields(request),
     response_format: request.output && writeOutputFormat(request.output),
-    reasoning_effort: effortFor(request, dialect),
-    [dialect === "openai" && !isOldAzure ? "max_completion_tokens" : "max_tokens"]: request.maxTokens,
-    temperature: request.temperature,
-    top_p: request.topP,
+    reasoning_effort: effort,
+    [dialect === "openai" && !isOldAzure ? "max_completion_tokens" : "max_tokens"]: maxTokensFor(request),
+    temperature,
+    top_p: topP,
     top_k: dialect === "other" ? request.topK : undefined,
     stop: stop?.length ? stop : undefined,
     seed: request.seed,
-    presence_penalty: request.presencePenalty,
-    frequency_penalty: request.frequencyPenalty,
+    presence_penalty: presencePenalty,
+    frequency_penalty: frequencyPenalty,
     user: request.user && shortUser(request.user),
     ...(stream && { stream, stream_options: isOldAzure ? undefined : { include_usage: true } }),
   });
@@ -45,7 +45,7 @@ export function predatesCurrentFields({ provider, apiVersion = "" }: Omit<Target
 
 function dialectOf(model: string, { provider, selfHosted }: Target): Dialect {
   if (provider === "gemini" || provider === "vertexai") return "google";
-  if (provider === "azureopenai" || OPENAI_REASONING_MODEL.test(model)) return "openai";
+  if (provider === "azureopenai" || isReasoningModel(model)) return "openai";
   return provider === "openai" && !selfHosted ? "openai" : "other";
 }
 
@@ -74,17 +74,6 @@ function writeOutputFormat(output: OutputFormat): object {
   if (output.type === "json") return { type: "json_object" };
   const { name = "output", description, schema, strict } = output;
   return { type: "json_schema", json_schema: defined({ name, description, schema, strict }) };
-}
-
-/** Clients such as Claude Code ask for reasoning by default, so an effort that the model refuses becomes the nearest. */
-function effortFor({ model, reasoning }: ChatRequest, dialect: Dialect): Effort | undefined {
-  const effort = reasoning && effortOf(reasoning);
-  if (!effort || /^(?:gpt-[34]|chatgpt-)/.test(model)) return undefined;
-  const threeLevels: Partial<Record<Effort, Effort>> = { minimal: "low", xhigh: "high", max: "high" };
-  if (dialect !== "openai") return threeLevels[effort] ?? effort;
-  if (/^o\d/.test(model)) return effort === "none" ? "low" : (threeLevels[effort] ?? effort);
-  if (!/^gpt-5(?:-|$)/.test(model)) return effort;
-  return effort === "none" || effort === "minimal" ? "minimal" : (threeLevels[effort] ?? effort);
 }
 
 /** Claude Code's name for its user is longer than OpenAI takes. */

@@ -1,7 +1,6 @@
-import type { Fields } from "../neutral/fields.js";
+import { defined, type Fields } from "../neutral/fields.js";
 import { printJson } from "../neutral/json-text.js";
 import {
-  defined,
   readArguments,
   readCacheMark,
   readContent,
@@ -27,6 +26,7 @@ const ITEM_TYPES = [
   "tool_search_call",
   "tool_search_output",
   "additional_tools",
+  "configuration_update",
 ] as const;
 /** An item's own bookkeeping, and what SDKs add to it. */
 const HARMLESS = [
@@ -85,6 +85,9 @@ function readItem(item: Fields, tools: ToolList): Turn | undefined {
     case "additional_tools":
       tools.addFrom(item);
       item.finish(["id", "role"]);
+      return undefined;
+    case "configuration_update":
+      item.finish(["id", "reasoning"]);
       return undefined;
   }
 }

@@ -1,6 +1,5 @@
-import { Fields } from "../neutral/fields.js";
+import { defined, Fields } from "../neutral/fields.js";
 import {
-  defined,
   fieldsAtDefault,
   HARMLESS_HINTS,
   readOutputFormat,
@@ -37,7 +36,7 @@ export function readRequest(value: unknown): { request: ChatRequest; wishes: Res
     ...splitSystem([...first, ...readInput(body, tools)]),
     ...tools.withChoice(body),
     output: readOutputFormat(text?.object("format")),
-    reasoning: readReasoning(body.object("reasoning")),
+    reasoning: readReasoning(body),
     maxTokens: body.number("max_output_tokens"),
   };
   text?.finish(["verbosity"]);
@@ -45,8 +44,15 @@ export function readRequest(value: unknown): { request: ChatRequest; wishes: Res
   return { request: defined(request), wishes: { echo: echoOf(request), toolForms: tools.forms } };
 }
 
+/** Items of the input may change the setting, and the last change counts. */
+function readReasoning(body: Fields): Reasoning | undefined {
+  const items = Array.isArray(body.any("input")) ? body.objects("input") : [];
+  const owners = [body, ...items.filter((item) => item.any("type") === "configuration_update")];
+  return owners.map((owner) => readEffort(owner.object("reasoning"))).findLast(Boolean);
+}
+
 /** A wish for a summary does not switch reasoning on: Codex sends it for any model. */
-function readReasoning(reasoning: Fields | undefined): Reasoning | undefined {
+function readEffort(reasoning: Fields | undefined): Reasoning | undefined {
   const effort = reasoning?.oneOf("effort", EFFORTS);
   reasoning?.oneOf("mode", ["standard"]);
   reasoning?.finish(["summary", "generate_summary", "context"]);

@@ -1,7 +1,7 @@
 // Other formats know only functions, in one flat list. Responses also has namespaces, tools that take free text, and a
 // search for further tools that the client runs. Each becomes a function, and a call of it gets its own form back.
-import type { Fields } from "../neutral/fields.js";
-import { defined, readCacheMark, readFunction } from "../neutral/openai-fields.js";
+import { defined, type Fields } from "../neutral/fields.js";
+import { readCacheMark, readFunction } from "../neutral/openai-fields.js";
 import type { ChatRequest, Tool } from "../neutral/request.js";
 
 /** How the client knows a tool. */

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { argumentsOf } from "../neutral/dialogue.js";
 import { printJson } from "../neutral/json-text.js";
 import type { ChatReply, ReplyEnd, ReplyStart, Usage } from "../neutral/reply.js";
 import type { AssistantPart, ToolCallPart } from "../neutral/request.js";
 import { type Signature, signatureText } from "../neutral/signature.js";
-import { argumentsOf } from "../neutral/turns.js";
 import type { ResponsesWishes } from "./read-request.js";
 import { callSignatureText, ID_MARK } from "./signatures.js";
 import { flatName, type ToolForm } from "./tools.js";

@@ -53,6 +53,18 @@ describe("a request for Bedrock", () => {
     });
   });
 
+  it("keeps a later system prompt in its place for a model that binds its thinking", () => {
+    const turns = [HI, { role: "system", parts: [text("b")] }];
+    expect(write({ model: "global.anthropic.claude-opus-5-5", turns })).to.eql({
+      messages: [{ role: "user", content: [{ text: "Hi" }, { text: "b" }] }],
+    });
+  });
+
+  it("lowers a token limit to the model's own, where that is known", () => {
+    const limitFor = (model) => write({ model, maxTokens: 128_000 }).inferenceConfig.maxTokens;
+    expect([CLAUDE, NOVA, LLAMA, QWEN].map(limitFor)).to.eql([64_000, 10_000, 8192, 128_000]);
+  });
+
   describe("tools", () => {
     it("have all results in one message, none of them empty, and an object for empty arguments", () => {
       const calls = assistant(call("1", "f", '{"a":1}'), call("2", "f", ""));
@@ -78,6 +90,10 @@ describe("a request for Bedrock", () => {
 
     it("get a new id where one comes twice, the same in call and result", () => {
       expect(ids([...STEP, ...STEP])).to.eql(["1", "1", "1_1", "1_1"]);
+    });
+
+    it("get the result of their own step where an earlier call of that id has none", () => {
+      expect(ids([...STEP.slice(0, 2), ...STEP])).to.eql(["1", "1_1", "1_1"]);
     });
 
     it("get ids of nine characters for Mistral", () => {
@@ -117,23 +133,21 @@ describe("a request for Bedrock", () => {
       expect(write({ tools, toolChoice: "none" })).to.have.keys("messages");
     });
 
-    it("are declared and forbidden to Claude if the history has calls and none may follow", () => {
-      for (const fields of [{}, { tools, toolChoice: "none" }]) {
-        expect(write({ turns: STEP, ...fields })).to.deep.include({
-          toolConfig: { tools: [SPEC] },
-          additionalModelRequestFields: { tool_choice: { type: "none" } },
+    it("become text if the history has calls and none may follow", () => {
+      for (const fields of [{}, { tools, toolChoice: "none" }, { model: NOVA }]) {
+        expect(write({ turns: STEP, ...fields })).to.eql({
+          messages: [
+            { role: "user", content: [{ text: "Hi" }] },
+            { role: "assistant", content: [{ text: "[Tool call 1: f({})]" }] },
+            { role: "user", content: [{ text: "[Result of tool call 1]" }, { text: "done" }] },
+          ],
         });
       }
     });
 
-    it("become text for any other model if the history has calls and none may follow", () => {
-      expect(write({ model: NOVA, turns: STEP, tools, toolChoice: "none" })).to.eql({
-        messages: [
-          { role: "user", content: [{ text: "Hi" }] },
-          { role: "assistant", content: [{ text: "[Tool call 1: f({})]" }] },
-          { role: "user", content: [{ text: "[Result of tool call 1]" }, { text: "done" }] },
-        ],
-      });
+    it("have a union at the top of their schema in words", () => {
+      const [{ toolSpec }] = write({ tools: [{ name: "f", parameters: { oneOf: [{}] } }] }).toolConfig.tools;
+      expect(toolSpec.inputSchema.json).to.eql({ type: "object", description: 'Must also satisfy: {"oneOf":[{}]}' });
     });
 
     it("have results of text alone for a model that takes no status or media there", () => {
@@ -231,6 +245,11 @@ describe("a request for Bedrock", () => {
       ]);
     });
 
+    it("last an hour before one that does", () => {
+      const { system } = write({ system: [text("a", { cache: {} }), text("b", { cache }), text("c", { cache: {} })] });
+      expect(system.filter(({ cachePoint }) => cachePoint)).to.eql([hour, hour, POINT]);
+    });
+
     it("are the last four", () => {
       const { system, messages } = write({
         system: [text("s", { cache })],
@@ -267,7 +286,7 @@ describe("a request for Bedrock", () => {
     const summarized = { thinking: { type: "adaptive", display: "summarized" } };
     for (const [model, reasoning, maxTokens, expected] of [
       [CLAUDE, { budgetTokens: 2000 }, 4000, budget(2000)],
-      [CLAUDE, { effort: "high" }, 4000, budget(3200)],
+      [CLAUDE, { effort: "high" }, 4000, budget(3000)],
       [CLAUDE, { effort: "high" }, 1024, undefined],
       [CLAUDE, { effort: "none" }, 4000, undefined],
       ["anthropic.claude-opus-4-20250514-v1:0", {}, 20_000, budget(8192)],
@@ -276,7 +295,7 @@ describe("a request for Bedrock", () => {
         "global.anthropic.claude-opus-4-6-v1",
         { effort: "xhigh" },
         4000,
-        { thinking: { type: "adaptive" }, output_config: { effort: "high" } },
+        { thinking: { type: "adaptive" }, output_config: { effort: "max" } },
       ],
       ["anthropic.claude-opus-4-7", { budgetTokens: 2000 }, 4000, { ...summarized, output_config: { effort: "low" } }],
       ["anthropic.claude-sonnet-5", { effort: "none" }, 4000, { output_config: { effort: "low" } }],
@@ -294,7 +313,7 @@ describe("a request for Bedrock", () => {
 
     it("displaces Claude's sampling settings, and gets a limit above its budget", () => {
       const body = write({ reasoning: { effort: "low" }, temperature: 0.2, topP: 0.5, topK: 3 });
-      expect([body.inferenceConfig, body.additionalModelRequestFields]).to.eql([{ maxTokens: 10_240 }, budget(2048)]);
+      expect([body.inferenceConfig, body.additionalModelRequestFields]).to.eql([{ maxTokens: 32_000 }, budget(2048)]);
     });
 
     const thinks = (fields) => "additionalModelRequestFields" in write({ tools, reasoning: {}, ...fields });
@@ -347,7 +366,7 @@ describe("a request for Bedrock", () => {
     });
 
     it("is asked for in words without a schema, or for a model that may not enforce one", () => {
-      expect(write({ output: { type: "json" } }).system[0].text).to.match(/^Reply with one JSON object/);
+      expect(write({ output: { type: "json" } }).system[0].text).to.match(/^Reply with one valid JSON object/);
       const body = write({ model: NOVA, output: { type: "schema", schema } });
       expect(body).to.have.keys("system", "messages");
       expect(body.system[0].text).to.include(JSON.stringify(schema));

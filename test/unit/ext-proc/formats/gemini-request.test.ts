@@ -2,6 +2,7 @@ import { expect } from "chai";
 import { gemini } from "../../../../lib/ext-proc/formats/gemini/format.js";
 import { FormatError } from "../../../../lib/ext-proc/formats/neutral/fields.js";
 import { printJson } from "../../../../lib/ext-proc/formats/neutral/json-text.js";
+import { openAiChat } from "../../../../lib/ext-proc/formats/openai-chat/format.js";
 import {
   assistant,
   bodyFor,
@@ -102,8 +103,8 @@ describe("a request for Gemini", () => {
   for (const [provider, model, id] of [
     ["gemini", "gemini-2.5-pro", undefined],
     ["gemini", "gemini-3-pro-preview", "c1"],
-    ["vertexai", "gemini-3-pro-preview", undefined],
-    ["vertexai", "gemini-3.5-flash", "c1"],
+    ["vertexai", "gemini-2.5-pro", undefined],
+    ["vertexai", "gemini-3-pro-preview", "c1"],
   ]) {
     it(`${id ? "sends" : "leaves out"} call ids for ${model} on ${provider}`, () => {
       const [, asked, answered] = write(
@@ -211,6 +212,27 @@ describe("a request for Gemini", () => {
       responseJsonSchema: schema,
     });
     expect(write({ output: { type: "json" } }).generationConfig).to.eql({ responseMimeType: "application/json" });
+  });
+
+  it("asks for JSON in words beside tools before Gemini 3, or refuses if the client wants a guarantee", () => {
+    const [tools, output] = [[{ name: "f" }], { type: "schema", schema: { type: "object" } }];
+    const body = write({ tools, output });
+    expect(body).to.not.have.property("generationConfig");
+    expect(body.systemInstruction.parts[0].text).to.include('JSON Schema: {"type":"object"}');
+    expect(() => write({ tools, output: { ...output, strict: true } })).to.throw(FormatError, "comes with tools");
+    expect(write({ model: "gemini-3-flash", tools, output }).generationConfig.responseJsonSchema).to.eql(output.schema);
+  });
+
+  it("has a legacy function's result in a user entry, under the function's name", () => {
+    const messages = [
+      { role: "user", content: "Hi" },
+      { role: "assistant", function_call: { name: "f", arguments: "{}" } },
+      { role: "function", name: "f", content: "done" },
+    ];
+    expect(contents(...openAiChat.client.readRequest({ messages }).request.turns).at(-1)).to.eql({
+      role: "user",
+      parts: [{ functionResponse: { name: "f", response: { output: "done" } } }],
+    });
   });
 
   it("leaves out idle settings, and fits others to Gemini's ranges", () => {

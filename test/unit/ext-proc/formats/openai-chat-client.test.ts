@@ -61,6 +61,12 @@ describe("a request in OpenAI's chat format", () => {
     expect(read({ ...defaults, audio: null, store: true, metadata: { a: "b" } })).to.eql(read({}));
   });
 
+  it("may say that an assistant's message is no prefill, as Mistral's SDK does", () => {
+    const said = (prefix) => read({ messages: [HI, { role: "assistant", content: "So", prefix }] });
+    expect(said(false)).to.eql(said(undefined));
+    expect(() => said(true)).to.throw(FormatError, "messages[1].prefix");
+  });
+
   it("keeps every system message, in order", () => {
     const says = (role, content) => ({ role, content });
     const { system, turns } = read({

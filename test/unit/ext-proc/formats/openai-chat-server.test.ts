@@ -84,6 +84,32 @@ describe("a request for a server of OpenAI's chat format", () => {
     expect(effortFor("gpt-5-mini", "none")).to.equal("minimal");
     expect(effortFor("gpt-5.2", "xhigh")).to.equal("xhigh");
     expect(effortFor("qwen", "max", POOL)).to.equal("high");
+    expect(effortFor("gpt-5-chat-latest", "high")).to.equal(undefined);
+    expect(effortFor("gpt-5.2", "minimal")).to.equal("low");
+    expect(["gpt-5.1", "gpt-5.4", "gpt-5.6"].map((model) => effortFor(model, "max"))).to.eql(["high", "xhigh", "max"]);
+  });
+
+  it("switches reasoning off beside tools from GPT-5.4, whether or not the client asked for it", () => {
+    const effortFor = (model, reasoning?) => write({ model, reasoning, tools: [{ name: "f" }] }).reasoning_effort;
+    expect(effortFor("gpt-5.2", { effort: "high" })).to.equal("high");
+    expect([effortFor("gpt-5.4-mini", { effort: "high" }), effortFor("gpt-6-sol")]).to.eql(["none", "none"]);
+  });
+
+  it("has no sampling settings for a model of OpenAI's that reasons", () => {
+    const sampling = { temperature: 0, topP: 0.5, presencePenalty: 1, frequencyPenalty: 1 };
+    const sent = ([model, effort]) =>
+      Object.keys(write({ model, reasoning: effort && { effort }, ...sampling })).filter((key) =>
+        /temp|top|pen/.test(key),
+      );
+    for (const each of [["o3"], ["gpt-5", "none"], ["gpt-5.2", "low"], ["gpt-5.6"]]) expect(sent(each)).to.eql([]);
+    for (const each of [["gpt-4o", "low"], ["gpt-5.2"], ["gpt-5.6", "none"]]) expect(sent(each)).to.have.length(4);
+  });
+
+  it("lowers a token limit to the model's own, where that is known", () => {
+    const limitFor = (model) => write({ model, maxTokens: 128_000 }).max_completion_tokens;
+    expect(["gpt-4o-mini", "gpt-4.1", "o3", "gpt-5", "m"].map(limitFor)).to.eql([
+      16_384, 32_768, 100_000, 128_000, 128_000,
+    ]);
   });
 
   it("leaves out or shortens what OpenAI would refuse", () => {
@@ -247,6 +273,10 @@ describe("a reply from a server of OpenAI's chat format", () => {
   it("may have a list as its content", () => {
     const content = [{ type: "thinking", thinking: [text("Hm")] }, text("So")];
     expect(replyOf(plain({ content })).parts).to.eql([{ type: "reasoning", text: "Hm" }, text("So")]);
+  });
+
+  it("may have its structured output as an object", () => {
+    expect(replyOf(plain({ content: { a: 1 } })).parts).to.eql([text('{"a":1}')]);
   });
 
   it("is no reply without a choice", () => {

@@ -104,6 +104,12 @@ describe("a request in OpenAI's Responses format", () => {
     ]);
   });
 
+  it("takes the effort from the last item that changes it", () => {
+    const update = (effort) => ({ type: "configuration_update", reasoning: { effort } });
+    const { reasoning, turns } = read({ reasoning: { effort: "low" }, input: [update("max"), update("high"), HI] });
+    expect([reasoning, turns]).to.eql([{ effort: "high" }, read({}).turns]);
+  });
+
   it("offers only the allowed tools", () => {
     const tool_choice = { type: "allowed_tools", mode: "auto", tools: [{ type: "custom", name: "patch" }] };
     expect(read({ tools: CODEX_TOOLS, tool_choice }).tools.map(({ name }) => name)).to.eql(["patch"]);

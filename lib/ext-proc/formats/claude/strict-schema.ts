@@ -1,7 +1,7 @@
 // The part of JSON Schema that Anthropic enforces, for structured output and strict tools. It refuses any other keyword.
 import { isObject, type JsonObject } from "../../../../schemas/admission/json.js";
-import { printJson } from "./json-text.js";
-import { MAX_NESTING } from "./limits.js";
+import { printJson } from "../neutral/json-text.js";
+import { MAX_NESTING } from "../neutral/limits.js";
 
 const FORMATS = ["date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"];
 const KEPT = ["type", "title", "description", "default", "required"];

@@ -1,8 +1,7 @@
-// What each Claude model takes. Its name is all that the gateway knows of it.
-import type { Target } from "../format.js";
+// What each Claude model takes, whether Anthropic or Bedrock serves it. Its name is all that the gateway knows of it.
 
-export interface ModelTraits {
-  /** The most that `max_tokens` may be. */
+export interface ClaudeTraits {
+  /** The most that the token limit may be. */
   outputLimit: number;
   defaultMaxTokens: number;
   thinking: "none" | "manual" | "adaptive";
@@ -17,28 +16,19 @@ export interface ModelTraits {
   bindsThinking: boolean;
 }
 
-/** Another vendor's model. Its context may be small, and vLLM refuses a `max_tokens` that does not fit in it. */
-const NOT_CLAUDE: ModelTraits = {
-  outputLimit: Infinity,
-  defaultMaxTokens: 8192,
-  thinking: "manual",
-  leastThinking: { thinking: { type: "disabled" } },
-  isAfter46: false,
-  sampling: "both",
-  strictTools: true,
-  bindsThinking: false,
-};
-
 /** Every model since Claude 3.7 takes this many. */
 const DEFAULT_MAX_TOKENS = 32_000;
-/** Matches `claude-3-5-haiku-latest`, `claude-opus-4-20250514` and `anthropic.claude-sonnet-4.5`. */
-const CLAUDE = /claude-(?:([a-z]+)-)?(\d{1,2})(?:[-.](\d))?(?!\d)/i;
+/** Matches `claude-v2`, `claude-3-5-haiku-latest`, `claude-opus-4-20250514` and `anthropic.claude-sonnet-4.5`. */
+const NAME = /claude-(?:([a-z]+)-)?v?(\d{1,2})(?:[-.](\d))?(?!\d)/;
 
-/** At Anthropic, a name with no version is taken for a model newer than any known here. */
-export function traitsOf(model: string, { selfHosted }: Target): ModelTraits {
-  const [, family = "", major, minor = "0"] = CLAUDE.exec(model.toLowerCase()) ?? [];
-  if (!major && selfHosted) return NOT_CLAUDE;
-  const version = major ? Number(`${major}.${minor}`) : Infinity;
+/** A name with no version is taken for a model newer than any known here, so its version is infinite. */
+export function claudeVersion(model: string): number {
+  const [, , major, minor = "0"] = NAME.exec(model.toLowerCase()) ?? [];
+  return major ? Number(`${major}.${minor}`) : Infinity;
+}
+
+export function claudeTraits(model: string): ClaudeTraits {
+  const [family, version] = [NAME.exec(model.toLowerCase())?.[1] ?? "", claudeVersion(model)];
   const outputLimit = outputLimitOf(family, version);
   return {
     outputLimit,
@@ -48,7 +38,7 @@ export function traitsOf(model: string, { selfHosted }: Target): ModelTraits {
     isAfter46: version > 4.6,
     sampling: version < 4.1 ? "both" : version <= 4.6 ? "either" : "neither",
     strictTools: version >= 4.5,
-    bindsThinking: major !== undefined && version > 5,
+    bindsThinking: version > 5 && version < Infinity,
   };
 }
 
@@ -59,7 +49,7 @@ function outputLimitOf(family: string, version: number): number {
   return version < 4.6 ? 64_000 : Infinity;
 }
 
-function leastThinkingOf(family: string, version: number): ModelTraits["leastThinking"] {
+function leastThinkingOf(family: string, version: number): ClaudeTraits["leastThinking"] {
   if (version < 5) return {};
   const name = `${family} ${version}`;
   if (["opus 5", "sonnet 5", "haiku 5.5"].includes(name)) return { thinking: { type: "disabled" } };
