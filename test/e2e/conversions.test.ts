@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import Anthropic from "@anthropic-ai/sdk";
 import { expect } from "chai";
 import OpenAI from "openai";
@@ -52,8 +54,12 @@ const SERVERS = {
 };
 
 const ONE_OF_EACH_FORMAT = ["azure", "anthropic", "gemini", "bedrock"];
-const PAIRS = ONE_OF_EACH_FORMAT.flatMap((first) =>
-  ONE_OF_EACH_FORMAT.filter((second) => second !== first).map((second) => [first, second]),
+/** Each client fails over from every format and to every format. Together they go through all twelve pairs. */
+const PAIRS = Object.fromEntries(
+  Object.keys(CLIENTS).map((format, step) => [
+    format,
+    ONE_OF_EACH_FORMAT.map((first, index, all) => [first, all[(index + step + 1) % all.length]]),
+  ]),
 );
 
 /** A promise, and the function that resolves it. */
@@ -99,7 +105,7 @@ describe("conversion between formats, through Envoy", () => {
     const { accessKeyId: accessKey, secretAccessKey: secretKey } = AWS.credentials;
     const objects = [
       secret("aws", { accessKey, secretKey }),
-      ...[...Object.keys(SERVERS).map((name) => [name]), ...PAIRS].flatMap(backendOf),
+      ...[...Object.keys(SERVERS).map((name) => [name]), ...Object.values(PAIRS).flat()].flatMap(backendOf),
     ];
     gateway = await startGateway(withRoutes(objects), { translate: { kgateway: "2.1" } });
     expect(gateway.translation.diagnostics.filter(({ severity }) => severity === "error")).to.deep.equal([]);
@@ -161,6 +167,9 @@ describe("conversion between formats, through Envoy", () => {
           }
         });
 
+        // The reply's way depends on the server's format alone.
+        if (name === "azure" || name === "vertex") return;
+
         it("gives an error with its status, in the client's shape", async () => {
           const errors = [
             [400, sdk.BadRequestError],
@@ -200,7 +209,7 @@ describe("conversion between formats, through Envoy", () => {
     }
 
     describe(`failover in the middle of a tool conversation in ${format}`, () => {
-      for (const [first, second] of PAIRS) {
+      for (const [first, second] of PAIRS[format]) {
         it(`goes from ${first} to ${second}, plain and streamed`, async () => {
           for (const [, onText] of MODES) {
             servers[first].faults = {};
@@ -227,6 +236,92 @@ describe("conversion between formats, through Envoy", () => {
     const asking = clients.map((client, index) => client.ask(to("bedrock"), client.requests.tools, signals[index][1]));
     for (const error of await Promise.all(asking.map(failureOf)))
       expect(error.message).to.match(/terminated|Connection error/);
+  });
+
+  describe("a reply on the wire", () => {
+    const { requests, ask, read } = CLIENTS.OpenAIChat;
+    const post = (name, fields) =>
+      fetch(`${to(name).url}/v1/chat/completions`, {
+        method: "POST",
+        body: JSON.stringify({ model: "m", ...requests.tools, ...fields }),
+      });
+    const whole = (change) => (answer) => ({ ...answer, ...change(Buffer.concat(answer.chunks), answer.headers) });
+
+    it("has none of the server's own bytes where a chunk ends inside an event", async () => {
+      const [hasHead, release] = signal();
+      const thirds = (bytes) => ({
+        chunks: [[0, 20], [20, 40], [40, 60], [60]].map((range) => bytes.subarray(...range)),
+      });
+      servers.gemini.faults = { rewrite: whole(thirds), midway: () => hasHead };
+      const reply = await post("gemini", { stream: true }).finally(release);
+      expect(await reply.text()).to.match(/^(data: \{"id".*\n\n)+data: \[DONE\]\n\n$/);
+    });
+
+    for (const [encoding, compress] of Object.entries({
+      gzip: gzipSync,
+      deflate: deflateSync,
+      br: brotliCompressSync,
+    })) {
+      it(`loses the server's length and its encoding ${encoding}, plain and streamed`, async () => {
+        servers.anthropic.faults.rewrite = whole((bytes, headers) => ({
+          headers: { ...headers, "content-encoding": encoding, "content-length": compress(bytes).length },
+          chunks: [compress(bytes)],
+        }));
+        for (const [, onText] of MODES) {
+          expect(read(await ask(to("anthropic"), requests.tools, onText))).to.deep.include({
+            calls: CALLS,
+            usage: USAGE,
+          });
+        }
+      });
+    }
+
+    it("is a plain error, not compressed, where a request for a stream gets a gzipped one", async () => {
+      servers.anthropic.faults = { status: 400, gzip: true };
+      const reply = await post("anthropic", { stream: true });
+      const { status, headers } = reply;
+      expect([status, headers.get("content-type"), headers.get("content-encoding")]).to.deep.equal([
+        400,
+        "application/json",
+        null,
+      ]);
+      expect((await reply.json()).error.message).to.equal("anthropic is failing with 400");
+    });
+
+    it("is an error in the client's shape where the server's has no body, is a page, or is no reply", async () => {
+      const cases = [
+        [200, "", 502, "is empty"],
+        [200, "<html>", 502, "is not valid JSON"],
+        [403, "<html>", 403, "<html>"],
+        [404, "", 404, "The server answered 404."],
+      ];
+      for (const [sent, body, status, message] of cases) {
+        const headers = { "content-type": "text/html", "content-length": body.length, "retry-after": "3" };
+        servers.anthropic.faults.rewrite = () => ({ status: sent, headers, chunks: [body] });
+        const reply = await post("anthropic");
+        expect([reply.status, reply.headers.get("retry-after")]).to.deep.equal([status, "3"]);
+        expect((await reply.json()).error.message).to.include(message);
+      }
+    });
+
+    it("keeps the status of an error that cannot be decoded", async () => {
+      const headers = { "content-encoding": "gzip", "retry-after": "3" };
+      servers.anthropic.faults.rewrite = () => ({ status: 429, headers, chunks: ["not gzip"] });
+      const reply = await post("anthropic");
+      expect([reply.status, reply.headers.get("retry-after")]).to.deep.equal([429, "3"]);
+    });
+
+    it("stops at the server when the client leaves", async () => {
+      const [isMidway, release] = signal();
+      const midway = (response) => {
+        release(response);
+        return once(response, "close");
+      };
+      servers.anthropic.faults = { gzip: true, midway };
+      const [reply, atServer] = await Promise.all([post("anthropic", { stream: true }), isMidway]);
+      await Promise.all([once(atServer, "close"), reply.body.cancel()]);
+      expect(atServer.writableEnded).to.equal(false);
+    });
   });
 
   it("passes on Gemini's delay as Retry-After", async () => {

@@ -62,9 +62,13 @@ export function convertStream(plan: ReplyPlan): StreamConverter {
   };
 }
 
-/** Converts a reply that has all arrived. Whether the client gets events depends on what it asked for alone. */
-export function convertReply(plan: ReplyPlan, head: ReplyHead, body: Uint8Array): ConvertedReply {
+/**
+ * Converts a reply that has all arrived, or whose body cannot be read for the reason given. Whether the client gets
+ * events depends on what it asked for alone.
+ */
+export function convertReply(plan: ReplyPlan, head: ReplyHead, body: Uint8Array | FormatError): ConvertedReply {
   if (head.status >= 300) return convertError(plan, head.status, body);
+  if (body instanceof FormatError) return errorReply(plan, damaged(body).error);
   try {
     const events = eventsOf(plan, head, body).map(completer(plan));
     const last = events.findIndex(({ type }) => type === "end" || type === "error");
@@ -83,7 +87,7 @@ export function convertReply(plan: ReplyPlan, head: ReplyHead, body: Uint8Array)
   }
 }
 
-export function errorReply({ client }: ReplyPlan, error: GatewayError): ConvertedReply {
+function errorReply({ client }: ReplyPlan, error: GatewayError): ConvertedReply {
   return { status: error.status, contentType: JSON_TYPE, body: printJson(formatNamed(client).errorBody(error)) };
 }
 
@@ -99,8 +103,8 @@ function eventsOf(plan: ReplyPlan, head: ReplyHead, body: Uint8Array): ReplyEven
   return events.some(({ type }) => type === "end" || type === "error") ? events : [...events, ...reader.end()];
 }
 
-function convertError(plan: ReplyPlan, status: number, body: Uint8Array): ConvertedReply {
-  const text = new TextDecoder().decode(body);
+function convertError(plan: ReplyPlan, status: number, body: Uint8Array | FormatError): ConvertedReply {
+  const text = body instanceof FormatError ? "" : new TextDecoder().decode(body);
   const { message = text.trim(), code, retryAfterSeconds } = serverSideOf(plan.server).readError(jsonOrNothing(text));
   const error = {
     status,

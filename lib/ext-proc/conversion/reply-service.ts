@@ -3,25 +3,18 @@ import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingModeSchema,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import type {
-  HttpBody,
-  HttpHeaders,
-  ProcessingRequest,
-  ProcessingResponse,
+import {
+  CommonResponse_ResponseStatus,
+  type HttpBody,
+  type HttpHeaders,
+  type ProcessingRequest,
+  type ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { CONVERSION_HEADER, CONVERSION_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { FormatError } from "../formats/neutral/fields.js";
-import { damaged } from "../formats/neutral/reply.js";
 import { EVENT_STREAM } from "../formats/neutral/server-sent-events.js";
-import { type Exchange, type ExchangeService, headerOf, proceed, refuse } from "../protocol/exchange.js";
-import {
-  type ConvertedReply,
-  convertReply,
-  convertStream,
-  errorReply,
-  isStream,
-  type ReplyHead,
-} from "./convert-reply.js";
+import { type Exchange, type ExchangeService, headerOf, type Mutation, proceed } from "../protocol/exchange.js";
+import { type ConvertedReply, convertReply, convertStream, isStream, type ReplyHead } from "./convert-reply.js";
 import type { ReplyPlan } from "./convert-request.js";
 import { createReplyDecoder, type ReplyDecoder } from "./reply-decoder.js";
 
@@ -62,13 +55,13 @@ class ReplyExchange implements Exchange {
   #onHeaders(headers: HttpHeaders, text: unknown): ProcessingResponse {
     const head = { status: Number(headerOf(headers, ":status")), contentType: headerOf(headers, "content-type") ?? "" };
     const plan: ReplyPlan | undefined = text ? JSON.parse(String(text)) : undefined;
-    if (!plan || (headers.endOfStream && head.status >= 300)) {
+    if (!plan) {
       this.finished = true;
       return { ...proceed("responseHeaders", { removeHeaders: [CONVERSION_HEADER] }), modeOverride: NO_BODY };
     }
     if (headers.endOfStream) {
-      const { status, body } = errorReply(plan, damaged(new FormatError("the body", "is empty")).error);
-      return refuse({ status, body: JSON.parse(body), details: "ai_invalid_reply" });
+      this.finished = true;
+      return withNewBody(replacement(convertReply(plan, head, new FormatError("the body", "is empty"))));
     }
     this.#decoder = createReplyDecoder(headerOf(headers, "content-encoding")?.toLowerCase() || "identity");
     return isStream(plan, head) ? this.#beginStream(plan) : this.#awaitWhole(plan, head, headers);
@@ -89,9 +82,8 @@ class ReplyExchange implements Exchange {
   #awaitWhole(plan: ReplyPlan, head: ReplyHead, headers: HttpHeaders): ProcessingResponse {
     const statesRetry = headerOf(headers, "retry-after") !== undefined;
     this.#onBody = (decoded) => {
-      const isFault = decoded instanceof FormatError;
-      const reply = isFault ? errorReply(plan, damaged(decoded).error) : convertReply(plan, head, decoded);
-      return replaceReply(statesRetry ? { ...reply, retryAfterSeconds: undefined } : reply);
+      const reply = convertReply(plan, head, decoded);
+      return proceed("responseBody", replacement(statesRetry ? { ...reply, retryAfterSeconds: undefined } : reply));
     };
     return { ...proceed("responseHeaders", { removeHeaders: [CONVERSION_HEADER] }), modeOverride: WHOLE_BODY };
   }
@@ -104,7 +96,7 @@ class ReplyExchange implements Exchange {
   }
 }
 
-function replaceReply({ status, contentType, body: text, retryAfterSeconds }: ConvertedReply): ProcessingResponse {
+function replacement({ status, contentType, body: text, retryAfterSeconds }: ConvertedReply): Mutation {
   const body = Buffer.from(text);
   const setHeaders = {
     ":status": String(status),
@@ -112,5 +104,13 @@ function replaceReply({ status, contentType, body: text, retryAfterSeconds }: Co
     "content-length": String(body.length),
     ...(retryAfterSeconds && { "retry-after": String(Math.ceil(retryAfterSeconds)) }),
   };
-  return proceed("responseBody", { removeHeaders: OF_THE_SERVERS_BODY, setHeaders, body });
+  return { removeHeaders: [CONVERSION_HEADER, ...OF_THE_SERVERS_BODY], setHeaders, body };
+}
+
+/** Gives a body to a reply that has none. An answer of our own would lose its headers, such as `Retry-After`. */
+function withNewBody(mutation: Mutation): ProcessingResponse {
+  const answer = proceed("responseHeaders", mutation);
+  const common = answer.response.case === "responseHeaders" && answer.response.value.response;
+  if (common) common.status = CommonResponse_ResponseStatus.CONTINUE_AND_REPLACE;
+  return answer;
 }

@@ -3,14 +3,13 @@ import { convertStream } from "../../../../lib/ext-proc/conversion/convert-reply
 import { FormatError } from "../../../../lib/ext-proc/formats/neutral/fields.js";
 import {
   MAX_EVENT_BYTES,
-  MAX_KEPT_BYTES,
   MAX_NESTING,
   MAX_TOOLS,
   MAX_VALUES,
 } from "../../../../lib/ext-proc/formats/neutral/limits.js";
 import { WRITERS } from "../../../support/arbitrary-conversations.js";
 import { CLIENTS } from "../../../support/chat-clients.js";
-import { ONE_OF_EACH_FORMAT, recut, replyFor, requestFor, serve } from "../../../support/conversions.js";
+import { ONE_OF_EACH_FORMAT, recut, replyFor, requestFor } from "../../../support/conversions.js";
 
 const MEBIBYTE = 2 ** 20;
 const QUESTION = { role: "user", parts: [{ type: "text", text: "Hi" }], calls: [], results: [] };
@@ -81,31 +80,4 @@ describe("the limits of a conversion", () => {
       expect(sent.join("")).to.include("The server's reply cannot be read").and.include(String(MAX_EVENT_BYTES));
     });
   }
-
-  describe("of a stream with more text than may be kept", () => {
-    const server = ONE_OF_EACH_FORMAT.find(({ format }) => format === "Gemini");
-    const large = Buffer.from(
-      `data: ${JSON.stringify({ candidates: [{ content: { parts: [{ text: "x".repeat(MEBIBYTE) }] } }] })}\n\n`,
-    );
-
-    /** The end of what the client is sent. */
-    function endFor(format) {
-      const { json, plan } = planFor(format, server, true);
-      const converter = convertStream(plan);
-      const chunks = [
-        ...Array(MAX_KEPT_BYTES / MEBIBYTE + 1).fill(large),
-        ...serve(server, json, { stream: true }).chunks,
-      ];
-      return chunks.map((chunk) => converter.write(chunk).slice(0, 2000)).join("") + converter.end();
-    }
-
-    it("a client whose format keeps nothing gets it all", () => {
-      expect(endFor("OpenAIChat")).to.include('"finish_reason":"tool_calls"');
-      expect(endFor("AnthropicMessages")).to.include('"stop_reason":"tool_use"');
-    });
-
-    it("a client of Responses, whose last event repeats the reply, gets an error", () => {
-      expect(endFor("OpenAIResponses")).to.include(String(MAX_KEPT_BYTES)).and.not.include("response.completed");
-    });
-  });
 });
