@@ -14,6 +14,7 @@ import {
   HeaderMutationSchema,
 } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
 import { ConfigSchema as HeaderToMetadataSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
+import type { HttpFilter } from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import {
   Attribute,
   LLM_NAMESPACE,
@@ -27,7 +28,7 @@ import {
 } from "../sdk/meter-protocol.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import type { StagedFilter } from "../sdk/plugin.js";
-import { filterSlot, runPreset } from "./filter-slot.js";
+import { filterSlot, runInSlot, runPreset } from "./filter-slot.js";
 import { intern } from "./intern.js";
 import { IDLE_MODE, PROCESSOR_CLUSTER, processorService } from "./processor.js";
 import { httpFilter, pack, seconds, typedStruct } from "./typed.js";
@@ -37,37 +38,59 @@ const REFUSALS_FILTER = "envoy-backends.log-refusals";
 const BACKEND_FILTER = "envoy-backends.tokens.backend";
 const METER_FILTER = "envoy-backends.tokens";
 
-/** In the stage `Route`. The meter sees a request before a picker does, and a reply once it is in the client's format. */
-export const METER_WEIGHT = -10;
+const METER_WEIGHT = -10;
 
-/** Under `countTokens` or `requestLog`, the filters that show LLM requests to the host's processor. No request fails by them. */
+/** Whether every LLM request is to meet the meter, and not only those with a budget. */
+function metersRequests({ countTokens, requestLog }: ResolvedOptions): boolean {
+  return Boolean(countTokens || requestLog);
+}
+
+/** Under `countTokens` or `requestLog`, the filters that show LLM requests to the host's processor. They fail open. */
 export function tokenFilters(options: ResolvedOptions): StagedFilter[] {
-  if (!(options.countTokens || options.requestLog)) return [];
-  const filter = httpFilter(BACKEND_FILTER, HeaderToMetadataSchema);
-  return [{ stage: "Route", weight: METER_WEIGHT - 1, idle: true, filter }, ...meterChain(options)];
+  if (!metersRequests(options)) return [];
+  return [nearMeter(-1, httpFilter(BACKEND_FILTER, HeaderToMetadataSchema)), ...meterChain(options)];
 }
 
 /** Under `countTokens` or `requestLog`, the per-route config that meters the requests to a cluster. It needs `processorCluster`. */
 export function tokenFilterConfig(cluster: string, options: ResolvedOptions): Record<string, Any> {
-  if (!(options.countTokens || options.requestLog)) return {};
+  if (!metersRequests(options)) return {};
   return { [BACKEND_FILTER]: metadataConfig(METER_NAMESPACE, { backend: cluster }), ...meterConfig(options) };
 }
 
-/** The meter, and under `requestLog` the filters that cover the requests which are refused before they reach it. */
-export function meterChain({ requestLog, maxBodyBytes }: ResolvedOptions): StagedFilter[] {
+/**
+ * The meter and its companions. Where only a budget can call for the meter, a listener has just an empty slot, and the
+ * routes with a budget fill it.
+ */
+export function meterChain(options: ResolvedOptions): StagedFilter[] {
   // Envoy hides its own replies, such as a picker's refusal, from ext_proc, but not from one in a slot. Without them the
   // processor could not tell a request that failed, which is free, from one that was abandoned.
-  const meter = filterSlot(METER_FILTER, meterFilter(requestLog ? "log" : "count", maxBodyBytes));
-  const before = requestLog ? [httpFilter(REQUEST_ID_FILTER, HeaderMutationSchema), refusalsFilter()] : [];
+  if (!metersRequests(options)) return [nearMeter(0, filterSlot(METER_FILTER))];
+  const { requestLog, maxBodyBytes } = options;
   return [
-    ...before.map((filter, index) => ({ weight: METER_WEIGHT - 3 + index, filter })),
-    { weight: METER_WEIGHT, filter: meter },
-  ].map((placed) => ({ stage: "Route", idle: true, ...placed }));
+    ...(requestLog
+      ? [nearMeter(-3, httpFilter(REQUEST_ID_FILTER, HeaderMutationSchema)), nearMeter(-2, refusalsFilter())]
+      : []),
+    nearMeter(0, filterSlot(METER_FILTER, meterFilter(requestLog ? "log" : "count", maxBodyBytes))),
+  ];
 }
 
 /** Switches `meterChain` on. A backend and a policy give the same config, so a request that has both is metered once. */
-export function meterConfig({ requestLog }: ResolvedOptions): Record<string, Any> {
-  return { [METER_FILTER]: runPreset(), ...(requestLog && intern(["request log"], refusalsConfig)) };
+export function meterConfig(options: ResolvedOptions): Record<string, Any> {
+  const { requestLog, maxBodyBytes } = options;
+  if (!metersRequests(options)) {
+    return {
+      [METER_FILTER]: intern([METER_FILTER, maxBodyBytes], () => runInSlot(meterFilter("count", maxBodyBytes))),
+    };
+  }
+  return {
+    [METER_FILTER]: runPreset(),
+    ...(requestLog && intern(["request log"], refusalsConfig)),
+  };
+}
+
+/** An idle filter at some distance from the meter, which sees a request before a picker does, and a reply once it is converted. */
+export function nearMeter(distance: number, filter: HttpFilter): StagedFilter {
+  return { stage: "Route", weight: METER_WEIGHT + distance, idle: true, filter };
 }
 
 /** The per-route config of a `header_to_metadata` filter that gives every request these values. */

@@ -3,9 +3,9 @@
 import type { Any } from "@bufbuild/protobuf/wkt";
 import type { Route } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
-import { LuaSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/lua/v3/lua_pb.js";
-import { filterSlot, httpFilter, runPreset } from "../../envoy/index.js";
-import { METER_WEIGHT, metadataConfig, meterChain, meterConfig } from "../../envoy/token-counting.js";
+import { httpFilter } from "../../envoy/index.js";
+import { runScript, scriptFilter } from "../../envoy/script-filter.js";
+import { metadataConfig, meterChain, meterConfig, nearMeter } from "../../envoy/token-counting.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
 import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "../../sdk/meter-protocol.js";
 
@@ -33,14 +33,10 @@ end
 
 /** The listener filters that `budgetRouteConfig` switches on. */
 export function meterFilters(options: ResolvedOptions): StagedFilter[] {
-  const claims = httpFilter(CLAIMS_FILTER, HeaderToMetadataSchema);
-  const check = httpFilter(CHECK_FILTER, LuaSchema, {
-    defaultSourceCode: { specifier: { case: "inlineString", value: CHECK_SCRIPT } },
-  });
   return [
-    { stage: "Route", weight: METER_WEIGHT - 1, idle: true, filter: claims },
+    nearMeter(-1, httpFilter(CLAIMS_FILTER, HeaderToMetadataSchema)),
     ...meterChain(options),
-    { stage: "Route", weight: METER_WEIGHT + 1, idle: true, filter: filterSlot(CHECK_FILTER, check) },
+    nearMeter(1, scriptFilter(CHECK_FILTER, CHECK_SCRIPT)),
   ];
 }
 
@@ -51,7 +47,7 @@ export function budgetRouteConfig(claims: BudgetClaim[], options: ResolvedOption
   return {
     [CLAIMS_FILTER]: metadataConfig(BUDGETS_NAMESPACE, values),
     ...meterConfig(options),
-    [CHECK_FILTER]: runPreset(),
+    [CHECK_FILTER]: runScript(),
   };
 }
 
