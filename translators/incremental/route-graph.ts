@@ -3,6 +3,7 @@ import { fingerprint, isObject, textAt, valueAt } from "../../schemas/admission/
 import { type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import type { RouteEffect } from "../emit/apply-policies.js";
 import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
+import { meterConfig } from "../envoy/token-counting.js";
 import type { GatewayListener } from "../gateway-api/gateway/resolve-listener.js";
 import type { ParentRef } from "../gateway-api/route/attach.js";
 import { emitRoute, type RouteInputs } from "../gateway-api/route/emit-route.js";
@@ -63,6 +64,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
         effectOf: listenerEffect,
         idleFilters: gateways.idleFilters,
         modelRouting: { filters: gateways.filters, maxBodyBytes: store.options.maxBodyBytes },
+        requestLog: store.options.requestLog ? meterConfig(store.options) : {},
       };
       const tables = gateways.ports.value.flatMap((port) => emitRouteTables(port, inputs));
       return tables.sort((a, b) => compareText(a.name, b.name));

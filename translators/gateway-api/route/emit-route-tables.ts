@@ -1,5 +1,6 @@
 import { create, equals } from "@bufbuild/protobuf";
 import {
+  type Route,
   RouteMatchSchema,
   RouteSchema,
   type VirtualHost,
@@ -28,6 +29,8 @@ export interface TableInputs {
   /** The names of the listener filters that do nothing without a route's config. */
   idleFilters: ReadonlySet<string>;
   modelRouting: Pick<RouteByModelOptions, "filters" | "maxBodyBytes">;
+  /** The per-route config that logs the requests which are refused for their model. */
+  requestLog: Route["typedPerFilterConfig"];
 }
 
 const EVERY_PATH = { pathSpecifier: { case: "prefix", value: "/" } } as const;
@@ -78,7 +81,7 @@ function underPolicies(
   host: VirtualHost,
   effect: RouteEffect | undefined,
   needsLastRoute: boolean,
-  { modelRouting }: TableInputs,
+  { modelRouting, requestLog }: TableInputs,
 ): VirtualHost {
   const last = create(RouteSchema, { match: EVERY_PATH, action: directResponse(effect ? 404 : 500) });
   if (!effect) return { ...host, routes: [last] };
@@ -87,7 +90,8 @@ function underPolicies(
   const [widest, every] = [host.routes.at(-1)?.match, create(RouteMatchSchema, EVERY_PATH)];
   const isComplete = widest && equals(RouteMatchSchema, widest, every);
   const answersUnder = applyEffect(last, { ...effect, edits: [] }, inherited);
-  const routes = routeByModel(host.routes, { ...modelRouting, answersUnder, inherited });
+  const logged = { ...answersUnder, typedPerFilterConfig: { ...requestLog, ...answersUnder.typedPerFilterConfig } };
+  const routes = routeByModel(host.routes, { ...modelRouting, answersUnder: logged, inherited });
   return { ...host, routes: isComplete ? routes : [...routes, answersUnder], typedPerFilterConfig: inherited };
 }
 
