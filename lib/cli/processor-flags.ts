@@ -1,7 +1,7 @@
 // Flags of the commands that run a picker. This file loads at every start, so it imports nothing heavy.
 import { type Command, InvalidArgumentError } from "commander";
 import type { MetricNames } from "../ext-proc/picker/metrics-page.js";
-import type { PickerOptions } from "../ext-proc/picker/picker-service.js";
+import type { ProcessorOptions } from "../ext-proc/processor.js";
 import { parseCount } from "./pool-flags.js";
 
 export interface ProcessorFlags {
@@ -9,6 +9,8 @@ export interface ProcessorFlags {
   metricsPath?: string;
   metric?: MetricNames;
   scrapeInterval?: number;
+  /** Only `serve` has this flag. */
+  withoutStreamUsage?: string[];
 }
 
 export function addProcessorFlags(command: Command): Command {
@@ -20,8 +22,11 @@ export function addProcessorFlags(command: Command): Command {
 }
 
 /** The flags as options of `createProcessor`. */
-export function processorOptions(flags: ProcessorFlags): Pick<PickerOptions, "maxBufferedBytes" | "scrape"> {
+export function processorOptions(
+  flags: ProcessorFlags,
+): Pick<ProcessorOptions, "maxBufferedBytes" | "scrape" | "withoutStreamUsage"> {
   return {
+    withoutStreamUsage: flags.withoutStreamUsage,
     maxBufferedBytes: flags.maxBufferedBytes,
     scrape: { path: flags.metricsPath, names: flags.metric, intervalMs: flags.scrapeInterval },
   };

@@ -62,7 +62,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
     createReplyService(),
     createModelService(registry, maxBufferedBytes),
     createMeterService(options, { logger, registry, metrics, budgets, maxBufferedBytes }),
-    createPodAttemptService(picker.budget),
+    createPodAttemptService(picker.budget, options.withoutStreamUsage),
     createSpillService(logger, registry),
   ];
   const services = [...others, picker];

@@ -22,6 +22,7 @@ export function addServeCommand(program: Command): void {
     .option("--drain-seconds <seconds>", "with --envoy, how long open requests may run after a signal", parseCount, 30)
     .option("--port <from=to>", "bind a Gateway's port at another, as in 80=8080 (repeatable)", repeatable)
     .option("--secret <name:key=env_var>", "take a Secret's key from the environment (repeatable)", repeatable)
+    .option("--without-stream-usage <cluster>", "never add stream_options to its requests (repeatable)", repeatable)
     .option("--google-token-url <url>", "where Google service accounts get their tokens (default: Google's)")
     .option("--entra-authority <url>", "where Entra applications get their tokens (default: Microsoft's)")
     .addOption(schedulerOption())

@@ -19,6 +19,7 @@ export interface AiServiceOptions extends CloudOptions {
   maxBufferedBytes: number;
   serveTokens?: boolean;
   providerGracePeriodMs?: number;
+  withoutStreamUsage?: readonly string[];
 }
 
 const DEFAULT_GRACE_PERIOD_MS = 5 * 60 * 1000;
@@ -34,6 +35,7 @@ export function createAiService({
   providerGracePeriodMs = DEFAULT_GRACE_PERIOD_MS,
   tokenEndpoints,
   renewalTimeoutMs,
+  withoutStreamUsage = [],
 }: AiServiceOptions): ExchangeService {
   if (!(providerGracePeriodMs >= 0 && providerGracePeriodMs <= MAX_GRACE_PERIOD_MS)) {
     throw new RangeError(`providerGracePeriodMs is ${providerGracePeriodMs}; give 0 to ${MAX_GRACE_PERIOD_MS}`);
@@ -71,7 +73,10 @@ export function createAiService({
       if (metadata.has(AI_STREAM_HEADER)) return new AiExchange(context, signal);
       return metadata.has(AI_REPLY_STREAM_HEADER) ? createReplyExchange(directory, failover, log) : undefined;
     },
-    update({ providers }) {
+    update(settings) {
+      const providers = settings.providers.map((member) =>
+        withoutStreamUsage.includes(member.cluster ?? "") ? { ...member, refusesStreamOptions: true } : member,
+      );
       authorizers.update(providers);
       directory.update(providers);
       failover.update(providers);

@@ -48,7 +48,12 @@ export function draftConverted(
   const { chat, stream } = FORMAT_CALLS[formats.server];
   const planned = { endpoint: endpointOf(member, chat), query: new URLSearchParams() };
   const [apiVersion = member.api.apiVersion] = Object.values(versionHeader(member, chat, request));
-  const target = { provider: member.api.provider, apiVersion, selfHosted: isSelfHosted(member) };
+  const target = {
+    provider: member.api.provider,
+    apiVersion,
+    selfHosted: isSelfHosted(member),
+    refusesStreamOptions: member.refusesStreamOptions,
+  };
   const conversion = { ...formats, target, model: member.api.model };
   return {
     planned,
@@ -76,7 +81,8 @@ export function draftUnconverted(
   const rewrites = (request.hasBody || request.method === "POST") && (bodyModel ?? bodyFields) !== undefined;
   const readsModel = needsModel && pathModel === undefined;
   const refusesUsage =
-    request.meterAskedForUsage && (!name.endsWith("/completions") || predatesCurrentFields(member.api));
+    request.meterAskedForUsage &&
+    (!name.endsWith("/completions") || member.refusesStreamOptions || predatesCurrentFields(member.api));
   if (!(rewrites || readsModel || othersConvert || refusesUsage)) return { planned };
   if (bodyModel !== undefined && FORM_CALLS.includes(name) && isMultipart(request.contentType)) {
     return { planned, finish: (sent) => ({ ...planned, body: formWithModel(sent, request.contentType, bodyModel) }) };

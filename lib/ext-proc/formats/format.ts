@@ -59,6 +59,8 @@ export interface Target {
   apiVersion?: string;
   /** True for a pool or a `hostOverride`, where the server may only resemble the provider. */
   selfHosted: boolean;
+  /** True if the operator says that the server refuses `stream_options`. */
+  refusesStreamOptions?: boolean;
 }
 
 /** The parts of a request that can show its format before the body has come. */

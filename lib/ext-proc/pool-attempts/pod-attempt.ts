@@ -22,17 +22,23 @@ import { decodeBody } from "../ai/request-body.js";
 import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
 import type { BodyBudget } from "../protocol/body-budget.js";
 import { type Exchange, type ExchangeService, proceed, refuse } from "../protocol/exchange.js";
-import { type Change, changeFor } from "./pod-request.js";
+import { type Change, changeFor, type Pods } from "./pod-request.js";
 
 /**
  * The part of the processor that converts a request for a Pod, or renames its model. It does so for one attempt, and
  * not in the picker, so that a fallback gets the client's own request and the picker may be anyone's.
  */
-export function createPodAttemptService(budget: BodyBudget): ExchangeService {
+export function createPodAttemptService(
+  budget: BodyBudget,
+  withoutStreamUsage: readonly string[] = [],
+): ExchangeService {
   return {
     open(metadata, signal) {
-      const attempt = metadata.get(POD_ATTEMPT_METADATA);
-      return attempt === null ? undefined : new PodExchange(JSON.parse(attempt), budget, signal);
+      const text = metadata.get(POD_ATTEMPT_METADATA);
+      if (text === null) return undefined;
+      const attempt: PodAttempt = JSON.parse(text);
+      const refusesStreamOptions = withoutStreamUsage.includes(attempt.pool);
+      return new PodExchange({ ...attempt, refusesStreamOptions }, budget, signal);
     },
   };
 }
@@ -50,7 +56,7 @@ class PodExchange implements Exchange {
   #change?: Change;
 
   constructor(
-    private readonly attempt: PodAttempt,
+    private readonly attempt: PodAttempt & Pods,
     private readonly budget: BodyBudget,
     private readonly signal?: AbortSignal,
   ) {}
@@ -80,7 +86,7 @@ class PodExchange implements Exchange {
     const model = metadata[LB_NAMESPACE]?.[TARGET_MODEL];
     this.#format = formatShownBy(request) ?? DEFAULT_FORMAT;
     this.#original = request.original;
-    this.#change = changeFor(request, this.attempt.formats, typeof model === "string" ? model : undefined);
+    this.#change = changeFor(request, this.attempt, typeof model === "string" ? model : undefined);
     if (!this.#change) return proceed("requestHeaders");
     this.finished = false;
     return { ...proceed("requestHeaders"), modeOverride: SEND_THE_BODY };

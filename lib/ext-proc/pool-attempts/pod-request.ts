@@ -13,6 +13,12 @@ import type { Mutation } from "../protocol/exchange.js";
 /** Makes a Pod's request of the client's decompressed body. It may throw a Rejection. */
 export type Change = (body: Uint8Array) => Mutation & { body: Uint8Array };
 
+/** What a pool's servers take. */
+export interface Pods {
+  formats?: FormatName[];
+  refusesStreamOptions?: boolean;
+}
+
 /** The formats that a request can be converted to, best first. */
 const SERVER_FORMATS: FormatName[] = ["OpenAIChat", "AnthropicMessages", "Gemini"];
 
@@ -22,7 +28,8 @@ const ANTHROPIC_VERSION = { "anthropic-version": "2023-06-01" };
  * How a Pod's request differs from the client's, if it does. `model` replaces the client's name. It throws a Rejection
  * for a call of a format that the pool lacks, unless that is a chat call and can be converted.
  */
-export function changeFor(request: ClientRequest, formats?: FormatName[], model?: string): Change | undefined {
+export function changeFor(request: ClientRequest, pods: Pods, model?: string): Change | undefined {
+  const { formats, refusesStreamOptions } = pods;
   const lacked = formats && lackedCall(request.pathname, formats);
   if (!lacked) return model === undefined ? undefined : (body) => ({ body: jsonBodyOf(body).withModel(model) });
   const { format: client, call } = lacked;
@@ -32,7 +39,7 @@ export function changeFor(request: ClientRequest, formats?: FormatName[], model?
     throw new Rejection("unknown_call", `The model servers behind this route lack the call ${request.method} ${call}.`);
   }
   if (!request.hasBody) throw new Rejection("invalid_body", "The request has no body.");
-  const conversion = { client, server, model, target: { selfHosted: true } };
+  const conversion = { client, server, model, target: { selfHosted: true, refusesStreamOptions } };
   return (bytes) => {
     const { body, plan } = orRejection(() => convertRequest(new TextDecoder().decode(bytes), conversion));
     const { chat, stream } = FORMAT_CALLS[server];

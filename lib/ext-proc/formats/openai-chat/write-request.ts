@@ -34,7 +34,10 @@ export function writeRequest(request: ChatRequest, target: Target): object {
     presence_penalty: presencePenalty,
     frequency_penalty: frequencyPenalty,
     user: request.user && shortUser(request.user),
-    ...(stream && { stream, stream_options: isOldAzure ? undefined : { include_usage: true } }),
+    ...(stream && {
+      stream,
+      stream_options: isOldAzure || target.refusesStreamOptions ? undefined : { include_usage: true },
+    }),
   });
 }
 
