@@ -6,17 +6,15 @@ import { gzipSync } from "node:zlib";
 import { expect } from "chai";
 import { Registry } from "prom-client";
 import { silentLogger } from "../../lib/runtime/logger.js";
-import { Kinds } from "../../schemas/kinds.js";
-import { processorCluster } from "../../translators/envoy/index.js";
-import { allowMeteredBodies, budgetRouteConfig, meterFilters } from "../../translators/plugins/llm/metering.js";
 import { aiBackend, member } from "../support/ai-backends.js";
 import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
 import { bearer, issuer } from "../support/guards.js";
 import { gatewayExtension, trafficPolicy } from "../support/kgateway-policies.js";
-import { backend, backendRef, object, route, rule, secret } from "../support/objects.js";
+import { modelRoute } from "../support/model-routes.js";
+import { backend, backendRef, route, rule, secret } from "../support/objects.js";
 import { metricValue } from "../support/picker-client.js";
-import { podsOf, v1Pool } from "../support/pools.js";
+import { llmPolicy, podsOf, v1Pool } from "../support/pools.js";
 import { failWith, startProvider } from "../support/provider.js";
 import { USAGE } from "../support/provider-replies.js";
 
@@ -25,32 +23,8 @@ const question = { model: "m", messages: [{ role: "user", content: "a private qu
 const streamed = { ...question, stream: true };
 const STATED = { inputTokens: USAGE.input, outputTokens: USAGE.output };
 
-/** The least policy that puts a budget on a route. */
-const quotaPlugin = {
-  group: "example.com",
-  kind: "Quota",
-  attachesTo: [Kinds.HTTPRoute],
-  resolve: ({ metadata, spec }) => [
-    {
-      id: spec.id ?? metadata.name,
-      tokens: spec.tokens,
-      windowMs: 3_600_000,
-      per: spec.per ?? "Consumer",
-      onStoreFailure: "Allow",
-    },
-  ],
-  emit: (_claims, options) => ({ clusters: [processorCluster(options)] }),
-  filters: meterFilters,
-  applyToRoute: (claims, options) => ({
-    filterConfig: budgetRouteConfig(claims, options),
-    edit: (target) => allowMeteredBodies(target, options),
-  }),
-};
-
-function quota(name, spec) {
-  const targetRefs = [{ group: Kinds.HTTPRoute.group, kind: "HTTPRoute", name }];
-  return object("example.com/v1", "Quota", name, { spec: { targetRefs, ...spec } });
-}
+const quota = (name, { tokens, per = "Target" }) =>
+  llmPolicy(route(name, []), { tokenBudgets: [{ tokens, window: "1h", per }] });
 
 describe("the account of an LLM request", () => {
   const registry = new Registry();
@@ -82,6 +56,12 @@ describe("the account of an LLM request", () => {
       urlRewrite: { path: { type: "ReplacePrefixMatch", replacePrefixMatch: "/" } },
     };
     const routeFor = (name, target) => route(name, [{ ...rule(`/${name}`, backendRef(target)), filters: [rewrite] }]);
+    const spilling = (name, fallback, pods, more = {}) => {
+      const each = v1Pool(name, [open.port]);
+      const policy = llmPolicy(each, { failover: { fallbackRef: { name: fallback } }, ...more });
+      return [each, ...podsOf(each, pods), policy, routeFor(name, each)];
+    };
+    const strict = [aiBackend("strict", member(openai)), v1Pool("strict-pool", [open.port])];
     const [teams, tokens, capped] = [
       routeFor("teams", backends[0]),
       routeFor("tokens", plain),
@@ -90,18 +70,24 @@ describe("the account of an LLM request", () => {
     objects = [
       ...[...backends, pool, plain, ...podsOf(pool, [open])],
       ...[...backends, pool].map((each) => routeFor(each.metadata.name, each)),
-      ...[teams, quota("teams", { tokens: 20 }), secret("keys", { red: "red-key", blue: "blue-key" })],
+      ...[teams, quota("teams", { tokens: 20, per: "Consumer" }), secret("keys", { red: "red-key", blue: "blue-key" })],
       trafficPolicy("teams", [teams], { apiKeyAuth: { secretRef: { name: "keys" } } }),
-      ...[tokens, quota("tokens", { tokens: 10 })],
+      ...[tokens, quota("tokens", { tokens: 10, per: "Consumer" })],
       gatewayExtension("issuers", { jwt: { providers: [first.provider(), second.provider()] } }),
       trafficPolicy("tokens", [tokens], { jwtAuth: { extensionRef: { name: "issuers" } } }),
-      ...[capped, quota("capped", { tokens: 1e9, per: "Target" })],
-      ...[routeFor("static", plain), quota("static", { tokens: 1e9, per: "Target" })],
+      ...[capped, quota("capped", { tokens: 1e9 })],
+      ...[routeFor("static", plain), quota("static", { tokens: 1e9 })],
+      ...spilling("spills", "claude", [open], { formats: ["OpenAIChat"] }),
+      ...spilling("podless", "strict", []),
+      ...strict.flatMap((each) => [each, routeFor(each.metadata.name, each)]),
+      ...[...podsOf(strict[1], [open]), llmPolicy(strict[1], { formats: ["OpenAIChat"] })],
+      ...[modelRoute("hosted-model", backends[1]), modelRoute("local-model", pool)],
     ];
     gateway = await startGateway(objects, {
-      translate: { requestLog: true, countTokens: true, plugins: [quotaPlugin], allowCidrs: ["127.0.0.0/8"] },
+      translate: { requestLog: true, countTokens: true, allowCidrs: ["127.0.0.0/8"] },
       processor: {
         registry,
+        withoutStreamUsage: ["backend_default_strict_0", "inferencepool_default_strict-pool_0"],
         onLlmRequest: (account) => accounts.push(account),
         logger: {
           ...silentLogger,
@@ -135,7 +121,7 @@ describe("the account of an LLM request", () => {
   }
 
   const answerWith = (headers, body) => (_request, response) => response.writeHead(200, headers).end(body);
-  const sentTo = (name) => servers[name].requests.at(-1);
+  const sentTo = (name) => servers[name].requests.findLast(({ url }) => url !== "/metrics");
 
   it("logs one line with no prompt, and gives the client its id beside the provider's", async () => {
     const body = JSON.stringify({ model: "m-1", usage: { prompt_tokens: 7, completion_tokens: 3 } });
@@ -216,6 +202,58 @@ describe("the account of an LLM request", () => {
     expect(account).to.include({ estimated: true, inputTokens: Math.ceil(body.length / 4), outputTokens });
     expect((await ask("/claude", { ...streamed, max_tokens: 9 })).account).to.include(STATED);
     expect(sentTo("anthropic").json).not.to.have.property("stream_options");
+  });
+
+  it("sends no stream_options to the clusters that the operator lists, converted or spilled to", async () => {
+    for (const [name, server] of Object.entries({ strict: "openai", "strict-pool": "open", podless: "openai" })) {
+      for (const call of [CHAT, "/v1/messages"]) {
+        const { account } = await ask(`/${name}${call}`, { ...streamed, max_tokens: 9 });
+        expect(sentTo(server).json, `${name}${call}`)
+          .to.include({ stream: true })
+          .and.not.have.property("stream_options");
+        expect(account, `${name}${call}`).to.include({ outcome: "complete", estimated: true });
+      }
+    }
+  });
+
+  it("keeps one account of a request that a pool converts, or spills to its fallback", async () => {
+    const converted = await ask("/spills/v1/messages", { ...streamed, max_tokens: 9 });
+    const pod = { member: "InferencePool/default/spills", upstream: `127.0.0.1:${servers.open.port}`, attempts: 1 };
+    expect(converted.account).to.include({ ...STATED, ...pod });
+
+    servers.open.intercept = failWith(503);
+    const { account, text } = await ask(`/spills${CHAT}`, streamed);
+    expect(text).to.include("Hello").and.not.include("usage");
+    expect(account).to.include({ ...STATED, backend: converted.account.backend, attempts: 2, provider: "anthropic" });
+    expect(account).to.include({ member: "Backend/default/claude/anthropic", responseModel: "pinned" });
+    expect(await metricValue(registry, "tokens_total", { backend: account.backend })).to.equal(20);
+    expect((await ask(`/podless${CHAT}`, question)).account).to.include({ ...STATED, attempts: 1 });
+  });
+
+  it("follows a request that is routed by its model, and logs one whose model no route has", async () => {
+    for (const model of ["hosted-model", "local-model"]) {
+      const { account, text } = await ask(CHAT, { ...streamed, model });
+      expect(text).to.include("Hello").and.not.include("usage");
+      expect(account).to.include({
+        ...STATED,
+        requestModel: model,
+        route: `httproute/default/${model}/rule/0/match/0`,
+      });
+    }
+    const { account } = await ask(CHAT, { ...streamed, model: "unheard-of" });
+    expect(account).to.include({ status: 404, requestModel: "unheard-of", route: "models/404", inputTokens: 0 });
+    expect(await registry.metrics()).not.to.include("unheard-of");
+  });
+
+  it("takes a stream for complete if its client leaves after the finish reason", async () => {
+    const event = 'data: {"choices":[{"delta":{"content":"12345"},"finish_reason":"stop"}]}\n\n';
+    servers.openai.intercept = (_request, response) =>
+      response.writeHead(200, { "content-type": "text/event-stream" }).write(`${event}data: [DONE]\n\n`) || true;
+    const request = httpRequest({ port: gateway.port, host: "127.0.0.1", method: "POST", path: `/openai${CHAT}` });
+    const [response] = await once(request.end(JSON.stringify(streamed)), "response");
+    await once(response, "data");
+    response.destroy();
+    expect(await accountOf(response.headers)).to.include({ outcome: "complete", estimated: true, outputTokens: 2 });
   });
 
   it("counts a request that fails over once, and one that fails not at all", async () => {

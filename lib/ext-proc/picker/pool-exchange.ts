@@ -292,7 +292,9 @@ export class PoolExchange implements Exchange {
     if (spilled) this.#leavePod(podStatus);
     else this.#flight?.answered(outcomeOf(headers));
     if (headers.endOfStream) this.close();
-    else if (this.#responseMode !== BodyMode.NONE) this.#reply = this.context.tokens?.(this.pool.settings.id, headers);
+    else if (this.#responseMode !== BodyMode.NONE) {
+      this.#reply = this.context.tokens?.(this.pool.settings.id, headers, this.#headers);
+    }
     return [proceed("responseHeaders")];
   }
 

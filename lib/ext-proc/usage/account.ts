@@ -99,7 +99,7 @@ export class Account {
   summary(reply?: MeteredReply): { request: LlmRequest; charge?: Charge } {
     const reading = reply?.reading;
     const { status } = this.#answer;
-    const isOver = reply ? reply.hasEnded || reading?.isFinal : status !== undefined;
+    const isOver = reply ? reply.mayBeOver : status !== undefined;
     const charge = reading?.usage || this.#isEstimated(reply) ? chargeFor(reading, this.estimatedInput) : undefined;
     const since = (time: number) => Math.round((time - this.#startedAt) * 10) / 10;
     const request: LlmRequest = {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { create, type JsonObject } from "@bufbuild/protobuf";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import {
@@ -20,20 +21,20 @@ import {
   REQUEST_ID_HEADER,
 } from "../../../translators/sdk/meter-protocol.js";
 import { splitPath } from "../ai/client-request.js";
-import { Rejection, tooLarge, tooManyUploads } from "../ai/rejection.js";
-import { decodeBody, jsonBodyOf } from "../ai/request-body.js";
+import { Rejection, tooManyUploads } from "../ai/rejection.js";
+import { jsonBodyOf } from "../ai/request-body.js";
 import type { Budgets } from "../budgets/budgets.js";
 import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
 import { readJsonBody } from "../json/json-body.js";
 import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
-import { DECODERS } from "../protocol/content-encoding.js";
 import { type Exchange, headerOf, type Mutation, proceed, type Refusal, refuse } from "../protocol/exchange.js";
 import { Account, type AccountContext } from "./account.js";
 import { estimateInput, tokensInBytes } from "./estimate.js";
 import { llmMetadata } from "./llm-request.js";
 import { MeteredReply } from "./metered-reply.js";
-import { askForUsage, isFree, modelOf, operationOf, outputLimitOf } from "./request-reader.js";
-import { framingOf } from "./usage-reader.js";
+import { askForUsage, isFree, modelOf, operationOf, outputLimitOf, readableEncodings } from "./request-reader.js";
+import { Upload } from "./upload.js";
+import { framingOf, isName } from "./usage-reader.js";
 
 /** What all of the meter's exchanges share. */
 export interface MeterContext extends AccountContext {
@@ -44,6 +45,8 @@ export interface MeterContext extends AccountContext {
 }
 
 const WHOLE_REQUEST = create(ProcessingModeSchema, { requestBodyMode: BodyMode.BUFFERED });
+/** Envoy answers 413 rather than buffer a whole body past the route's limit, and counting alone must refuse nothing. */
+const REQUEST_IF_IT_FITS = create(ProcessingModeSchema, { requestBodyMode: BodyMode.BUFFERED_PARTIAL });
 const EACH_CHUNK = create(ProcessingModeSchema, { responseBodyMode: BodyMode.STREAMED });
 const NO_BODY = create(ProcessingModeSchema);
 
@@ -57,17 +60,16 @@ const OPAQUE_TYPE = /^(?:application\/grpc|multipart\/)/i;
 
 /** Follows one request: checks its budgets, asks for its usage, reads its reply, and closes its account. */
 export class MeterExchange implements Exchange {
-  tenant?: string;
   interruption?: Promise<Refusal>;
-  evict?: () => void;
   finished = false;
   /** The stream is never ended to free a request's body, as the reply would then go uncounted. */
   readonly budgeted = true;
   #account?: Account;
   #claims: BudgetClaim[] = [];
   #format = DEFAULT_FORMAT;
+  #upload?: Upload;
   /** Present while the request's body is awaited. */
-  #upload?: { pathname: string; encoding?: string; acceptEncoding?: string };
+  #head?: { pathname: string; length: number; encoding?: string; acceptEncoding?: string };
   #hidesUsage = false;
   #reply?: MeteredReply;
   #isClosed = false;
@@ -80,7 +82,7 @@ export class MeterExchange implements Exchange {
 
   /** A draining processor stays with a request that has a budget to be charged, or an event to be hidden. */
   get settled(): boolean {
-    return !this.#upload && this.#claims.length === 0 && !this.#hidesUsage;
+    return !this.#head && this.#claims.length === 0 && !this.#hidesUsage;
   }
 
   async handle(message: ProcessingRequest): Promise<ProcessingResponse[]> {
@@ -88,7 +90,7 @@ export class MeterExchange implements Exchange {
     try {
       if (request.case === "requestHeaders") return [await this.#onHeaders(request.value, message)];
       const account = this.#account;
-      if (account && request.case === "requestBody") return await this.#onBody(request.value.body, account);
+      if (account && request.case === "requestBody") return await this.#onBody(request.value, account);
       if (account && request.case === "responseHeaders") return [this.#onReplyHead(request.value, message, account)];
       if (account && request.case === "responseBody") return [await this.#onReplyBody(request.value, account)];
     } catch (error) {
@@ -100,7 +102,7 @@ export class MeterExchange implements Exchange {
 
   close(): void {
     this.#isClosed = true;
-    this.context.bodies.release(this);
+    this.#upload?.release();
     this.#reply?.close();
     this.#account?.close(this.#reply);
   }
@@ -117,8 +119,10 @@ export class MeterExchange implements Exchange {
     }
     const original = { "anthropic-version": header("anthropic-version") ?? "" };
     this.#format = formatShownBy({ pathname, userAgent: header("user-agent") ?? "", original }) ?? DEFAULT_FORMAT;
+    // A host's listener may make no id, or pass on any that a client sends.
+    const requestId = header("x-request-id");
     const account = new Account(this.context, message, {
-      requestId: header("x-request-id") ?? "",
+      requestId: isName(requestId) ? requestId : randomUUID(),
       operation: operationOf(pathname),
       logs: this.settings.logs,
     });
@@ -129,39 +133,29 @@ export class MeterExchange implements Exchange {
     const isOpaque = isUpgrade || (!account.operation && OPAQUE_TYPE.test(header("content-type") ?? ""));
     if (!(headers.endOfStream || isOpaque)) {
       const length = Number(header("content-length") ?? Number.POSITIVE_INFINITY);
-      if (this.#makeRoom(length, account)) {
-        this.#upload = { pathname, acceptEncoding, encoding: header("content-encoding") };
-        return { ...proceed("requestHeaders"), modeOverride: WHOLE_REQUEST };
+      const mustRead = claims.length > 0;
+      const terms = { bodies: this.context.bodies, maxBodyBytes: this.settings.maxBodyBytes, signal: this.signal };
+      this.#upload = new Upload(account.backend, { ...terms, mustRead });
+      this.interruption = this.#upload.evicted.then(() => this.#refused(tooManyUploads().refusal(this.#format)));
+      if (this.#upload.announce(length)) {
+        this.#head = { pathname, length, acceptEncoding, encoding: header("content-encoding") };
+        return { ...proceed("requestHeaders"), modeOverride: mustRead ? WHOLE_REQUEST : REQUEST_IF_IT_FITS };
       }
       account.estimatedInput = tokensInBytes(length);
     }
     return this.#admit("requestHeaders", account, 0, { setHeaders: readableEncodings(acceptEncoding) });
   }
 
-  /** Whether the body can be read. If not, a request with a budget is refused, and any other goes on unread. */
-  #makeRoom(length: number, account: Account): boolean {
-    const { bodies } = this.context;
-    const { maxBodyBytes } = this.settings;
-    this.tenant = account.backend;
-    this.interruption = new Promise((resolve) => {
-      this.evict = () => resolve(this.#refused(tooManyUploads().refusal(this.#format)));
-    });
-    if (!Number.isFinite(length)) {
-      bodies.expect(this, this.#shareFor(maxBodyBytes));
-      return true;
-    }
-    if (length <= maxBodyBytes && bodies.announce(this, this.#shareFor(length))) return true;
-    if (this.#claims.length === 0) return false;
-    throw length > maxBodyBytes ? tooLarge(maxBodyBytes) : tooManyUploads();
-  }
-
-  async #onBody(sent: Uint8Array, account: Account): Promise<ProcessingResponse[]> {
-    const { pathname = "", encoding, acceptEncoding } = this.#upload ?? {};
-    const decoded = await this.#decode(sent, encoding);
+  async #onBody({ body: sent, endOfStream }: HttpBody, account: Account): Promise<ProcessingResponse[]> {
+    const { pathname = "", length = 0, encoding, acceptEncoding } = this.#head ?? {};
+    const isWhole = endOfStream || sent.length === length || this.#claims.length > 0;
+    const decoded = isWhole ? await this.#upload?.decode(sent, encoding) : undefined;
     // A server may take a body that we cannot read, and its stream would then state no usage.
     const mustRead = this.#claims.length > 0 && pathname.endsWith("/completions");
     const json = decoded && (mustRead ? jsonBodyOf(decoded) : readJsonBody(decoded));
-    account.estimatedInput = estimateInput(decoded ?? sent);
+    account.estimatedInput = decoded
+      ? estimateInput(decoded)
+      : tokensInBytes(Number.isFinite(length) ? length : sent.length);
     account.requestModel = modelOf(pathname, json);
     if (json?.raw("messages") ?? json?.raw("contents")) account.operation ??= "chat";
 
@@ -175,27 +169,8 @@ export class MeterExchange implements Exchange {
     const mutation = { body, setHeaders, removeHeaders: body && ["content-encoding"] };
     const generates = json && account.operation !== "embeddings" && account.operation !== "count_tokens";
     const response = await this.#admit("requestBody", account, generates ? outputLimitOf(json) : 0, mutation);
-    this.#upload = undefined;
+    this.#head = undefined;
     return body && body.length > LARGE_BODY_BYTES && !this.finished ? [response, FILLER] : [response];
-  }
-
-  /** `undefined` if the body cannot be read, and no budget depends on it. The backend then gives its own answer. */
-  async #decode(sent: Uint8Array, encoding: string | undefined): Promise<Uint8Array | undefined> {
-    const { maxBodyBytes } = this.settings;
-    const reserve = (decodedBytes: number) => {
-      if (!this.context.bodies.hold(this, this.#shareFor(sent.length + decodedBytes))) throw tooManyUploads();
-    };
-    try {
-      if (sent.length > maxBodyBytes) throw tooLarge(maxBodyBytes);
-      // The stream keeps the body in memory until the reply begins, and so the share stays until then.
-      reserve(0);
-      const decoded = await decodeBody(sent, encoding, maxBodyBytes, { signal: this.signal, reserve });
-      if (!this.#isClosed) reserve(0);
-      return decoded;
-    } catch (error) {
-      if (error instanceof Rejection && this.#claims.length === 0) return undefined;
-      throw error;
-    }
   }
 
   #mayAskForUsage(pathname: string, { backend }: Account): boolean {
@@ -233,8 +208,8 @@ export class MeterExchange implements Exchange {
   }
 
   #onReplyHead(headers: HttpHeaders, message: ProcessingRequest, account: Account): ProcessingResponse {
-    this.context.bodies.release(this);
-    this.#upload = undefined;
+    this.#upload?.release();
+    this.#head = undefined;
     account.answered(headers, message);
     const framing = framingOf(headerOf(headers, "content-type"));
     if (framing && account.isSuccess && !headers.endOfStream) {
@@ -256,20 +231,7 @@ export class MeterExchange implements Exchange {
     // The budget is charged before the client has the last byte, and so before its next request.
     if (endOfStream) account.close(reply);
     this.finished = endOfStream;
-    const isTold = reply && (endOfStream || reply.mayBeOver);
-    const metadata = isTold ? { [LLM_NAMESPACE]: llmMetadata(account.summary(reply).request) } : undefined;
+    const metadata = reply?.mayBeOver ? { [LLM_NAMESPACE]: llmMetadata(account.summary(reply).request) } : undefined;
     return proceed("responseBody", body || metadata ? { body, metadata } : undefined);
   }
-
-  /** Where `maxBodyBytes` allows a body that the budget has no room for, one such body at a time must still pass. */
-  #shareFor(bytes: number): number {
-    return Math.min(bytes, Math.ceil(this.context.bodies.limit / 2));
-  }
-}
-
-/** Keeps a server from choosing an encoding that the meter cannot read, in which its reply would state no usage. */
-function readableEncodings(acceptEncoding: string | undefined): Record<string, string> {
-  const offers = acceptEncoding?.split(",").map((offer) => offer.trim()) ?? [];
-  const readable = offers.filter((offer) => DECODERS.has(offer.replace(/\s*;.*/, "").toLowerCase()));
-  return acceptEncoding === undefined ? {} : { "accept-encoding": readable.join(", ") || "identity" };
 }

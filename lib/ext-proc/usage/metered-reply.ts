@@ -25,9 +25,9 @@ export class MeteredReply {
     this.isRewritten = hidesUsage && framing === "events" && (encoding === "identity" || DECODERS.has(encoding));
   }
 
-  /** Whether the model has said that it is done, after which an SDK may hang up at any event. */
+  /** Whether the reply has ended, or the model has said that it is done, after which an SDK may hang up at any event. */
   get mayBeOver(): boolean {
-    return this.#reader.hasFinishReason;
+    return this.hasEnded || this.#reader.hasFinishReason;
   }
 
   get reading(): Reading {

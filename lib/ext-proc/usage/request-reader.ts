@@ -1,7 +1,8 @@
-// What the meter learns from a request, and the one change that it makes to a body.
+// What the meter learns from a request, and the changes that it makes to one.
 import { MODEL_LIST } from "../../../translators/plugins/llm/calls.js";
 import type { JsonBody } from "../json/json-body.js";
 import { readJsonBody } from "../json/json-body.js";
+import { DECODERS } from "../protocol/content-encoding.js";
 import { isName } from "./usage-reader.js";
 
 /** By the end of a call's name. OpenTelemetry has no name for a count of tokens. */
@@ -60,6 +61,13 @@ export function askForUsage(json: JsonBody): { body: Uint8Array; clientAsked: bo
   const asking = options?.withValue("include_usage", true) ?? Buffer.from('{"include_usage":true}');
   const clientAsked = options !== undefined && settingOf(options, "include_usage") === true;
   return { body: json.withRaw("stream_options", asking), clientAsked };
+}
+
+/** Keeps a server from choosing an encoding that the meter cannot read, in which its reply would state no usage. */
+export function readableEncodings(acceptEncoding: string | undefined): Record<string, string> {
+  const offers = acceptEncoding?.split(",").map((offer) => offer.trim()) ?? [];
+  const readable = offers.filter((offer) => DECODERS.has(offer.replace(/\s*;.*/, "").toLowerCase()));
+  return acceptEncoding === undefined ? {} : { "accept-encoding": readable.join(", ") || "identity" };
 }
 
 function settingOf(json: JsonBody, key: string): unknown {

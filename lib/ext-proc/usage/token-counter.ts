@@ -2,6 +2,7 @@
 import type { HttpHeaders } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { DECODERS } from "../protocol/content-encoding.js";
 import { headerOf } from "../protocol/exchange.js";
+import { isFree } from "./request-reader.js";
 import type { UsageMetrics } from "./usage-metrics.js";
 import { framingOf, UsageReader } from "./usage-reader.js";
 
@@ -11,14 +12,15 @@ export interface ReplyCounter {
   end(): void;
 }
 
-/** Begins to count a reply from a cluster, unless its headers show that it has no tokens to count. */
-export type TokenCounter = (backend: string, headers: HttpHeaders) => ReplyCounter | undefined;
+/** Begins to count a reply from a cluster, unless its headers or its request's show that it has no tokens to count. */
+export type TokenCounter = (backend: string, headers: HttpHeaders, request?: HttpHeaders) => ReplyCounter | undefined;
 
 /** After decompression. Nothing holds such a reply back, so the rest of a longer one is not read. */
 const MAX_COMPRESSED_REPLY_BYTES = 64 * 1024 * 1024;
 
 export function createTokenCounter(metrics: UsageMetrics): TokenCounter {
-  return (backend, headers) => {
+  return (backend, headers, request) => {
+    if (request && isFree(headerOf(request, ":method") ?? "", headerOf(request, ":path") ?? "")) return undefined;
     const framing = framingOf(headerOf(headers, "content-type"));
     if (!(framing && headerOf(headers, ":status")?.startsWith("2"))) return undefined;
     const reader = new UsageReader(framing);

@@ -205,6 +205,8 @@ export function isName(value: unknown): value is string {
 }
 
 function parseFields(text: string): Fields | undefined {
+  // It ends every OpenAI stream, and an exception costs as much as dozens of events.
+  if (text.endsWith("[DONE]")) return undefined;
   try {
     return Object(JSON.parse(text));
   } catch {
