@@ -7,12 +7,15 @@ import { expect } from "chai";
 import { applyBackends, orderFilters, translateBackend } from "envoy-backends";
 import * as envoy from "envoy-backends/envoy";
 import { createProcessor, PROCESSOR_HTTP2_OPTIONS } from "envoy-backends/ext-proc";
+import { Registry } from "prom-client";
 import { aiBackend, member, secretRef, tokenSecret } from "../support/ai-backends.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { startEnvoy } from "../support/envoy.js";
+import { eventually } from "../support/eventually.js";
 import { freePort, listen, send } from "../support/http.js";
 import { startModelServer } from "../support/model-server.js";
 import { backend, object } from "../support/objects.js";
+import { metricValue } from "../support/picker-client.js";
 import { llmService, podsOf, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
 
@@ -41,14 +44,18 @@ const sidecarPlugin = {
       ],
     };
   },
-  route({ name }) {
+  route({ name }, options) {
     const requestMutations = [{ action: { case: "append", value: { header: { key: "x-sidecar", value: name } } } }];
     return {
       cluster: name,
-      filterConfig: { sidecar: pack(envoy.HeaderMutationPerRouteSchema, { mutations: { requestMutations } }) },
+      filterConfig: {
+        ...envoy.tokenFilterConfig(name, options),
+        sidecar: pack(envoy.HeaderMutationPerRouteSchema, { mutations: { requestMutations } }),
+      },
     };
   },
-  filters: () => [
+  filters: (options) => [
+    ...envoy.tokenFilters(options),
     {
       stage: "Accepted",
       filter: create(envoy.HttpFilterSchema, { name: "sidecar", configType: typed(envoy.HeaderMutationSchema) }),
@@ -77,6 +84,7 @@ function bootstrapFor(port, byPrefix) {
 
 describe("a host with its own listener", () => {
   const chat = (model) => ({ model, messages: [{ role: "user", content: "Hello" }] });
+  const registry = new Registry();
   let port;
   let provider;
   let pod;
@@ -92,12 +100,17 @@ describe("a host with its own listener", () => {
       startModelServer(),
       startEchoServer(),
     ]);
-    processor = createProcessor({ serveTokens: true });
+    processor = createProcessor({ serveTokens: true, registry });
     server = await listen(
       createServer(PROCESSOR_HTTP2_OPTIONS, connectNodeAdapter({ routes: (router) => processor.routes(router) })),
     );
 
-    const options = { processorAddress: `127.0.0.1:${server.port}`, hostPickers: "unnamed", plugins: [sidecarPlugin] };
+    const options = {
+      processorAddress: `127.0.0.1:${server.port}`,
+      hostPickers: "unnamed",
+      countTokens: true,
+      plugins: [sidecarPlugin],
+    };
     const pool = serverPool("llama", pod.port);
     const models = llmService(
       "models",
@@ -138,6 +151,22 @@ describe("a host with its own listener", () => {
     expect((await send({ port, path: "/sidecar" })).json().headers["x-sidecar"]).to.equal("sidecar_cache");
     await send({ port, path: "/ai/chat/completions", body: chat("gpt") });
     expect(provider.requests.at(-1).headers).to.not.have.property("x-sidecar");
+  });
+
+  it("counts the tokens of an AI Backend and a pool", async () => {
+    registry.resetMetrics();
+    for (const path of ["/ai/chat/completions", "/v1/chat/completions"]) await send({ port, path, body: chat("bot") });
+    const counted = (backend) => metricValue(registry, "tokens_total", { backend, type: "input" });
+    await eventually(async () => (await counted("backend_default_ai_0")) === 7);
+    expect(await metricValue(registry, "tokens_total", { type: "input" })).to.equal(14);
+  });
+
+  it("passes a counted body on as it is, if that is larger than Envoy buffers for the route", async () => {
+    const body = JSON.stringify({ ...chat("m"), padding: "x".repeat(4_000_000) });
+    for (const headers of [{}, { "transfer-encoding": "chunked" }]) {
+      const reply = await send({ port, path: "/sidecar/v1/chat/completions", body, headers });
+      expect([reply.status, reply.json().body === body]).to.eql([200, true]);
+    }
   });
 
   it("puts a plugin's cluster behind the address guard, where authors are not trusted", async () => {

@@ -10,7 +10,7 @@ describe("the processor's flags", () => {
       "--metric waiting=q{a=b} --metric running=r --metrics-path /m --scrape-interval 0 --max-buffered-bytes 9";
     const flags = parse(line.split(" "));
     const scrape = { path: "/m", names: { waiting: "q{a=b}", running: "r" }, intervalMs: 0 };
-    expect(processorOptions(flags)).to.deep.equal({ maxBufferedBytes: 9, scrape });
+    expect(processorOptions(flags)).to.deep.equal({ maxBufferedBytes: 9, scrape, withoutStreamUsage: undefined });
     expect(parse(processorArgs(flags))).to.deep.equal(flags);
     expect(processorArgs(parse([]))).to.deep.equal([]);
   });

@@ -43,8 +43,12 @@ describe("token counting", () => {
   function setUp() {
     const registry = new Registry();
     const counter = createTokenCounter(createUsageMetrics(registry));
-    function count(body, headers = {}) {
-      const reply = counter("b", headerMessage({ ":status": "200", "content-type": "application/json", ...headers }));
+    function count(body, headers = {}, request = {}) {
+      const reply = counter(
+        "b",
+        headerMessage({ ":status": "200", "content-type": "application/json", ...headers }),
+        headerMessage(request),
+      );
       reply?.write(Buffer.from(body));
       reply?.end();
     }
@@ -65,6 +69,7 @@ describe("token counting", () => {
     count("not gzip", { "content-encoding": "gzip" });
     count("", { "content-encoding": "zstd" });
     count(JSON.stringify(openAi), { ":status": "500" });
+    count('{"data":[]}', {}, { ":method": "GET", ":path": "/v1/models" });
     await eventually(async () => (await metricValue(registry, "uncounted_replies_total")) === 4);
     expect(await metricValue(registry, "tokens_total")).to.equal(0);
   });
