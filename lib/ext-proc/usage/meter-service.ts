@@ -20,7 +20,7 @@ import type { UsageMetrics } from "./usage-metrics.js";
 export interface UsageOptions {
   /** Is given the account of each request that is counted, logged or under a budget, when that request has ended. */
   onLlmRequest?(request: LlmRequest): void;
-  /** The clusters, as the label `backend` names them, whose servers refuse `stream_options`. Their streams are estimated. */
+  /** The clusters, as the label `backend` names them, whose servers refuse `stream_options`. The gateway never adds it. */
   withoutStreamUsage?: readonly string[];
 }
 
