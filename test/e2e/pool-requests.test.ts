@@ -182,7 +182,8 @@ describeWithAddresses("requests to a pool, through Envoy", () => {
 
   it("get 503 while other uploads fill the picker's memory", async () => {
     const upload = new AbortController();
-    const headers = { "content-length": MAX_BODY_BYTES };
+    // The meter would hold a JSON body until it is whole, but leaves a form to the picker.
+    const headers = { "content-length": MAX_BODY_BYTES, "content-type": "multipart/form-data; boundary=b" };
     const aborted = gateway.send({ path: "/legacy", body: "{", headers, signal: upload.signal }).catch(() => {});
     await eventually(async () => (await metric("picker_buffered_bytes")) === MAX_BODY_BYTES);
     expectError(await post("/legacy", "x".repeat(3_000_000)), 503, "too_many_uploads");
@@ -204,7 +205,7 @@ describeWithAddresses("requests to a pool, through Envoy", () => {
     const form = '--b\r\ncontent-disposition: form-data; name="file"\r\n\r\nsound\r\n--b--\r\n';
     const upload = await post("/legacy/v1/audio", form, { "content-type": "multipart/form-data; boundary=b" });
     expect([servedBy(upload), received(upload).body.toString()]).to.deep.equal(["pod-2", form]);
-    expect(servedBy(await gateway.send({ path: "/legacy/v1/models" }))).to.equal("pod-2");
+    expect(servedBy(await gateway.send({ path: "/legacy/version" }))).to.equal("pod-2");
   });
 
   it("cannot get past the model's rules by calling JSON multipart", async () => {
