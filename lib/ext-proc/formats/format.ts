@@ -94,4 +94,6 @@ export interface UsageFields {
   textKeys: readonly string[];
   /** The key, at any depth, of the reason why the reply ended. */
   finishKey?: string;
+  /** For a stream that is not server-sent events. The reader gives each event's JSON, or throws a FormatError. */
+  frames?: { contentType: string; createReader(): { read(chunk: Uint8Array): Iterable<{ body: string }> } };
 }

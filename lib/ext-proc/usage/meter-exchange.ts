@@ -12,6 +12,7 @@ import {
   type ProcessingResponse,
   ProcessingResponseSchema,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import { VERSION_HEADERS } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import {
   BUDGETS_NAMESPACE,
   type BudgetClaim,
@@ -117,7 +118,7 @@ export class MeterExchange implements Exchange {
       this.finished = true;
       return proceed("requestHeaders", { metadata: { [METER_NAMESPACE]: { admitted: claims.length > 0 } } });
     }
-    const original = { "anthropic-version": header("anthropic-version") ?? "" };
+    const original = Object.fromEntries(VERSION_HEADERS.map((name) => [name, header(name) ?? ""]));
     this.#format = formatShownBy({ pathname, userAgent: header("user-agent") ?? "", original }) ?? DEFAULT_FORMAT;
     // A host's listener may make no id, or pass on any that a client sends.
     const requestId = header("x-request-id");

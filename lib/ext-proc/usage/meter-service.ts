@@ -1,4 +1,5 @@
 import { Gauge, type Registry } from "prom-client";
+import { PROVIDERS } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import {
   Attribute,
   METER_BODY_LIMIT_METADATA,
@@ -32,13 +33,7 @@ interface MeterParts {
   maxBufferedBytes: number;
 }
 
-/** OpenTelemetry's names, where they differ from a Backend's. */
-const PROVIDER_NAMES: Partial<Record<string, string>> = {
-  azureopenai: "azure.ai.openai",
-  gemini: "gcp.gemini",
-  vertexai: "gcp.vertex_ai",
-  bedrock: "aws.bedrock",
-};
+const TELEMETRY_NAMES = new Map(PROVIDERS.map(({ name, telemetryName }) => [name as string, telemetryName]));
 
 /**
  * The series of a backend that the settings lack go once it has been idle this long. It may be one that they never list,
@@ -94,7 +89,7 @@ export function createMeterService(options: UsageOptions, parts: MeterParts): Ex
       const previous = listed;
       aiBackends = new Set(members.flatMap(({ cluster }) => cluster ?? []));
       listed = new Set([...aiBackends, ...pools.map(({ id }) => id)]);
-      providers = new Map(members.map(({ name, api }) => [name, PROVIDER_NAMES[api.provider] ?? api.provider]));
+      providers = new Map(members.map(({ name, api }) => [name, TELEMETRY_NAMES.get(api.provider) ?? api.provider]));
       const isRemoved = (backend: string) => previous.has(backend) && !listed.has(backend);
       if ([...previous].some(isRemoved)) metrics.sweep(isRemoved);
     },

@@ -15,7 +15,7 @@ const OPERATIONS: [RegExp, string][] = [
 ];
 
 const OUTPUT_LIMITS = ["max_completion_tokens", "max_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens"];
-/** Gemini and Bedrock keep the limit in an object of their own. */
+/** Some formats keep the limit in an object of their own. */
 const SETTINGS_KEYS = ["generationConfig", "inferenceConfig"];
 /** For a request that sets no limit. */
 const ASSUMED_OUTPUT_TOKENS = 1024;
@@ -33,7 +33,7 @@ export function isFree(method: string, pathname: string, isUpgrade = false): boo
   return method === "OPTIONS" || ((method === "GET" || method === "HEAD") && pathname.includes(MODEL_LIST));
 }
 
-/** Google and Bedrock name the model in the path. */
+/** Some formats name the model in the path. */
 export function modelOf(pathname: string, json?: JsonBody): string | undefined {
   const model = /\/models?\/([^/]+)(?::\w+|\/converse(?:-stream)?)$/.exec(pathname)?.[1] ?? json?.model;
   return isName(model) ? model : undefined;
@@ -50,7 +50,7 @@ export function outputLimitOf(json: JsonBody): number {
 }
 
 /**
- * For a request that may be an OpenAI stream: the body with `stream_options.include_usage` true wherever it occurs, and
+ * For a request that may be a stream of completions: the body with `stream_options.include_usage` true wherever it occurs, and
  * whether the client had asked for that itself. `undefined` if it is no stream.
  */
 export function askForUsage(json: JsonBody): { body: Uint8Array; clientAsked: boolean } | undefined {

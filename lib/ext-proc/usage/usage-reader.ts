@@ -1,10 +1,9 @@
 import { sortedUnique } from "../../../translators/sdk/collections.js";
-import { FrameReader } from "../formats/bedrock/frames.js";
 import type { UsageFields } from "../formats/format.js";
 import { FormatError } from "../formats/neutral/fields.js";
 import type { Usage } from "../formats/neutral/reply.js";
 import { EVENT_STREAM } from "../formats/neutral/server-sent-events.js";
-import { FORMATS, serverSideOf } from "../formats/registry.js";
+import { FORMATS } from "../formats/registry.js";
 import { JsonPieces } from "./json-pieces.js";
 import { ServerEvents } from "./server-events.js";
 
@@ -41,6 +40,8 @@ const COUNT_PATHS = keysOfAllFormats(({ input, output, cacheRead, cacheWrite, re
   [input, output, cacheRead, cacheWrite, reasoning, total].flatMap((paths) => paths ?? []),
 ).map((path) => [path, ...path.split(".")] as [string, string, string?]);
 
+const FRAMES = FORMATS.find(({ usage }) => usage.frames)?.usage.frames;
+
 /** No format puts text deeper. */
 const MAX_DEPTH = 8;
 const MAX_NAME_LENGTH = 256;
@@ -48,7 +49,7 @@ const MAX_NAME_LENGTH = 256;
 export function framingOf(contentType = ""): Framing | undefined {
   const type = contentType.toLowerCase();
   if (type.startsWith(EVENT_STREAM)) return "events";
-  if (type.startsWith(serverSideOf("BedrockConverse").streamType)) return "frames";
+  if (FRAMES && type.startsWith(FRAMES.contentType)) return "frames";
   return type.includes("json") ? "document" : undefined;
 }
 
@@ -155,7 +156,7 @@ function usageOf(counts: ReadonlyMap<string, number>): Usage | undefined {
     return paths.reduce((total, path) => total + (counts.get(path) ?? 0), 0);
   }
   const [input, stated] = [sum((usage) => usage.input), sum((usage) => usage.output)];
-  // On their OpenAI-compatible calls, Gemini and xAI count thinking in the total alone.
+  // On their compatible chat calls, Google and xAI count thinking in the total alone.
   const unstated = counts.has("prompt_tokens") ? Math.max(0, sum((usage) => usage.total) - input - stated) : 0;
   if (input + stated + unstated === 0) return undefined;
   const parts = {
@@ -166,7 +167,7 @@ function usageOf(counts: ReadonlyMap<string, number>): Usage | undefined {
   return { input, output: stated + unstated, ...Object.fromEntries(Object.entries(parts).filter(([, n]) => n > 0)) };
 }
 
-/** The event that OpenAI's `include_usage` adds. Some servers give it a choice that holds nothing. */
+/** The event that `include_usage` adds. Some servers give it a choice that holds nothing. */
 function isUsageEvent({ usage, choices, type, error }: Fields): boolean {
   if (!isFields(usage) || type !== undefined || error) return false;
   const isBlank = (value: unknown) => !value || (Array.isArray(value) && value.length === 0);
@@ -177,7 +178,7 @@ function isUsageEvent({ usage, choices, type, error }: Fields): boolean {
 
 /** The rest of a damaged stream counts as text. */
 function frameSource(take: (text: string) => void, skip: (bytes: number) => void) {
-  let frames: FrameReader | undefined = new FrameReader();
+  let frames = FRAMES?.createReader();
   return {
     write(chunk: Uint8Array) {
       if (!frames) return skip(chunk.length);
@@ -205,7 +206,7 @@ export function isName(value: unknown): value is string {
 }
 
 function parseFields(text: string): Fields | undefined {
-  // It ends every OpenAI stream, and an exception costs as much as dozens of events.
+  // It ends every stream of completions, and an exception costs as much as dozens of events.
   if (text.endsWith("[DONE]")) return undefined;
   try {
     return Object(JSON.parse(text));

@@ -298,7 +298,7 @@ function blockEvents({ text, reasoningContent, toolUse }, contentBlockIndex) {
   ];
 }
 
-function frame(kind, type, payload) {
+export function frame(kind, type, payload) {
   const values = { [`:${kind}-type`]: type, ":content-type": "application/json", ":message-type": kind };
   const headers = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, { type: "string", value }]));
   return codec.encode({ headers, body: Buffer.from(JSON.stringify(payload)) });

@@ -17,7 +17,7 @@ const CHECK_FILTER = "envoy-backends.budgets.check";
 /** Room for the meter or a picker to answer a body that is too large, before Envoy does so in plain text. */
 const BODY_MARGIN_BYTES = 1024 * 1024;
 
-/** The SDKs of OpenAI, Anthropic and Google all find the message in this shape. */
+/** The SDKs of every client format find the message in this shape. */
 const UNCHECKED = JSON.stringify({
   type: "error",
   error: { type: "api_error", code: "budget_unchecked", message: "The token budget cannot be checked at the moment." },

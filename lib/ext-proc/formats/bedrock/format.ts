@@ -1,8 +1,11 @@
 import type { Format } from "../format.js";
+import { FrameReader } from "./frames.js";
 import { BEDROCK } from "./models.js";
 import { readError, readReply } from "./read-reply.js";
 import { readStream } from "./read-stream.js";
 import { writeRequest } from "./write-request.js";
+
+const STREAM_TYPE = "application/vnd.amazon.eventstream";
 
 /** Amazon Bedrock's Converse. */
 export const bedrock: Format = {
@@ -18,6 +21,7 @@ export const bedrock: Format = {
     cacheWrite: "cacheWriteInputTokens",
     textKeys: ["text", "input"],
     finishKey: "stopReason",
+    frames: { contentType: STREAM_TYPE, createReader: () => new FrameReader() },
   },
   server: {
     toolNames: /^[\w-]{1,64}$/,
@@ -25,7 +29,7 @@ export const bedrock: Format = {
     writeRequest,
     readReply,
     readStream,
-    streamType: "application/vnd.amazon.eventstream",
+    streamType: STREAM_TYPE,
     readError,
   },
 };

@@ -3,6 +3,8 @@ import { expect } from "chai";
 import fc from "fast-check";
 import { chargeFor } from "../../../../lib/ext-proc/usage/estimate.js";
 import { MeteredReply } from "../../../../lib/ext-proc/usage/metered-reply.js";
+import { framingOf } from "../../../../lib/ext-proc/usage/usage-reader.js";
+import { frame } from "../../../support/servers/bedrock.js";
 
 const COUNTS = { prompt_tokens: 11, completion_tokens: 5 };
 const delta = (content, more = {}) => ({ choices: [{ delta: { content }, ...more }], usage: null });
@@ -110,6 +112,17 @@ describe("the tokens of a reply", () => {
       expect(chargeFor(reply.reading, 99)).to.eql({ input: 11, output: 5, ...parts });
     });
   }
+
+  it("are read from Bedrock's binary events", async () => {
+    const bytes = Buffer.concat([
+      frame("event", "contentBlockDelta", { delta: { text: "Hi" } }),
+      frame("event", "messageStop", { stopReason: "end_turn" }),
+      frame("event", "metadata", { usage: { inputTokens: 11, outputTokens: 5 } }),
+    ]);
+    const framing = framingOf("application/vnd.amazon.eventstream");
+    const { reply } = await pass([bytes.subarray(0, 20), bytes.subarray(20)], { framing, ends: false });
+    expect(chargeFor(reply.reading, 99)).to.eql({ input: 11, output: 5 });
+  });
 
   const abandoned = async (...items) => chargeFor((await pass([events(...items)], { ends: false })).reply.reading, 99);
 

@@ -13,6 +13,7 @@ interface AzureApi extends ProviderApi {
 
 export const azureopenai: Provider<"azureopenai", AzureApi> = {
   name: "azureopenai",
+  telemetryName: "azure.ai.openai",
   resolve: ({ deploymentName, apiVersion, endpoint }, check) => ({
     provider: "azureopenai",
     model: check.segment("deploymentName", deploymentName),

@@ -29,6 +29,7 @@ const GUARDRAIL_VERSION = {
 
 export const bedrock: Provider<"bedrock", BedrockApi> = {
   name: "bedrock",
+  telemetryName: "aws.bedrock",
   resolve: ({ model, region, guardrail }, check) => ({
     provider: "bedrock",
     model: model && check.matching("model", model, MODEL),

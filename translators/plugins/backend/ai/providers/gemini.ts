@@ -17,6 +17,7 @@ export const GOOGLE_METHODS = [CHAT, STREAM, ":countTokens", ":embedContent", ":
 
 export const gemini: Provider<"gemini", GeminiApi> = {
   name: "gemini",
+  telemetryName: "gcp.gemini",
   resolve: ({ model, apiVersion }, check) => ({
     provider: "gemini",
     model: model === "" ? undefined : check.segment("model", model.replace(/^models\//, "")),

@@ -18,6 +18,8 @@ export type ProviderBlock<Name extends ProviderName = ProviderName> = NonNullabl
 export interface Provider<Name extends ProviderName = ProviderName, Api extends ProviderApi = ProviderApi> {
   /** The key of its block, and the `provider` of its `Api`. */
   name: Name;
+  /** OpenTelemetry's `gen_ai.provider.name`, where that is another. */
+  telemetryName?: string;
   /** The result goes into the member's id, so a change to its fields or their order changes every such id. */
   resolve(block: ProviderBlock<Name>, check: FieldChecks): Api;
   /** A field of the block, and of `Api`, that `pathOverride` leaves without effect. */

@@ -24,6 +24,7 @@ const METHOD = {
 
 export const vertexai: Provider<"vertexai", VertexApi> = {
   name: "vertexai",
+  telemetryName: "gcp.vertex_ai",
   resolve: ({ model, apiVersion, projectId, location, modelPath }, check) => ({
     provider: "vertexai",
     model: check.segment("model", model.replace(/^(?:(?:publishers\/google\/)?models|google)\//, "")),
