@@ -1,22 +1,19 @@
 import type { HttpHeaders } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { MODEL_LIST } from "../../../translators/plugins/llm/calls.js";
+import { modelList } from "../../../translators/sdk/model-list.js";
 import type { ModelSettings, PoolSettings } from "../../../translators/sdk/processor-settings.js";
 import { splitPath } from "../ai/client-request.js";
 import { headerOf, type Refusal } from "../protocol/exchange.js";
 
 /**
- * The answer to a request for the model list, in a body that OpenAI's and Anthropic's SDKs both read. A Pod would list
- * names that the pool refuses, so only a pool that declares no model and passes on any leaves the answer to one.
+ * The answer to a request for the model list. A Pod would list names that the pool refuses, so only a pool that declares
+ * no model and passes on any leaves the answer to one.
  */
 export function listModels({ models, otherModels }: PoolSettings, request: HttpHeaders): Refusal | undefined {
   if (headerOf(request, ":method") !== "GET" || (otherModels && models.length === 0)) return undefined;
   if (!splitPath(headerOf(request, ":path") ?? "").pathname.endsWith(MODEL_LIST)) return undefined;
-  const data = models.filter(hasTarget).map(({ name }) => ({
-    ...{ id: name, object: "model", created: 0, owned_by: "gateway" },
-    ...{ type: "model", display_name: name, created_at: "1970-01-01T00:00:00Z" },
-  }));
-  const page = { has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null };
-  return { status: 200, body: { object: "list", data, ...page }, details: "model_list" };
+  const names = models.filter(hasTarget).map(({ name }) => name);
+  return { status: 200, body: modelList(names), details: "model_list" };
 }
 
 function hasTarget({ targets }: ModelSettings): boolean {

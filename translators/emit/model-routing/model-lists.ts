@@ -7,6 +7,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { compareText, groupBy } from "../../sdk/collections.js";
 import { literalFormat } from "../../sdk/hosts/header.js";
+import { modelList } from "../../sdk/model-list.js";
 import { answerRoute } from "./answers.js";
 import { corsOf, preflightRoute, withCors } from "./cors.js";
 import { exactly, headerPresence, headerValue, isModelRoute, isOnModel, narrowed } from "./matches.js";
@@ -101,26 +102,12 @@ function firstFrom(indexes: readonly number[], least: number): number {
 /** A client that sends the header asks for the list of that model's own backend. */
 function listRoutes({ path, hosts }: Listing, listed: readonly Listing[], base: Route): Route[] {
   const names = [...new Set(listed.flatMap(({ names }) => names))].sort(compareText);
-  const body = literalFormat(JSON.stringify(path.endsWith("/v1beta/models") ? geminiList(names) : commonList(names)));
+  const body = literalFormat(JSON.stringify(path.endsWith("/v1beta/models") ? geminiList(names) : modelList(names)));
   const place = create(RouteMatchSchema, { pathSpecifier: { case: "path", value: path }, headers: hosts });
   const match = narrowed(place, [headerValue(":method", exactly("GET")), headerPresence(MODEL_HEADER, false)]);
   const cors = corsOf(base);
   const answers = withCors(answerRoute(base, { name: "list", match, status: 200, body }));
   return cors ? [preflightRoute(place, cors), ...answers] : answers;
-}
-
-/** It has the fields of OpenAI's list and of Anthropic's. */
-function commonList(names: readonly string[]): object {
-  const data = names.map((id) => ({
-    id,
-    object: "model",
-    created: 0,
-    owned_by: "gateway",
-    type: "model",
-    display_name: id,
-    created_at: "1970-01-01T00:00:00Z",
-  }));
-  return { object: "list", data, has_more: false, first_id: names[0] ?? null, last_id: names.at(-1) ?? null };
 }
 
 function geminiList(names: readonly string[]): object {

@@ -18,6 +18,16 @@ const EXCEPTIONS = {
   [`${FOLDERS.providers}/credential-schemes.ts`]: ["openai"],
   // The type of a member takes this block from another shape of the CRD.
   [`${FOLDERS.providers}/provider.ts`]: ["bedrock"],
+  // Clients' SDKs, and the paths, headers and bodies of formats, are known by their makers' names.
+  "lib/ext-proc/ai/known-calls.ts": ["openai", "anthropic", "bedrock"],
+  "lib/ext-proc/ai/member-request.ts": ["openai", "gemini"],
+  "lib/ext-proc/budgets/refusals.ts": ["openai", "anthropic"],
+  "lib/ext-proc/model-routing/model-exchange.ts": ["anthropic"],
+  "lib/ext-proc/model-routing/named-model.ts": ["gemini", "bedrock"],
+  "lib/ext-proc/pool-attempts/pod-request.ts": ["anthropic", "gemini"],
+  "translators/emit/model-routing/model-lists.ts": ["openai", "anthropic", "gemini"],
+  "translators/plugins/llm/calls.ts": ["openai"],
+  "translators/sdk/model-list.ts": ["openai", "anthropic"],
   // Their examples have a Backend of this name.
   "lib/cli/print-diagnostics.ts": ["openai"],
   "lib/cli/serve/command.ts": ["openai"],
