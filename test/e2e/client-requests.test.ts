@@ -6,6 +6,7 @@ import { startEchoServer } from "../support/echo-server.js";
 import { startGateway } from "../support/gateway.js";
 import { freePort, listen, send } from "../support/http.js";
 import { backend, backendRef, gateway as gatewayObject, route, routeTo, staticBackend } from "../support/objects.js";
+import { llmPolicy, podsOf, v1Pool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
 import { serveObjects } from "../support/serve-objects.js";
 
@@ -201,7 +202,12 @@ describe("serve --keep-slashes --access-log", () => {
       type: "AWS",
       aws: { accountId: "123456789012", lambda: { functionName: "f", endpointURL: `http://127.0.0.1:${server.port}` } },
     });
-    const objects = [ai, proxy, lambda].flatMap((one) => [one, routeTo(one)]);
+    const [pool, empty] = [v1Pool("pool", [server.port]), v1Pool("empty")];
+    const objects = [
+      ...[ai, proxy, lambda, pool, empty].flatMap((one) => [one, routeTo(one)]),
+      ...[pool, empty].map((one) => llmPolicy(one, { failover: { fallbackRef: { name: "ai" } } })),
+      ...podsOf(pool, [{ name: "echo", host: "127.0.0.1" }]),
+    ];
     const flags = ["--keep-slashes", "--access-log", "--allow-cidr", "127.0.0.1/32"];
     command = await serveObjects([gatewayObject("gateway", [{ port }]), ...objects], flags);
   });
@@ -212,9 +218,11 @@ describe("serve --keep-slashes --access-log", () => {
     expect(response.json().url).to.equal("/proxy/a//b");
   });
 
-  it("logs the client's own method, host and path, without the query", async () => {
+  it("logs the client's own method, host and path without the query, and who answered", async () => {
     const requests = [
       { method: "POST", host: "ai.test", path: "/ai/chat", body: chat },
+      { method: "POST", host: "pool.test", path: "/pool/chat", body: chat },
+      { method: "POST", host: "empty.test", path: "/empty/chat", body: chat },
       { method: "DELETE", host: "lambda.test", path: "/lambda/a" },
       { method: "GET", host: "refused.test", path: "/ai", headers: { upgrade: "websocket", connection: "upgrade" } },
     ];
@@ -226,6 +234,10 @@ describe("serve --keep-slashes --access-log", () => {
     await command.stop();
     const line = ({ method, host, path }) => `${method} ${host} ${path}`;
     expect(logged().map(line)).to.have.members(requests.map(line));
+    expect(Object.fromEntries(logged().map(({ host, member }) => [host, member]))).to.include({
+      "pool.test": "InferencePool/default/pool",
+      "empty.test": "Backend/default/ai/openai",
+    });
     expect(command.stdout).to.not.contain("hunter2");
   });
 });

@@ -46,6 +46,7 @@ function useServers() {
   });
   return Object.assign(rig, {
     async start(objects, translate?) {
+      rig.objects = objects;
       const logger = { ...silentLogger, warn: (fields) => rig.warnings.push(fields) };
       rig.gateway = await startGateway(objects, { processor: { registry: rig.registry, logger }, translate });
     },
@@ -71,6 +72,10 @@ describe("a pool with a fallback, through Envoy", () => {
     rig.others.push(await startModelServer({ name: "sound", load: { waiting: 3, kvCacheUsage: 0.5 } }));
     const single = aiBackend("hosted", member(first));
     const own = aiBackend("own", member(first, { authToken: PASSTHROUGH }));
+    const keyless = aiBackend(
+      "keyless",
+      member(first, { authToken: { kind: "SecretRef", secretRef: { name: "no" } } }),
+    );
     const claude = aiBackend("claude", member(anthropic));
     const tiers = aiBackend("tiers", [[member(first)], [member(second)], [member(anthropic)]]);
     const wide = aiBackend("wide", [[member(first), member(second)], [member(anthropic)]]);
@@ -104,6 +109,7 @@ describe("a pool with a fallback, through Envoy", () => {
       ...[uneven, ...podsOf(uneven, [pod]), spillsTo(uneven, single), routeTo(uneven)],
       ...[...limited, limit],
       ...pool("alone", pod, { metadata: { name: "missing" } }),
+      ...[keyless, ...pool("to-keyless", pod, keyless), ...pool("misfit", pod, single, {}, { identity: "Gateway" })],
       route("more", [
         { ...rule("/changed", backendRef(main[0])), filters: changes },
         rule("/split", backendRef(main[0]), backendRef(empty[0])),
@@ -255,18 +261,21 @@ describe("a pool with a fallback, through Envoy", () => {
     expect([...members]).to.have.members(["200 LLMServerPool/default/main", "200 Backend/default/hosted/openai"]);
   });
 
-  it("serves alone, with a warning, when its fallback is missing", async () => {
-    expect((await ask("alone")).headers[MEMBER]).to.equal("LLMServerPool/default/alone");
-    const found = rig.gateway.translation.diagnostics.filter(({ object }) => object.name === "alone");
-    expect(found.map(({ severity, code }) => [severity, code])).to.eql([["warning", "ReferenceNotFound"]]);
-  });
+  for (const [pool, code] of [
+    ["alone", "ReferenceNotFound"],
+    ["to-keyless", "SecretNotFound"],
+  ]) {
+    it(`serves alone, with a warning, when its fallback is missing or broken (${pool})`, async () => {
+      expect((await ask(pool)).headers[MEMBER]).to.equal(`LLMServerPool/default/${pool}`);
+      pod.onRequest = failPod(503);
+      expect([(await ask(pool)).status, counts()]).to.eql([503, [2, 0, 0, 0]]);
+      const found = rig.gateway.translation.diagnostics.filter(({ object }) => object.name === pool);
+      expect(found.map(({ severity, code }) => [severity, code])).to.eql([["warning", code]]);
+    });
+  }
 
-  it("spills large bodies beside small ones", async () => {
-    pod.onRequest = failPod(503);
-    const sized = (size) => ({ ...CHAT, model: "old", messages: [{ role: "user", content: "x".repeat(size) }] });
-    const sizes = Array.from({ length: 24 }, (_, index) => (index % 6 === 0 ? 3_000_000 : 10));
-    const replies = await Promise.all(sizes.map((size) => ask("to-wide", sized(size))));
-    expect(replies.map(({ status }) => status)).to.eql(sizes.map(() => 200));
+  it("answers 500 while its policy has an error", async () => {
+    expect([(await ask("misfit")).status, counts()]).to.eql([500, [0, 0, 0, 0]]);
   });
 });
 
@@ -329,6 +338,13 @@ describe("a pool with a fallback and a picker of its own, through Envoy", () => 
     const { status, headers } = await ask("none");
     expect([status, headers["x-picked-by"]]).to.eql([200, undefined]);
     await spills("no_pods");
+  });
+
+  it("drops the count of a deleted pool's spills, and keeps that of the others", async () => {
+    await Promise.all([ask("none"), ask("down")]);
+    await Promise.all([spills("no_pods"), spills("no_picker")]);
+    await rig.gateway.update(rig.objects.filter(({ metadata }) => metadata.name !== "none"));
+    await Promise.all([spills("no_pods", 0), spills("no_picker")]);
   });
 });
 

@@ -9,11 +9,16 @@ const FORMAT_VERSION = 2;
 const FIRST_VERSION = 1;
 
 /** JSON for a processor in another process. It holds the tokens in the clear, so guard it as you would a Secret. */
-export function encodeProcessorSettings({ providers, pools, budgetPolicies }: ProcessorSettings): string {
+export function encodeProcessorSettings({
+  providers,
+  pools,
+  budgetPolicies,
+  spillingPools,
+}: ProcessorSettings): string {
   const version = providers.some(({ token }) => token.source === "gateway" && token.cloud)
     ? FORMAT_VERSION
     : FIRST_VERSION;
-  return stringifyWithSecrets({ version, providers, pools, budgetPolicies }, (secret) => ({
+  return stringifyWithSecrets({ version, providers, pools, budgetPolicies, spillingPools }, (secret) => ({
     $secret: secret.reveal(),
   }));
 }
@@ -32,9 +37,16 @@ export function decodeProcessorSettings(text: string): ProcessorSettings {
   } catch {
     throw new RangeError("the processor's settings are not JSON; pass the whole text of encodeProcessorSettings");
   }
-  const { version, providers, pools, budgetPolicies }: Record<string, unknown> = isObject(decoded) ? decoded : {};
+  const { version, providers, pools, budgetPolicies, spillingPools }: Record<string, unknown> = isObject(decoded)
+    ? decoded
+    : {};
   if ((version === FIRST_VERSION || version === FORMAT_VERSION) && hasIds(providers) && hasIds(pools))
-    return { providers, pools, ...(Array.isArray(budgetPolicies) && { budgetPolicies }) } as ProcessorSettings;
+    return {
+      providers,
+      pools,
+      ...(Array.isArray(budgetPolicies) && { budgetPolicies }),
+      ...(Array.isArray(spillingPools) && { spillingPools }),
+    } as ProcessorSettings;
   throw new RangeError(
     typeof version === "number" && version > FORMAT_VERSION
       ? `the processor's settings are of version ${version}, and this release reads ${FORMAT_VERSION}; upgrade the processor first`
@@ -50,10 +62,12 @@ function hasIds(list: unknown): list is { id: string }[] {
 export function mergeProcessorSettings(all: Iterable<Partial<ProcessorSettings> | undefined>): ProcessorSettings {
   const parts = [...all].filter((part) => part !== undefined);
   const byId = ({ id }: { id: string }) => id;
-  const budgetPolicies = sortedUnique(
-    parts.flatMap((part) => part.budgetPolicies ?? []),
-    String,
-  );
+  const names = (list: "budgetPolicies" | "spillingPools") =>
+    sortedUnique(
+      parts.flatMap((part) => part[list] ?? []),
+      String,
+    );
+  const [budgetPolicies, spillingPools] = [names("budgetPolicies"), names("spillingPools")];
   return {
     providers: sortedUnique(
       parts.flatMap(({ providers }) => providers ?? []),
@@ -64,6 +78,7 @@ export function mergeProcessorSettings(all: Iterable<Partial<ProcessorSettings> 
       byId,
     ),
     ...(budgetPolicies.length > 0 && { budgetPolicies }),
+    ...(spillingPools.length > 0 && { spillingPools }),
   };
 }
 

@@ -8,6 +8,8 @@ export interface ProcessorSettings {
   pools: PoolSettings[];
   /** The policies whose token budgets are in force, each as `NAMESPACE/NAME`, in order. Absent if there is none. */
   budgetPolicies?: string[];
+  /** The ids of the pools that have a fallback, whoever picks for them, in order. Their spills are counted. */
+  spillingPools?: string[];
 }
 
 /** What the picker knows of one pool, whatever its kind. */

@@ -6,6 +6,7 @@ import {
   NO_PICK,
   NO_REPLY,
   POD_STATUS,
+  SPILL_CAUSES,
   SPILL_NOTICE_METADATA,
   type SpillCause,
   type SpillNotice,
@@ -26,10 +27,12 @@ export function createSpillService(logger: Logger, registry: Registry): Exchange
   });
   /** When each pool and cause was last logged, oldest first. */
   const loggedAt = new Map<string, number>();
+  let current = new Set<string>();
 
   function report({ pool, fallback, skipsPicker }: SpillNotice, lb: JsonObject = {}): void {
     const cause = skipsPicker ? "no_pods" : causeOf(lb);
-    spills.inc({ pool, cause });
+    // Envoy hears of a deleted pool after we do, and its last requests must not bring the series back.
+    if (current.has(pool)) spills.inc({ pool, cause });
     const now = performance.now();
     for (const [key, time] of loggedAt) {
       if (now - time < QUIET_MS) break;
@@ -57,6 +60,13 @@ export function createSpillService(logger: Logger, registry: Registry): Exchange
           return finished;
         },
       };
+    },
+    update({ spillingPools }) {
+      const previous = current;
+      current = new Set(spillingPools);
+      for (const pool of previous) {
+        if (!current.has(pool)) for (const cause of SPILL_CAUSES) spills.remove({ pool, cause });
+      }
     },
   };
 }

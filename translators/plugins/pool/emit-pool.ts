@@ -79,7 +79,7 @@ export function emitPool(model: PoolModel, options: ResolvedOptions, fallback?: 
     // Kubernetes chooses the Pods' addresses. Where a picker could name any other, the cluster has a guard of its own.
     trustedClusters: clusters.map(({ name }) => name),
     endpoints: assignments,
-    processor: settings && { pools: [settings] },
+    processor: { ...(settings && { pools: [settings] }), ...(fallback && { spillingPools: [id] }) },
     kubernetes: picker.type === "deployed" ? pickerObjects(picker.owner, withPickerFlags(options)) : [],
   };
 }

@@ -43,7 +43,8 @@ export interface PodAttempt {
 /** gRPC metadata that marks a stream as the notice of a spill. It is a `SpillNotice` as JSON. */
 export const SPILL_NOTICE_METADATA = "x-envoy-backends-spill-notice";
 
-export type SpillCause = "no_pods" | "full" | "no_picker" | "no_reply" | "status";
+export const SPILL_CAUSES = ["no_pods", "full", "no_picker", "no_reply", "status"] as const;
+export type SpillCause = (typeof SPILL_CAUSES)[number];
 
 export interface SpillNotice {
   pool: string;
