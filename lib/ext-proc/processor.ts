@@ -79,6 +79,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
 
   function drain() {
     if (state !== "closed") state = "draining";
+    picker.drain();
     streams.drain();
   }
 

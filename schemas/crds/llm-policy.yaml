@@ -71,6 +71,28 @@ spec:
                   description: Has an AI Backend use the gateway's own cloud identity in place of a token.
                   type: string
                   enum: [Gateway]
+                queue:
+                  description: Has a pool's picker hold requests while every Pod is full, and share the room fairly.
+                  type: object
+                  properties:
+                    maxWait:
+                      description: How long a request may wait, at most 10m.
+                      type: string
+                      pattern: "^([0-9]{1,5}(h|m|s|ms)){1,4}$"
+                      default: 30s
+                    maxRequests:
+                      description: How many requests may wait in each replica of the picker.
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                      default: 1000
+                    maxBytes:
+                      description: How many bytes their bodies may have in all.
+                      type: integer
+                      format: int64
+                      minimum: 1
+                      maximum: 68719476736
+                      default: 67108864
                 tokenBudgets:
                   description: How many tokens the requests of an HTTPRoute or a Gateway may take. Each target has its own counters.
                   type: array

@@ -848,6 +848,23 @@ export interface LLMPolicy extends Resource {
      */
     identity?: "Gateway";
     /**
+     * Has a pool's picker hold requests while every Pod is full, and share the room fairly.
+     */
+    queue?: {
+      /**
+       * How long a request may wait, at most 10m.
+       */
+      maxWait: string;
+      /**
+       * How many requests may wait in each replica of the picker.
+       */
+      maxRequests: number;
+      /**
+       * How many bytes their bodies may have in all.
+       */
+      maxBytes: number;
+    };
+    /**
      * How many tokens the requests of an HTTPRoute or a Gateway may take. Each target has its own counters.
      */
     tokenBudgets?: {

@@ -1,7 +1,7 @@
 // `npm run bench [NAME...]`: measures each figure beside its baseline, and prints a Markdown table.
 // A number among the names is the seed of `chaos`.
 const QUICK = ["validate", "translate", "incremental", "picker-cpu", "latency", "scraping"];
-const ALL = [...QUICK, "schedulers", "soak", "chaos"];
+const ALL = [...QUICK, "schedulers", "queue", "soak", "chaos"];
 
 const isSeed = (word) => /^\d+$/.test(word);
 const words = process.argv.slice(2);

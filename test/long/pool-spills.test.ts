@@ -44,19 +44,20 @@ describe("pools that spill under mixed load, through Envoy", () => {
       ["openai", "anthropic"].map((kind) => startProvider({ kind, token: `secret-of-${kind}`, record: false })),
     );
     providers[0].intercept = (request, response) => random() < 0.4 && failWith(500)(request, response);
-    const pool = (name, port) => {
+    const pool = (name, port, more = {}) => {
       const object = v1Pool(name, [port]);
       return [
         ...[object, ...podsOf(object, [pod]), routeTo(object)],
         inferenceModel(name, object, { modelName: "old", targetModels: [{ name: "newer" }] }),
-        llmPolicy(object, { formats: ["OpenAIChat"], failover: { fallbackRef: { name: "tiers" } } }),
+        llmPolicy(object, { formats: ["OpenAIChat"], failover: { fallbackRef: { name: "tiers" } }, ...more }),
       ];
     };
     const tiers = aiBackend(
       "tiers",
       providers.map((provider) => [member(provider)]),
     );
-    gateway = await startGateway([tiers, ...pool("live", pod.port), ...pool("dead", await freePort())], {
+    const queued = pool("queued", pod.port, { queue: { maxWait: "200ms", maxRequests: 3, maxBytes: 6e6 } });
+    gateway = await startGateway([tiers, ...pool("live", pod.port), ...pool("dead", await freePort()), ...queued], {
       envoy: { concurrency: 2 },
       processor: { registry },
     });
@@ -64,13 +65,21 @@ describe("pools that spill under mixed load, through Envoy", () => {
   after(() => Promise.all([gateway?.stop(), ...[pod, ...providers].map((server) => server.close())]));
 
   const ask = (size, more = {}) =>
-    gateway.send({ path: `/${oneOf(["live", "dead"])}/v1/${oneOf(CALLS)}`, body: chat(size), ...more });
+    gateway.send({
+      path: `/${oneOf(["live", "dead", "queued", "queued"])}/v1/${oneOf(CALLS)}`,
+      body: chat(size),
+      ...more,
+    });
 
   /** Asks for a dozen replies on one connection, reads none of them, and leaves. */
   async function congest() {
     const session = connect(`http://127.0.0.1:${gateway.port}`).on("error", () => {});
     for (let count = 0; count < 12; count++) {
-      const head = { ":method": "POST", ":path": `/live/v1/${oneOf(CALLS)}`, "content-type": "application/json" };
+      const head = {
+        ":method": "POST",
+        ":path": `/${oneOf(["live", "queued"])}/v1/${oneOf(CALLS)}`,
+        "content-type": "application/json",
+      };
       session
         .request(head)
         .on("error", () => {})
@@ -99,5 +108,8 @@ describe("pools that spill under mixed load, through Envoy", () => {
     expect([...headersAtPod].filter((value) => value.includes("secret-of-"))).to.eql([]);
     await eventually(async () => (await metricValue(registry, "picker_requests_in_flight")) === 0);
     expect(await metricValue(registry, "picker_buffered_bytes")).to.equal(0);
+    expect(await metricValue(registry, "queue_wait_seconds", { le: 0.001 })).to.be.below(
+      await metricValue(registry, "queue_outcomes_total"),
+    );
   });
 });

@@ -36,7 +36,7 @@ export {
 export { checkKeyPair } from "./hosts/key-pair.js";
 export { tlsContexts } from "./hosts/tls-contexts.js";
 export { matchesSelector } from "./label-selector.js";
-export { LLM_POLICY, type LlmSettings } from "./llm-policy.js";
+export { LLM_POLICY, type LlmSettings, type QueueLimits } from "./llm-policy.js";
 export { clusterName, isKind, kindName, kindOf, whyAbsent } from "./objects.js";
 export { DEFAULT_OPTIONS, type ResolvedOptions } from "./options.js";
 export type {

@@ -15,6 +15,14 @@ export interface LlmSettings {
     fallback?: string;
   };
   identity?: Spec["identity"];
+  queue?: QueueLimits;
+}
+
+/** The bounds of a pool's queue. */
+export interface QueueLimits {
+  maxWaitMs: number;
+  maxRequests: number;
+  maxBytes: number;
 }
 
 /** For `context.policy`. */

@@ -24,8 +24,8 @@ export interface PoolSettings {
   models: ModelSettings[];
   /** How to serve any other model. If absent, a request for one gets 404. */
   otherModels?: Omit<ModelSettings, "name">;
-  /** The objectives that a request may name in a header, in order of name. */
-  objectives: { name: string; critical: boolean }[];
+  /** The objectives that a request may name in a header, in order of name. `priority` is absent where it is 0. */
+  objectives: { name: string; critical: boolean; priority?: number }[];
   maxBodyBytes: number;
   /** The request header that carries the pick. */
   destinationHeader: string;

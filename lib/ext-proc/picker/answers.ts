@@ -17,6 +17,8 @@ export const Answers = {
   tooLarge: (limit: number) => answer(413, "request_too_large", `The request body is larger than ${limit} bytes.`),
   compressed: answer(415, "unsupported_content_encoding", "Send the request body without compression."),
   shed: retryable(429, "overloaded", "The model servers are too busy for this request. Try again shortly."),
+  queueFull: retryable(429, "queue_full", "Too many requests are waiting for the model servers. Try again shortly."),
+  queueTimeout: retryable(429, "queue_timeout", "No model server had room for the request in time. Try again shortly."),
   streamedBody: answer(
     500,
     "unsupported_body_mode",

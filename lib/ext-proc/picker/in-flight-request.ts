@@ -35,6 +35,7 @@ export class Flight {
 
   end(): void {
     this.#moveTo(undefined);
+    this.pool.queue?.dispatch();
     // The series of a pool that is gone have been dropped, and must not come back.
     if (this.pool.isClosed) return;
     this.metrics.requestSeconds.observe(this.#labels, (performance.now() - this.#startedAt) / 1000);

@@ -18,26 +18,34 @@ export interface PickRequest {
   spills?: boolean;
 }
 
-/** The names in it are metric labels, not always the names themselves. Both are empty if there is no model. */
-export type Decision = { model: string } & (
-  | { answer: Answer }
-  | {
-      answer?: undefined;
-      targetModel: string;
-      servers: [ModelServer, ...ModelServer[]];
-      rewritten?: Uint8Array;
-      renameTo?: string;
-    }
-);
+/** A request whose model has been checked, and that now needs a server. */
+export interface Demand {
+  /** This and the next are metric labels, not always the names themselves. Both are empty if there is no model. */
+  model: string;
+  targetModel: string;
+  scheduling: SchedulingRequest;
+  /** Its place in a queue: that of its objective, or else 0 if it is critical and -1 if not. */
+  priority: number;
+  /** Present if the Pod is to get another name for the model. */
+  rename?: { body: JsonBody; to: string };
+}
+
+/** The servers for a request, best first, or why it has none. */
+export type Choice = [ModelServer, ...ModelServer[]] | Answer;
 
 /** In the order in which a chat template lays them out. */
 const PROMPT_KEYS = ["tools", "system", "instructions", "messages", "prompt", "input"];
 const START_OF_NULL = "n".charCodeAt(0);
 
-/** Decides where one request goes, and under which model name. */
-export function pick(pool: Pool, request: PickRequest): Decision {
+/** Applies the pool's rules for models and objectives to one request. */
+export function readDemand(pool: Pool, request: PickRequest): Demand | { model: string; answer: Answer } {
   const objective = pool.settings.objectives.find(({ name }) => name === request.objective);
-  if (!request.json) return pickWithoutModel(pool, request, { critical: objective?.critical ?? true, prompt: [] });
+  const demand = (rule: { critical: boolean }, prompt: Uint8Array[], model?: string): Demand => {
+    const { critical } = objective ?? rule;
+    const priority = objective?.priority ?? (critical ? 0 : -1);
+    return { model: "", targetModel: "", scheduling: { model, critical, prompt }, priority };
+  };
+  if (!request.json) return demand({ critical: true }, []);
 
   const body = readJsonBody(request.json);
   if (!body) return { model: "", answer: Answers.badJson };
@@ -45,8 +53,7 @@ export function pick(pool: Pool, request: PickRequest): Decision {
   if (!body.model) {
     // A server would use its default model, which only a pool that passes undeclared models on may allow.
     const { otherModels } = pool.settings;
-    if (!otherModels || !namesNoModel(body)) return { model: "", answer: Answers.noModel };
-    return pickWithoutModel(pool, request, { critical: (objective ?? otherModels).critical, prompt });
+    return otherModels && namesNoModel(body) ? demand(otherModels, prompt) : { model: "", answer: Answers.noModel };
   }
   const declared = pool.model(body.model);
   const rule = declared ?? pool.settings.otherModels;
@@ -54,17 +61,8 @@ export function pick(pool: Pool, request: PickRequest): Decision {
   const model = declared?.name ?? pool.labelOf(body.model);
   const target = rule.targets.length > 0 ? drawTarget(rule.targets, Math.random()) : body.model;
   if (target === undefined) return { model, answer: Answers.noTarget };
-
-  const servers = schedule(pool, request, { model: target, critical: (objective ?? rule).critical, prompt });
-  if (!Array.isArray(servers)) return { model, answer: servers };
-  if (target === body.model) return { model, targetModel: model, servers };
-  if (request.spills) return { model, targetModel: target, servers, renameTo: target };
-  return { model, targetModel: target, servers, rewritten: body.withModel(target) };
-}
-
-function pickWithoutModel(pool: Pool, request: PickRequest, wants: Omit<SchedulingRequest, "model">): Decision {
-  const servers = schedule(pool, request, { ...wants, model: undefined });
-  return Array.isArray(servers) ? { model: "", targetModel: "", servers } : { model: "", answer: servers };
+  if (target === body.model) return { ...demand(rule, prompt, target), model, targetModel: model };
+  return { ...demand(rule, prompt, target), model, targetModel: target, rename: { body, to: target } };
 }
 
 /** Whether `model` is absent, null or empty. The value is not decoded, as it may be as large as the body. */
@@ -82,17 +80,11 @@ export function drawTarget(targets: readonly ModelTarget[], position: number): s
   return undefined;
 }
 
-function schedule(
-  pool: Pool,
-  { subset, fallbacks }: PickRequest,
-  request: SchedulingRequest,
-): [ModelServer, ...ModelServer[]] | Answer {
+/** Picks at once, without a queue. */
+export function pick(pool: Pool, { subset, fallbacks }: PickRequest, { scheduling }: Demand): Choice {
   const allowed = subset ? inSubset(pool.servers, new Set(subset)) : pool.servers;
   if (allowed.length === 0) return Answers.noEndpoint;
-  // A dead server has the fewest requests in flight. If all look dead, the fault may lie on our side.
-  const reachable = allowed.filter(({ unreachable }) => !unreachable);
-  const usable = pool.failing.usable(reachable.length > 0 ? reachable : allowed, performance.now());
-  const chosen = pool.scheduler.schedule(request, usable, 1 + fallbacks);
+  const chosen = pool.scheduler.schedule(scheduling, pool.usable(allowed), 1 + fallbacks);
   if (chosen === "shed") return Answers.shed;
   const [first, ...others] = chosen;
   return first ? [first, ...others] : Answers.noEndpoint;

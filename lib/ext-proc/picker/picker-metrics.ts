@@ -4,6 +4,7 @@ import type { ModelServer, Pool } from "./pool.js";
 import { hasKnownLoad } from "./schedulers/eligible.js";
 
 const PREFIX = "envoy_backends_picker_";
+const QUEUE_PREFIX = "envoy_backends_queue_";
 
 export type PickerMetrics = ReturnType<typeof createPickerMetrics>;
 
@@ -15,6 +16,7 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
     labelNames: ["pool" as const, ...labels],
     registers: [registry],
   });
+  const queueConfig: typeof config = (name, ...rest) => ({ ...config(name, ...rest), name: QUEUE_PREFIX + name });
   const metrics = {
     requests: new Counter(config("requests_total", "Requests sent to a model server.", "model", "target_model")),
     errors: new Counter(config("errors_total", "Requests refused, other than those shed.", "model", "code")),
@@ -29,6 +31,13 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
     requestSeconds: new Histogram({
       ...config("request_duration_seconds", "Time from the pick to the end of the reply.", "model"),
       buckets: [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640],
+    }),
+    queueOutcomes: new Counter({
+      ...queueConfig("outcomes_total", "Requests to a pool with a queue, by how they left it.", "outcome"),
+    }),
+    queueSeconds: new Histogram({
+      ...queueConfig("wait_seconds", "Time that requests spent in the picker's queue, however they left it."),
+      buckets: [0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640],
     }),
   };
 
@@ -51,6 +60,13 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
       for (const [pool, { failing }] of pools) {
         for (const { address } of failing.leftOut) this.set({ pool, endpoint: address }, 1);
       }
+    },
+  });
+  new Gauge({
+    ...queueConfig("requests", "Requests that are waiting in the picker's queue."),
+    collect() {
+      this.reset();
+      for (const [pool, { queue }] of pools) if (queue) this.set({ pool }, queue.size);
     },
   });
   new Gauge({

@@ -3,6 +3,7 @@ import { ProcessingMode_BodySendMode as BodyMode } from "../../../schemas/genera
 import {
   FALLBACKS_METADATA,
   POOL_METADATA,
+  QUEUE_METADATA,
   SPILLS_METADATA,
 } from "../../../translators/plugins/pool/picker-protocol.js";
 import type { PoolSettings } from "../../../translators/sdk/processor-settings.js";
@@ -44,6 +45,8 @@ export interface PickerService extends ExchangeService {
   open(metadata: Headers): Exchange;
   /** For all the bodies of pools. */
   budget: BodyBudget;
+  /** From now on holds no request in a queue, and decides those that wait as if their pool had none. */
+  drain(): void;
 }
 
 export function createPickerService(
@@ -57,7 +60,8 @@ export function createPickerService(
   const budget = createBodyBudget(options.maxBufferedBytes ?? DEFAULT_MAX_BUFFERED_BYTES);
   const metrics = createPickerMetrics(registry, pools.byId, budget);
   const bodyMode = options.bodyMode === "full-duplex" ? BodyMode.FULL_DUPLEX_STREAMED : BodyMode.BUFFERED;
-  const context = { logger, metrics, budget, bodyMode, tokens: options.countTokens ? tokens : undefined };
+  const counter = options.countTokens ? tokens : undefined;
+  const context = { logger, metrics, budget, bodyMode, tokens: counter, isDraining: false };
 
   function createPool(settings: PoolSettings): Pool {
     return new Pool(settings, createScheduler(), scraper, createPoolReporter(settings.id, logger, metrics));
@@ -84,9 +88,15 @@ export function createPickerService(
       const pool = pools.find(metadata.get(POOL_METADATA));
       const fallbacks = Math.max(0, Math.trunc(Number(metadata.get(FALLBACKS_METADATA) ?? options.fallbacks)) || 0);
       const spills = metadata.has(SPILLS_METADATA);
-      return pool ? new PoolExchange(pool, { fallbacks, spills }, context) : withoutPool(spills);
+      const limits = metadata.get(QUEUE_METADATA);
+      const queue = limits === null ? undefined : JSON.parse(limits);
+      return pool ? new PoolExchange(pool, { fallbacks, spills, queue }, context) : withoutPool(spills);
     },
     budget,
+    drain() {
+      context.isDraining = true;
+      for (const { queue } of pools.byId.values()) queue?.dismissAll("drained");
+    },
     update: (settings) => pools.update(settings.pools),
     close: () => pools.close(),
   };

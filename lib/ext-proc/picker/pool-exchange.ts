@@ -13,21 +13,15 @@ import {
   type ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import {
-  DESTINATION,
   LB_NAMESPACE,
-  NO_PICK,
   NO_REPLY,
   POD_STATUS,
   SERVED,
   SPILLED,
-  type SpillCause,
   SUBSET,
   SUBSET_NAMESPACE,
-  TARGET_MODEL,
 } from "../../../translators/plugins/pool/picker-protocol.js";
-import type { Logger } from "../../runtime/logger.js";
 import { opensObject } from "../json/json-scanner.js";
-import type { BodyBudget } from "../protocol/body-budget.js";
 import {
   type Exchange,
   headerOf,
@@ -40,18 +34,14 @@ import {
 } from "../protocol/exchange.js";
 import type { ReplyCounter, TokenCounter } from "../usage/token-counter.js";
 import { type Answer, Answers, refusalOf } from "./answers.js";
-import type { Outcome } from "./failing-endpoints.js";
-import { Flight } from "./in-flight-request.js";
 import { listModels } from "./list-models.js";
-import { type PickRequest, pick } from "./pick.js";
-import type { PickerMetrics } from "./picker-metrics.js";
+import { type Placed, Placement, type PlacementContext, type PlacementRequest } from "./placement.js";
 import type { Pool } from "./pool.js";
+import { queueConsumerOf } from "./queue/queue-consumer.js";
+import { isGrpc, outcomeOf, outcomeOfStatus } from "./reply-outcome.js";
 
 /** What all of a picker's exchanges share. */
-export interface PickerContext {
-  logger: Logger;
-  metrics: PickerMetrics;
-  budget: BodyBudget;
+export interface PickerContext extends PlacementContext {
   /** The mode of a proxy that does not state its own. */
   bodyMode: BodyMode;
   /** Counts the tokens of the replies that a proxy sends us. */
@@ -60,15 +50,13 @@ export interface PickerContext {
 
 const OBJECTIVE_HEADERS = ["x-llm-d-inference-objective", "x-gateway-inference-objective"];
 
-/** The refusals that say nothing against the request, which a pool with a fallback therefore never gives. */
-const SPILL_CAUSES = new Map<Answer, SpillCause>([
-  [Answers.noEndpoint, "no_pods"],
-  [Answers.shed, "full"],
-]);
+type Responses = ProcessingResponse[] | Promise<ProcessingResponse[]>;
+type Send = (mutation: Mutation) => ProcessingResponse[];
 
 /** The endpoint picker protocol, for one request to a pool. */
 export class PoolExchange implements Exchange {
-  readonly #request: PickRequest;
+  readonly #request: PlacementRequest;
+  readonly #placement: Placement;
   #headers?: HttpHeaders;
   #requestMode: BodyMode;
   #responseMode: BodyMode;
@@ -80,7 +68,6 @@ export class PoolExchange implements Exchange {
   #chunks: Uint8Array[] = [];
   #size = 0;
   #isDecided = false;
-  #flight?: Flight;
   #reply?: ReplyCounter;
   evict?: () => void;
   readonly interruption = new Promise<Refusal>((resolve) => {
@@ -92,10 +79,11 @@ export class PoolExchange implements Exchange {
 
   constructor(
     private readonly pool: Pool,
-    route: Pick<PickRequest, "fallbacks" | "spills">,
+    route: Pick<PlacementRequest, "fallbacks" | "spills" | "queue">,
     private readonly context: PickerContext,
   ) {
     this.#request = { ...route };
+    this.#placement = new Placement(pool, context);
     this.#requestMode = this.#responseMode = context.bodyMode;
   }
 
@@ -106,17 +94,17 @@ export class PoolExchange implements Exchange {
   /** A gRPC call, or a reply in full-duplex mode, passes through us, to its last byte. */
   get settled(): boolean {
     const carriesBytes = this.#passesBody || this.#responseMode === BodyMode.FULL_DUPLEX_STREAMED;
-    return this.#isDecided && (!this.#flight || !carriesBytes);
+    return this.#isDecided && (!this.#placement.flight || !carriesBytes);
   }
 
-  handle({ request, protocolConfig, metadataContext }: ProcessingRequest): ProcessingResponse[] {
+  handle({ request, protocolConfig, metadataContext }: ProcessingRequest): Responses {
     this.#requestMode = protocolConfig?.requestBodyMode ?? this.#requestMode;
     this.#responseMode = protocolConfig?.responseBodyMode ?? this.#responseMode;
     const metadata = metadataContext?.filterMetadata;
     this.#request.subset ??= addressList(metadata?.[SUBSET_NAMESPACE]?.[SUBSET]);
     switch (request.case) {
       case "requestHeaders":
-        return this.#onRequestHeaders(request.value);
+        return this.#onRequestHeaders(request.value, metadata);
       case "requestBody":
         return this.#passesBody ? this.#onGrpcBody(request.value) : this.#onRequestBody(request.value);
       case "requestTrailers":
@@ -134,12 +122,13 @@ export class PoolExchange implements Exchange {
 
   close(): void {
     this.#dropBody();
-    this.#flight?.end();
+    this.#placement.end();
     this.#reply?.end();
-    this.#flight = this.#reply = undefined;
+    this.#reply = undefined;
   }
 
-  #onRequestHeaders(headers: HttpHeaders): ProcessingResponse[] {
+  #onRequestHeaders(headers: HttpHeaders, metadata?: Record<string, JsonObject>): Responses {
+    if (this.#request.queue) this.#request.consumer = queueConsumerOf(headers, metadata);
     this.#request.objective = OBJECTIVE_HEADERS.map((name) => headerOf(headers, name)).find(Boolean);
     this.#headers = headers;
     const models = listModels(this.pool.settings, headers);
@@ -155,7 +144,7 @@ export class PoolExchange implements Exchange {
     return this.#holdsHeaders ? [] : [proceed("requestHeaders")];
   }
 
-  #onGrpcHeaders(): ProcessingResponse[] {
+  #onGrpcHeaders(): Responses {
     // No provider takes gRPC.
     this.#request.spills = false;
     // A buffered body would stall a call that waits for a reply before it sends more.
@@ -196,7 +185,7 @@ export class PoolExchange implements Exchange {
     return this.context.budget.announce(this, length) ? undefined : Answers.outOfRoom;
   }
 
-  #onRequestBody({ body, endOfStream }: HttpBody): ProcessingResponse[] {
+  #onRequestBody({ body, endOfStream }: HttpBody): Responses {
     // Chunks that were under way when we refused, or a second end, which some proxies send.
     if (this.#isDecided) return [];
     this.#size += body.length;
@@ -208,13 +197,13 @@ export class PoolExchange implements Exchange {
     return endOfStream ? this.#releaseHeaders([]) : [];
   }
 
-  #onRequestTrailers(): ProcessingResponse[] {
+  #onRequestTrailers(): Responses {
     const trailers = [proceedWithTrailers("requestTrailers")];
     return this.#holdsHeaders && !this.#isDecided ? this.#releaseHeaders(trailers) : trailers;
   }
 
-  #releaseHeaders(trailers: ProcessingResponse[]): ProcessingResponse[] {
-    const original = Buffer.concat(this.#chunks);
+  #releaseHeaders(trailers: ProcessingResponse[]): Responses {
+    const original = Buffer.concat(this.#chunks.splice(0));
     return this.#decide(original, ({ body = original, setHeaders, metadata }) => [
       proceed("requestHeaders", { setHeaders: { ...setHeaders, "content-length": String(body.length) }, metadata }),
       ...streamBody("requestBody", body, trailers.length === 0),
@@ -222,38 +211,21 @@ export class PoolExchange implements Exchange {
     ]);
   }
 
-  #decide(body: Uint8Array | undefined, send: (mutation: Mutation) => ProcessingResponse[]): ProcessingResponse[] {
-    const { pool, context } = this;
-    const startedAt = performance.now();
-    pool.lastRequestAt = startedAt;
-    const decision = pick(pool, { ...this.#request, json: body && this.#namesModel(body) ? body : undefined });
-    context.metrics.pickSeconds.observe({ pool: pool.settings.id }, (performance.now() - startedAt) / 1000);
-    if (decision.answer) {
-      const cause = this.#request.spills && SPILL_CAUSES.get(decision.answer);
-      return cause ? send(this.#spill(cause)) : this.#refuse(decision.answer, decision.model);
-    }
-
-    const { servers, rewritten, renameTo, model, targetModel } = decision;
-    const destination = servers.map(({ address }) => address).join(",");
-    context.logger.debug({ pool: pool.settings.id, model, targetModel, destination }, "picked an endpoint");
-    this.#flight = new Flight(pool, servers[0], decision, context.metrics);
-    this.#conclude();
-    return send({
-      setHeaders: {
-        [pool.settings.destinationHeader]: destination,
-        ...(rewritten && { "content-length": String(rewritten.length) }),
-      },
-      body: rewritten,
-      metadata: {
-        [LB_NAMESPACE]: { [DESTINATION]: destination, ...(renameTo !== undefined && { [TARGET_MODEL]: renameTo }) },
-      },
-    });
+  #decide(body: Uint8Array | undefined, send: Send): Responses {
+    const json = body && this.#namesModel(body) ? body : undefined;
+    const placed = this.#placement.place({ ...this.#request, json, bytes: body?.length });
+    return placed instanceof Promise ? placed.then((late) => this.#carryOut(late, send)) : this.#carryOut(placed, send);
   }
 
-  /** Lets the request go to the fallback. This can take the place of a pick however long the request has been held. */
-  #spill(cause: SpillCause): Mutation {
+  /** `undefined` stands for a request whose client left while it waited. */
+  #carryOut(placed: Placed | undefined, send: Send): ProcessingResponse[] {
+    if (!placed) return [];
+    if ("answer" in placed) {
+      const refusal = this.#refuse(placed.answer, placed.model);
+      return refusal.map((response) => ({ ...response, dynamicMetadata: placed.metadata }));
+    }
     this.#conclude();
-    return { metadata: { [LB_NAMESPACE]: { [NO_PICK]: cause } } };
+    return send(placed);
   }
 
   /** Some servers read JSON whatever its Content-Type, so calling it multipart must not spare it the model's rules. */
@@ -264,8 +236,8 @@ export class PoolExchange implements Exchange {
   #refuse(answer: Answer, model = ""): ProcessingResponse[] {
     const { logger, metrics } = this.context;
     const labels = { pool: this.pool.settings.id, model };
-    if (answer === Answers.shed) metrics.shed.inc(labels);
-    else metrics.errors.inc({ ...labels, code: answer.code });
+    if (answer.status === 429) metrics.shed.inc(labels);
+    else if (!this.pool.isClosed) metrics.errors.inc({ ...labels, code: answer.code });
     logger.debug({ ...labels, status: answer.status, code: answer.code }, "refused a request");
     return this.#answer(refusalOf(answer, this.#headers));
   }
@@ -288,9 +260,9 @@ export class PoolExchange implements Exchange {
 
   #onResponseHeaders(headers: HttpHeaders, lb: JsonObject = {}): ProcessingResponse[] {
     const { [SERVED]: served, [SPILLED]: spilled, [POD_STATUS]: podStatus } = lb;
-    if (typeof served === "string") this.#flight?.servedBy(served);
+    if (typeof served === "string") this.#placement.flight?.servedBy(served);
     if (spilled) this.#leavePod(podStatus);
-    else this.#flight?.answered(outcomeOf(headers));
+    else this.#placement.flight?.answered(outcomeOf(headers));
     if (headers.endOfStream) this.close();
     else if (this.#responseMode !== BodyMode.NONE) {
       this.#reply = this.context.tokens?.(this.pool.settings.id, headers, this.#headers);
@@ -301,9 +273,8 @@ export class PoolExchange implements Exchange {
   /** The reply is the fallback's, so it says nothing of the Pod, and is no load on it. */
   #leavePod(status: JsonValue | undefined): void {
     const hasReplied = status !== undefined && status !== NO_REPLY;
-    this.#flight?.answered(hasReplied ? outcomeOfStatus(Number(status)) : { ok: false, cause: "no reply" });
-    this.#flight?.end();
-    this.#flight = undefined;
+    this.#placement.flight?.answered(hasReplied ? outcomeOfStatus(Number(status)) : { ok: false, cause: "no reply" });
+    this.#placement.end();
   }
 
   #onResponseBody({ body, endOfStream }: HttpBody): ProcessingResponse[] {
@@ -314,7 +285,7 @@ export class PoolExchange implements Exchange {
   }
 
   #onResponseTrailers({ trailers }: HttpTrailers): ProcessingResponse[] {
-    this.#flight?.answered(outcomeOf(create(HttpHeadersSchema, { headers: trailers })));
+    this.#placement.flight?.answered(outcomeOf(create(HttpHeadersSchema, { headers: trailers })));
     this.close();
     return [proceedWithTrailers("responseTrailers")];
   }
@@ -324,29 +295,4 @@ export class PoolExchange implements Exchange {
 function addressList(value: unknown): string[] | undefined {
   const items: unknown = typeof value === "string" ? value.split(",") : value;
   return Array.isArray(items) ? items.map((item) => String(item).trim()) : undefined;
-}
-
-/** Unknown, ResourceExhausted, Internal, Unavailable and DataLoss. */
-const GRPC_FAILURES = ["2", "8", "13", "14", "15"];
-
-function isGrpc(headers: HttpHeaders): boolean {
-  return /^application\/grpc(?:$|[+;])/i.test(headerOf(headers, "content-type") ?? "");
-}
-
-/**
- * What the headers or trailers of a reply say about its server. A fault of the request says nothing either way. A
- * refused or reset connection arrives here as Envoy's own 503.
- */
-function outcomeOf(headers: HttpHeaders): Outcome | undefined {
-  const code = headerOf(headers, "grpc-status");
-  if (code === "0") return { ok: true };
-  if (code !== undefined) return GRPC_FAILURES.includes(code) ? { ok: false, cause: `gRPC status ${code}` } : undefined;
-  const outcome = outcomeOfStatus(Number(headerOf(headers, ":status")));
-  return outcome?.ok && isGrpc(headers) ? undefined : outcome;
-}
-
-function outcomeOfStatus(status: number): Outcome | undefined {
-  // 501 is how a sound server says that it lacks a feature.
-  if (status === 429 || (status >= 500 && status !== 501)) return { ok: false, cause: `status ${status}` };
-  return status < 400 ? { ok: true } : undefined;
 }

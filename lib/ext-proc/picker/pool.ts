@@ -1,6 +1,7 @@
 import type { ModelSettings, PoolSettings } from "../../../translators/sdk/processor-settings.js";
 import { boundedLabels } from "../../runtime/bounded-labels.js";
 import { FailingEndpoints, type FailureListener } from "./failing-endpoints.js";
+import { PoolQueue } from "./queue/pool-queue.js";
 import type { Endpoint, Scheduler } from "./schedulers/scheduler.js";
 import type { ScrapeGroup, Scraper, ScrapeTarget } from "./scraper.js";
 
@@ -20,6 +21,7 @@ export class Pool implements ScrapeGroup {
   readonly labelOf = boundedLabels();
   readonly failing: FailingEndpoints<ModelServer>;
   readonly onProblem: ScrapeGroup["onProblem"];
+  #queue?: PoolQueue<ModelServer>;
   #settings: PoolSettings;
   #byAddress = new Map<string, ModelServer>();
   #models = new Map<string, ModelSettings>();
@@ -48,6 +50,28 @@ export class Pool implements ScrapeGroup {
     return this.servers.length;
   }
 
+  /** Absent until a request has come from a route with a queue. */
+  get queue(): PoolQueue<ModelServer> | undefined {
+    return this.#queue;
+  }
+
+  openQueue(): PoolQueue<ModelServer> {
+    this.#queue ??= new PoolQueue<ModelServer>(this);
+    return this.#queue;
+  }
+
+  /** Those of the servers that a scheduler may see. */
+  usable(servers = this.servers): readonly ModelServer[] {
+    // A dead server has the fewest requests in flight. If all look dead, the fault may lie on our side.
+    const reachable = servers.filter(({ unreachable }) => !unreachable);
+    return this.failing.usable(reachable.length > 0 ? reachable : servers, performance.now());
+  }
+
+  onScraped(address: string): void {
+    const server = this.server(address);
+    if (server) this.#queue?.noteScrape(server);
+  }
+
   server(address: string): ModelServer | undefined {
     return this.#byAddress.get(address);
   }
@@ -62,6 +86,7 @@ export class Pool implements ScrapeGroup {
 
   close(): void {
     this.isClosed = true;
+    this.#queue?.dismissAll("no_pods");
     this.failing.setMembers([]);
     for (const server of this.servers) this.scraper.remove(server);
   }

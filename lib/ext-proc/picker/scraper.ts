@@ -34,6 +34,8 @@ export interface ScrapeGroup {
   readonly lastRequestAt: number;
   /** Hears of every scrape that had a problem. `isNew` is false while the same one lasts. */
   onProblem(address: string, problem: string, isNew: boolean): void;
+  /** Hears of the end of every scrape, once the target has its result. */
+  onScraped?(address: string): void;
 }
 
 export interface Scraper {
@@ -115,6 +117,7 @@ export function createScraper({
     }
     if (problem && jobs.has(job.target)) job.group.onProblem(job.target.address, problem, problem !== job.problem);
     Object.assign(job, { busy: false, problem });
+    job.group.onScraped?.(job.target.address);
   }
 
   return {

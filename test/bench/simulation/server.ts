@@ -35,6 +35,9 @@ export class SimulatedServer implements Endpoint {
   load: Load | undefined;
   /** It stays ready and reports its load, but answers every request with 500 at once. */
   readonly isFailing: boolean;
+  /** These hear what a picker would, for a caller that plays the events one by one. */
+  onReplyEnded?: () => void;
+  onScraped?: () => void;
 
   readonly #slowness: number;
   readonly #hasAdapters: boolean;
@@ -63,12 +66,22 @@ export class SimulatedServer implements Endpoint {
     this.load = this.#metrics();
   }
 
-  /** Plays every event up to a time. Servers affect each other only through arrivals, so each has its own events. */
+  get nextEventAt() {
+    return Math.min(this.#nextJobEvent, this.#nextScrapeEvent);
+  }
+
+  /** Plays the next event. */
+  step() {
+    const { inFlight, load } = this;
+    if (this.#nextScrapeEvent < this.#nextJobEvent) this.#stepScrape();
+    else this.#stepJob();
+    if (this.inFlight < inFlight) this.onReplyEnded?.();
+    if (this.load !== load) this.onScraped?.();
+  }
+
+  /** Plays every event up to a time. Without a queue, servers affect each other only through arrivals. */
   advance(time: number) {
-    while (Math.min(this.#nextJobEvent, this.#nextScrapeEvent) <= time) {
-      if (this.#nextScrapeEvent < this.#nextJobEvent) this.#stepScrape();
-      else this.#stepJob();
-    }
+    while (this.nextEventAt <= time) this.step();
   }
 
   drain() {

@@ -54,7 +54,7 @@ export function simulate(trial: Trial, rate: number, tolerance = 1) {
   return spare < 0 ? undefined : waits;
 }
 
-function createPool({ workload, contender, servers }: Trial, random: () => number) {
+export function createPool({ workload, contender, servers }: Trial, random: () => number) {
   return Array.from(
     { length: servers },
     (_, index) =>

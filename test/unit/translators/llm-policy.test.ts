@@ -23,6 +23,10 @@ describe("an LLMPolicy for a backend", () => {
     ["a Backend that is not AI", web, { formats: ["OpenAIChat"] }, "spec.targetRefs[0]", "not of type AI"],
     ["a fallback for a Backend", hosted, { failover: { fallbackRef: { name: "neighbour" } } }, "spec.failover.fallbackRef", "later priority"],
     ["an identity for a pool", serverPool("pool"), { identity: "Gateway" }, "spec.identity", "is for AI Backends"],
+    ["a queue for a Backend", hosted, { queue: {} }, "spec.queue", "is for pools"],
+    ["a queue for a Gateway", edge, { queue: {} }, "spec.queue", "policy of its own"],
+    ["a queue with no time to wait", serverPool("pool"), { queue: { maxWait: "0s" } }, "spec.queue.maxWait", "more than 0"],
+    ["a queue with too long a wait", serverPool("pool"), { queue: { maxWait: "10m1s" } }, "spec.queue.maxWait", "at most 10m"],
     ["formats for a Gateway", edge, { formats: ["OpenAIChat"] }, "spec.formats", "policy of its own"],
   ];
   for (const [what, target, spec, field, advice] of misfits) {

@@ -249,7 +249,10 @@ describe("the models of a pool", () => {
       ...[inLlmD(objective(1)), rewrite("younger")].map((object) => bornIn(2025, object)),
     ]);
     const { objectives, otherModels } = translation.processor.pools[0];
-    expect([objectives, otherModels.targets[0].name]).to.deep.equal([[{ name: "o", critical: false }], "older"]);
+    expect([objectives, otherModels.targets[0].name]).to.deep.equal([
+      [{ name: "o", critical: false, priority: -1 }],
+      "older",
+    ]);
     expect(translation.diagnostics.map(({ object, code }) => `${object.apiVersion} ${code}`)).to.have.members([
       "llm-d.ai/v1alpha2 IgnoredField",
       `${ALPHA_GROUP}/v1alpha2 ModelNameInUse`,

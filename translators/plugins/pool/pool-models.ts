@@ -44,13 +44,17 @@ export function poolModels(
   );
   const catchAll = claims.find(({ name }) => name === undefined);
   const objectives = oldestFirst(OBJECTIVE_KINDS, inPool, pool, context).flatMap(({ kind, metadata, spec }) =>
-    kind === "InferenceObjective" ? [{ name: metadata.name, critical: (spec?.priority ?? 0) >= 0 }] : [],
+    kind === "InferenceObjective" ? [objective(metadata.name, spec?.priority)] : [],
   );
   return {
     models: sortedUnique(named, ({ name }) => name),
     ...((catchAll || passUndeclared) && { otherModels: { critical, targets: catchAll?.targets ?? [] } }),
     objectives: sortedUnique(objectives, ({ name }) => name),
   };
+}
+
+function objective(name: string, priority = 0): PoolSettings["objectives"][number] {
+  return { name, critical: priority >= 0, ...(priority !== 0 && { priority }) };
 }
 
 /** Reports what keeps any part of an object from taking effect. Its pools read it by themselves, so it has no model. */

@@ -29,6 +29,7 @@ import {
 } from "../../envoy/index.js";
 import type { ResolvedOptions, RouteTarget, StagedFilter } from "../../sdk/index.js";
 import { replyConversionConfig, replyConversionFilter } from "../llm/reply-conversion.js";
+import { CONSUMER_NAMESPACES, MESSAGE_TIMEOUT_SECONDS, QUEUE_NAMESPACE } from "../llm/wire.js";
 import { REPLY_HEADER, removeHeader, removePick, setHeader } from "./attempt-filters.js";
 import { POOL_RETRIES, pickerClusterName } from "./emit-pool.js";
 import type { FallbackConfig } from "./fallback-config.js";
@@ -36,6 +37,7 @@ import {
   FALLBACKS_METADATA,
   LB_NAMESPACE,
   POOL_METADATA,
+  QUEUE_METADATA,
   SPILLS_METADATA,
   SUBSET_NAMESPACE,
 } from "./picker-protocol.js";
@@ -44,8 +46,21 @@ import { spillClusterName } from "./spill-cluster.js";
 
 const STRIP_FILTER = "envoy-backends.picker-headers";
 const PICKER_FILTER = "envoy-backends.picker";
+const QUEUED_PICKER_FILTER = "envoy-backends.picker.queued";
 /** Envoy's own 413 is plain text. With this much more room than the picker allows, the picker gets to answer first. */
 const BODY_MARGIN_BYTES = 1024 * 1024;
+
+const PICKER_SETTINGS = {
+  statPrefix: "picker",
+  statusOnError: { code: StatusCode.ServiceUnavailable },
+  // Pickers ask for a new match out of habit, which could lead to a route that is not this pool's.
+  routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
+  // A gRPC call may wait for a reply before it ends its body, so the picker has that body streamed.
+  allowModeOverride: true,
+  allowedOverrideModes: [
+    { requestBodyMode: BodyMode.STREAMED, responseHeaderMode: HeaderMode.SEND, responseTrailerMode: HeaderMode.SEND },
+  ],
+} satisfies MessageInitShape<typeof ExternalProcessorSchema>;
 
 export function poolFilters(options: ResolvedOptions): StagedFilter[] {
   // Envoy ignores these headers, but a sidecar beyond it may not, and a pool that fails open would pass them on.
@@ -53,27 +68,17 @@ export function poolFilters(options: ResolvedOptions): StagedFilter[] {
     mutations: { requestMutations: removePick(options) },
   });
   const picker = httpFilter(PICKER_FILTER, ExternalProcessorSchema, {
+    ...PICKER_SETTINGS,
     // Envoy demands a service here, though every route names its own.
     grpcService: processorService(PROCESSOR_CLUSTER),
-    statPrefix: "picker",
     processingMode: IDLE_MODE,
-    messageTimeout: seconds(30),
-    statusOnError: { code: StatusCode.ServiceUnavailable },
-    // Pickers ask for a new match out of habit, which could lead to a route that is not this pool's.
-    routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
-    // A gRPC call may wait for a reply before it ends its body, so the picker has that body streamed.
-    allowModeOverride: true,
-    allowedOverrideModes: [
-      { requestBodyMode: BodyMode.STREAMED, responseHeaderMode: HeaderMode.SEND, responseTrailerMode: HeaderMode.SEND },
-    ],
-    metadataOptions: {
-      forwardingNamespaces: { untyped: [LB_NAMESPACE, SUBSET_NAMESPACE] },
-      receivingNamespaces: { untyped: [LB_NAMESPACE] },
-    },
+    messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
+    metadataOptions: metadataOptions([], []),
   });
   return [
     { stage: "Route", weight: 1, idle: true, filter: filterSlot(STRIP_FILTER, strip) },
     { stage: "Route", weight: 2, idle: true, filter: picker },
+    { stage: "Route", weight: 3, idle: true, filter: filterSlot(QUEUED_PICKER_FILTER) },
     ...tokenFilters(options),
     replyConversionFilter(),
   ];
@@ -87,7 +92,7 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
     filterConfig: {
       ...fallback?.filterConfig,
       [STRIP_FILTER]: fallback ? runInSlot(spillHeadersFilter(model, fallback, options)) : runPreset(),
-      ...(!skipsPicker && { [PICKER_FILTER]: pickerConfig(model) }),
+      ...(!skipsPicker && pickerConfig(model)),
       ...(model.policy?.formats && replyConversionConfig()),
       ...tokenFilterConfig(id, options),
     },
@@ -96,19 +101,37 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
   };
 }
 
-function pickerConfig(model: PoolModel): Any {
-  const spills = model.policy?.fallback !== undefined;
+function pickerConfig(model: PoolModel): Record<string, Any> {
+  const { fallback, queue } = model.policy ?? {};
+  const spills = fallback !== undefined;
   const metadata = {
     [POOL_METADATA]: model.id,
     [FALLBACKS_METADATA]: String(model.endpoints && !spills ? POOL_RETRIES : 0),
     ...(spills && { [SPILLS_METADATA]: "true" }),
+    ...(queue && { [QUEUE_METADATA]: JSON.stringify(queue) }),
   };
   const overrides = {
     grpcService: processorService(pickerClusterName(model), metadata),
     processingMode: processingMode(model),
     failureModeAllow: model.failOpen || spills,
   };
-  return pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: overrides } });
+  if (!queue)
+    return { [PICKER_FILTER]: pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: overrides } }) };
+  // A route cannot override the message timeout, so a picker that may hold requests gets a whole filter of its own.
+  const picker = httpFilter(PICKER_FILTER, ExternalProcessorSchema, {
+    ...PICKER_SETTINGS,
+    ...overrides,
+    messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS + Math.ceil(queue.maxWaitMs / 1000)),
+    metadataOptions: metadataOptions(CONSUMER_NAMESPACES, [QUEUE_NAMESPACE]),
+  });
+  return { [QUEUED_PICKER_FILTER]: runInSlot(picker) };
+}
+
+function metadataOptions(alsoSent: string[], alsoReceived: string[]) {
+  return {
+    forwardingNamespaces: { untyped: [LB_NAMESPACE, SUBSET_NAMESPACE, ...alsoSent] },
+    receivingNamespaces: { untyped: [LB_NAMESPACE, ...alsoReceived] },
+  };
 }
 
 /** The timeout goes in a header, as Envoy ignores a cluster's, and a route's would bind the other backends of its rule. */

@@ -4,10 +4,12 @@ import {
   type FormatName,
   LLM_POLICY,
   type LlmSettings,
+  type QueueLimits,
   qualifiedName,
   type ResolveContext,
 } from "../../sdk/index.js";
 import type { AnyPool } from "./pool-kinds.js";
+import type { Picker } from "./resolve-picker.js";
 
 /** What its LLMPolicies ask of a pool. */
 export interface PoolPolicy {
@@ -15,6 +17,7 @@ export interface PoolPolicy {
   member: string;
   formats?: FormatName[];
   fallback?: Fallback;
+  queue?: QueueLimits;
 }
 
 /** The AI Backend that takes what the Pods cannot. */
@@ -29,15 +32,21 @@ export interface Fallback {
   attemptTimeoutMs: number;
 }
 
-export function resolvePolicy(pool: AnyPool, context: ResolveContext): PoolPolicy | undefined {
+export function resolvePolicy(pool: AnyPool, picker: Picker, context: ResolveContext): PoolPolicy | undefined {
   const settings = context.policy(LLM_POLICY);
   if (!settings) return undefined;
-  const { formats, failover } = settings;
+  const { formats, failover, queue } = settings;
+  if (queue && picker.type === "named") {
+    const message =
+      "the queue of its LLMPolicy has no effect unless the picker that it names runs envoy-backends picker";
+    context.warn(Code.IgnoredField, "", `${message}; name no picker to get ours`);
+  }
   const fallback = failover && resolveFallback(pool, failover, context);
   return {
     member: `${pool.kind}/${qualifiedName(pool.metadata)}`,
     ...(formats && { formats }),
     ...(fallback && { fallback }),
+    ...(queue && { queue }),
   };
 }
 

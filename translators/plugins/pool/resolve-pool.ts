@@ -43,7 +43,7 @@ export function resolvePool(pool: AnyPool, context: ResolveContext): PoolModel |
   const { overrideHost, untrustedBackends } = context.options;
   const knowsEndpoints = spec.picker !== undefined || overrideHost;
   const isGuarded = untrustedBackends && !knowsEndpoints && picker.type === "deployed";
-  const policy = resolvePolicy(pool, context);
+  const policy = resolvePolicy(pool, picker, context);
   const skipsPicker = policy?.fallback && picker.type === "named" && poolEndpoints(spec, context).length === 0;
   return {
     id: poolId(pool),

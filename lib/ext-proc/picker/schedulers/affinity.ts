@@ -62,6 +62,7 @@ interface Candidate {
 export function createAffinityScheduler(options: AffinityOptions = {}): Scheduler {
   const { random = Math.random, prefixCacheBytes = 2 * 1024 * 1024 } = options;
   const histories = new WeakMap<Endpoint, History>();
+  const wantsOfWaiting = new WeakMap<SchedulingRequest, Wants>();
 
   function historyOf(endpoint: Endpoint): History {
     let history = histories.get(endpoint);
@@ -102,6 +103,16 @@ export function createAffinityScheduler(options: AffinityOptions = {}): Schedule
       const ranked = rank(endpoints, count, (left) => choose(eligibleEndpoints(request, left, options), wants));
       if (ranked !== "shed" && ranked[0]) notePlacement(historyOf(ranked[0]), wants);
       return ranked;
+    },
+    suits(request, open, all) {
+      const wants = wantsOfWaiting.get(request) ?? wantsOf(request);
+      wantsOfWaiting.set(request, wants);
+      const costAt = (endpoint: Endpoint) => {
+        const history = historyOf(endpoint);
+        return adapterCost(wants, history) - history.prefixes.match(wants.prefixes) / MISSED_BYTES_PER_REQUEST;
+      };
+      const lowest = Math.min(...open.map(costAt));
+      return all.every((endpoint) => costAt(endpoint) + LEAD >= lowest);
     },
   };
 }

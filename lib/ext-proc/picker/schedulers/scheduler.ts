@@ -47,8 +47,14 @@ export interface Scheduler {
   /**
    * Called once for each request, with at least one endpoint. Returns from one to `count` distinct endpoints, or
    * "shed" to refuse the request with 429. The request goes to the first, and the others are fallbacks in order.
+   * In a pool with a queue it gets only the endpoints that have room, and "shed" makes the request wait for another call.
    */
   schedule<E extends Endpoint>(request: SchedulingRequest, endpoints: readonly E[], count: number): E[] | "shed";
+  /**
+   * For a pool with a queue: whether one of the `open` endpoints is as good for the request as any of `all`, load aside.
+   * A consumer's oldest request that suits goes before its others. It is called often, and must remember no choice.
+   */
+  suits?(request: SchedulingRequest, open: readonly Endpoint[], all: readonly Endpoint[]): boolean;
 }
 
 /** The options that every built-in scheduler takes. */

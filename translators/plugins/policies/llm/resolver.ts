@@ -7,6 +7,7 @@ import {
   type ResolveContext,
 } from "../../../sdk/index.js";
 import { type Budget, resolveBudgets } from "./budgets.js";
+import { resolveQueue } from "./queue.js";
 
 /** A backend's plugin reads the settings. The budgets are for routes. */
 export interface LlmPolicyModel extends LlmSettings {
@@ -31,7 +32,13 @@ export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmPolicyModel> = {
       ...(statusCodes && { statusCodes }),
       ...(fallbackRef && { fallback: fallbackRef.name }),
     };
-    return { ...(formats && { formats }), ...(failover && { failover: moves }), ...(identity && { identity }) };
+    const queue = spec.queue && resolveQueue(spec.queue, context);
+    return {
+      ...(formats && { formats }),
+      ...(failover && { failover: moves }),
+      ...(identity && { identity }),
+      ...(queue && { queue }),
+    };
   },
 
   atTarget: ({ budgets }, target) => (budgets ? { budgets: budgets.map((budget) => ({ ...budget, target })) } : {}),
@@ -47,7 +54,7 @@ export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmPolicyModel> = {
 
 /** Refuses each field that one of the targets has no use for. */
 function checkFit({ targetRefs, tokenBudgets, ...forBackends }: LLMPolicy["spec"], context: ResolveContext): void {
-  const { failover, identity } = forBackends;
+  const { failover, identity, queue } = forBackends;
   const misfit = (field: string, message: string) => context.error(Code.InvalidValue, `spec.${field}`, message);
   for (const [index, { kind, name }] of targetRefs.entries()) {
     const apart = `and "${name}" is of the kind ${kind}; put it in a policy of its own`;
@@ -61,6 +68,7 @@ function checkFit({ targetRefs, tokenBudgets, ...forBackends }: LLMPolicy["spec"
       if (backend && !backend.spec?.ai) {
         misfit(`targetRefs[${index}]`, `the Backend "${name}" is not of type AI; target an AI Backend or a pool`);
       }
+      if (queue) misfit("queue", `is for pools, ${apart}`);
       if (failover?.fallbackRef) {
         const cure = "list its fallback as a later priority of its multipool";
         misfit("failover.fallbackRef", `is for pools, and "${name}" is a Backend; ${cure}`);
