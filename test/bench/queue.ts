@@ -19,7 +19,8 @@ const CASES: [Workload, number, number][] = [
   [UNSHARED, 2, 300],
   [UNSHARED, 32, 30],
   [named("one hot prefix"), 8, 60],
-  [named("shared system prompts"), 8, 60],
+  // The light consumer alone takes this long to fill the caches.
+  [named("shared system prompts"), 8, 180],
   [named("many adapters"), 8, 30],
 ];
 
