@@ -6,6 +6,7 @@ import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
 import { bearer, issuer } from "../support/guards.js";
 import { gatewayExtension, trafficPolicy } from "../support/kgateway-policies.js";
+import { modelRoute } from "../support/model-routes.js";
 import { startModelServer } from "../support/model-server.js";
 import { mountPicker } from "../support/mounted-picker.js";
 import { routeTo, secret } from "../support/objects.js";
@@ -67,6 +68,7 @@ describe("a pool with a queue, through Envoy", () => {
       ...pool("brief", { maxWait: "300ms", maxBytes: 10_000 }),
       ...pool("spills", { maxWait: "300ms", maxBytes: 10_000 }, { policy: spills }),
       ...pool("plain", undefined),
+      modelRoute("by-name", v1Pool("open")),
       ...[...duplex, ...pickerService("picker", picker.port)],
     ];
     gateway = await startGateway(objects, {
@@ -212,6 +214,15 @@ describe("a pool with a queue, through Envoy", () => {
     const account = await accountOf(headers);
     expect([account.queueMs > 0, account.outputTokens]).to.eql([true, 2]);
     await eventually(async () => (await metric("picker_requests_in_flight")) === 0);
+  });
+
+  it("holds a request that was routed by its model", async () => {
+    const reply = gateway.send({
+      path: "/v1/chat/completions",
+      body: { model: "by-name", messages: [{ content: "Hi" }] },
+    });
+    await untilWaiting(1);
+    expect(await serveInOrder([reply])).to.eql(["Hi"]);
   });
 
   it("holds a body in full duplex at a picker that the pool names, and warns that this must be ours", async () => {
