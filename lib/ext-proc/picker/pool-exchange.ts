@@ -249,7 +249,8 @@ export class PoolExchange implements Exchange {
 
   #conclude(): void {
     this.#isDecided = true;
-    this.#headers = undefined;
+    // The token counter reads them when the reply begins.
+    if (!this.context.tokens) this.#headers = undefined;
     this.#dropBody();
   }
 

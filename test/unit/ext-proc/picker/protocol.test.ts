@@ -81,6 +81,19 @@ describe("the picker protocol", () => {
     expect(response.response.value.response.bodyMutation).to.equal(undefined);
   });
 
+  it("does not take a Pod's model list for a reply that states no usage", async () => {
+    const picker = await start({ countTokens: true }, [pool({ models: [] })]);
+    for (const path of ["/v1/models", "/v1/answer"]) {
+      const stream = picker.open();
+      const method = path.endsWith("models") ? "GET" : "POST";
+      await stream.send("requestHeaders", headerMessage({ ":method": method, ":path": path }, true), DUPLEX);
+      await stream.send("responseHeaders", headerMessage({ ":status": "200", "content-type": "application/json" }));
+      await stream.send("responseBody", chunk("{}"));
+      await stream.end();
+    }
+    expect(await picker.metric("uncounted_replies_total")).to.equal(1);
+  });
+
   it("returns a full-duplex body in small chunks after the headers, and heeds only its first end", async () => {
     const stream = (await start()).open();
     const text = (model) => `{"prompt":"${"x".repeat(1_200_000)}","model":"${model}"}`;
