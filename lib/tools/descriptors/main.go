@@ -136,7 +136,8 @@ func main() {
 		path := file.Path()
 		if strings.HasPrefix(path, "envoy/extensions/") || strings.HasPrefix(path, "envoy/service/") ||
 			strings.HasPrefix(path, "envoy/config/bootstrap/") || strings.HasPrefix(path, "grpc/health/") ||
-			path == "xds/type/v3/typed_struct.proto" || path == "envoy/type/matcher/v3/http_inputs.proto" {
+			path == "xds/type/v3/typed_struct.proto" || path == "envoy/type/matcher/v3/http_inputs.proto" ||
+			path == "envoy/config/trace/v3/opentelemetry.proto" {
 			roots = append(roots, path)
 		}
 		return true

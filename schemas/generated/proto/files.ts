@@ -42,6 +42,7 @@ import { file_envoy_config_route_v3_route } from "./envoy/config/route/v3/route_
 import { file_envoy_config_route_v3_route_components } from "./envoy/config/route/v3/route_components_pb.js";
 import { file_envoy_config_route_v3_scoped_route } from "./envoy/config/route/v3/scoped_route_pb.js";
 import { file_envoy_config_trace_v3_http_tracer } from "./envoy/config/trace/v3/http_tracer_pb.js";
+import { file_envoy_config_trace_v3_opentelemetry } from "./envoy/config/trace/v3/opentelemetry_pb.js";
 import { file_envoy_data_accesslog_v3_accesslog } from "./envoy/data/accesslog/v3/accesslog_pb.js";
 import { file_envoy_extensions_access_loggers_file_v3_file } from "./envoy/extensions/access_loggers/file/v3/file_pb.js";
 import { file_envoy_extensions_access_loggers_filters_cel_v3_cel } from "./envoy/extensions/access_loggers/filters/cel/v3/cel_pb.js";
@@ -194,6 +195,7 @@ export const files: readonly DescFile[] = [
   file_envoy_config_route_v3_route_components,
   file_envoy_config_route_v3_scoped_route,
   file_envoy_config_trace_v3_http_tracer,
+  file_envoy_config_trace_v3_opentelemetry,
   file_envoy_data_accesslog_v3_accesslog,
   file_envoy_extensions_access_loggers_file_v3_file,
   file_envoy_extensions_access_loggers_filters_cel_v3_cel,
