@@ -1,6 +1,7 @@
 import { canonicalIp, isDnsName, isPort } from "./sdk/hosts/address.js";
 import { parseCidr } from "./sdk/hosts/cidr.js";
 import { parseListenTarget } from "./sdk/hosts/listen-target.js";
+import { parseOtlpEndpoint } from "./sdk/hosts/otlp-endpoint.js";
 import { DEFAULT_OPTIONS, type ResolvedOptions } from "./sdk/options.js";
 
 /** Fills in the defaults. Throws a RangeError for a value that would give config which Envoy rejects. */
@@ -47,7 +48,17 @@ export function resolveOptions(given: Partial<ResolvedOptions> = {}): ResolvedOp
     /^(?!host$|content-length$|x-envoy-)[a-z0-9-]+$/.test(options.destinationHeader),
     `"${options.destinationHeader}" cannot be the destination header; use a lower-case name of your own, such as target-pod`,
   );
+  checkTracing(options);
   return options;
+}
+
+function checkTracing({ otlpEndpoint, traceSampleRatio: ratio, traceServiceName: name }: ResolvedOptions): void {
+  if (otlpEndpoint !== undefined) parseOtlpEndpoint(otlpEndpoint);
+  demand(
+    typeof ratio === "number" && (ratio === 0 || (ratio >= 1e-6 && ratio <= 1)),
+    `the trace sample ratio ${ratio} is not valid; give 0, or 0.000001 to 1, such as 0.05 for one in twenty`,
+  );
+  demand(/^\P{C}{1,255}$/u.test(name ?? ""), "the trace service name is not valid; give 1 to 255 printable characters");
 }
 
 function demand(condition: unknown, message: string): void {

@@ -3,9 +3,11 @@ import { computed, signal } from "@preact/signals-core";
 import { valueAt } from "../schemas/admission/json.js";
 import { isError, type Problem } from "../schemas/diagnostic.js";
 import { type Route, RouteActionSchema } from "../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import type { HttpConnectionManager_Tracing } from "../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { applyBackends, type WeightedBackend } from "./emit/apply-backends.js";
 import { applyEffect } from "./emit/apply-policies.js";
 import { isModelRoute } from "./emit/model-routing/matches.js";
+import { listenerTracing } from "./gateway-api/gateway/tracing.js";
 import { assemble } from "./incremental/assemble.js";
 import type { BackendGraph } from "./incremental/backend-graph.js";
 import { inputsOf } from "./incremental/entry.js";
@@ -49,6 +51,8 @@ export interface HostRoute {
 export interface HostTranslation extends Omit<Translation, "listeners" | "routes"> {
   /** For `orderFilters`. They are the same in every translation, so no object drains a listener. */
   filters: StagedFilter[];
+  /** Under `otlpEndpoint`, the `tracing` of the host's connection managers. It too never changes. */
+  tracing?: HttpConnectionManager_Tracing;
   /** The host's routes in their order, each with the reasons why it, or a share of it, answers 500. */
   routes: { route: Route; problems: Problem[] }[];
 }
@@ -76,6 +80,7 @@ export function createHostTranslator(options: TranslateOptions = {}): HostTransl
     (byObject.value.get(policyKey(id)) ?? []).flatMap(({ gateway }) => gateway ?? []);
   const graph = setUp(options, gatewaysOf);
   const filters = graph.filters();
+  const tracing = listenerTracing(graph.store.options);
   const nodeOf = perSlot((route: HostRoute) => computed(() => translateRoute(route, graph)));
   const run = assemble(graph, {
     usedPorts: computed(() =>
@@ -84,7 +89,7 @@ export function createHostTranslator(options: TranslateOptions = {}): HostTransl
       ),
     ),
     readsModels: computed(() => given.value.some(({ route }) => isModelRoute(route))),
-    own: () => ({ filters, routes: given.value.map((route) => nodeOf(route).value) }),
+    own: () => ({ filters, ...(tracing && { tracing }), routes: given.value.map((route) => nodeOf(route).value) }),
   });
   return {
     translate: (objects, routes) =>

@@ -1,5 +1,5 @@
 // Flags that several commands share. This file loads at every start, so it imports nothing heavy.
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { KGATEWAY_RELEASES, type KgatewayRelease } from "../../schemas/kgateway-release.js";
 import type { SchedulerName } from "../ext-proc/picker/schedulers/by-name.js";
 import { addPoolFlags, type PoolFlags, parseCount } from "./pool-flags.js";
@@ -55,6 +55,9 @@ export interface TranslationFlags extends InputFlags, ExtensionFlags, PoolFlags 
   keepSlashes?: boolean;
   countTokens?: boolean;
   requestLog?: boolean;
+  otlpEndpoint?: string;
+  traceSampleRatio?: number;
+  traceServiceName?: string;
   maxBackendRequests?: number;
   overrideHost?: boolean;
   maxAttemptsPerPriority?: number;
@@ -72,8 +75,16 @@ export function addTranslationFlags(command: Command): Command {
     .option("--allow-cidr <cidr>", "let Backends reach this loopback or link-local range (repeatable)", repeatable)
     .option("--access-log", "have Envoy write one line of JSON for each request")
     .option("--request-log", "log one line for each LLM request, with its consumer, tokens and times")
+    .option("--otlp-endpoint <url>", "send traces to this collector: HOST:4317 for gRPC, or http://HOST:4318")
+    .option("--trace-sample-ratio <ratio>", "the share of new traces to keep, from 0 to 1 (default: 1)", parseRatio)
+    .option("--trace-service-name <name>", "the service.name of the spans (default: envoy-backends)")
     .option("--keep-slashes", "leave repeated slashes in a path as they are")
     .option("--count-tokens", "count the tokens in replies from AI Backends and pools");
+}
+
+function parseRatio(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text)) throw new InvalidArgumentError("Give a number from 0 to 1, such as 0.05.");
+  return Number(text);
 }
 
 /** The flags of `EnvoyLimits`, for the commands that write a bootstrap. */

@@ -35,6 +35,14 @@ export function withoutWriteWatermark(cluster: Cluster): Cluster {
 /** With this mode an ext_proc filter sends nothing, until a route gives it another. */
 export const IDLE_MODE = { requestHeaderMode: HeaderMode.SKIP, responseHeaderMode: HeaderMode.SKIP };
 
+/**
+ * For an ext_proc filter that calls the host's processor. Under tracing, Envoy would add a span for each of its streams,
+ * and send most of those twice. They would far outnumber the attempts, and each lasts as long as its stream stays open.
+ */
+export function withoutProcessorSpans({ otlpEndpoint }: Pick<ResolvedOptions, "otlpEndpoint">) {
+  return { emitClientSpan: otlpEndpoint ? false : undefined };
+}
+
 /** The route limits for LLM requests: a reply may stream for any time, and may think for long before it starts. */
 export function llmRouteLimits({ maxBodyBytes }: ResolvedOptions): Omit<RouteTarget, "cluster"> {
   return { timeoutMs: 0, idleTimeoutMs: 60 * 60 * 1000, maxBodyBytes };

@@ -30,7 +30,7 @@ import type { ResolvedOptions } from "../sdk/options.js";
 import type { StagedFilter } from "../sdk/plugin.js";
 import { filterSlot, runInSlot, runPreset } from "./filter-slot.js";
 import { intern } from "./intern.js";
-import { IDLE_MODE, PROCESSOR_CLUSTER, processorService } from "./processor.js";
+import { IDLE_MODE, PROCESSOR_CLUSTER, processorService, withoutProcessorSpans } from "./processor.js";
 import { httpFilter, pack, seconds, typedStruct } from "./typed.js";
 
 const REQUEST_ID_FILTER = "envoy-backends.request-id";
@@ -41,17 +41,17 @@ const METER_FILTER = "envoy-backends.tokens";
 const METER_WEIGHT = -10;
 
 /** Whether every LLM request is to meet the meter, and not only those with a budget. */
-function metersRequests({ countTokens, requestLog }: ResolvedOptions): boolean {
-  return Boolean(countTokens || requestLog);
+export function metersRequests({ countTokens, requestLog, otlpEndpoint }: ResolvedOptions): boolean {
+  return Boolean(countTokens || requestLog || otlpEndpoint);
 }
 
-/** Under `countTokens` or `requestLog`, the filters that show LLM requests to the host's processor. They fail open. */
+/** Under `metersRequests`, the filters that show LLM requests to the host's processor. They fail open. */
 export function tokenFilters(options: ResolvedOptions): StagedFilter[] {
   if (!metersRequests(options)) return [];
   return [nearMeter(-1, httpFilter(BACKEND_FILTER, HeaderToMetadataSchema)), ...meterChain(options)];
 }
 
-/** Under `countTokens` or `requestLog`, the per-route config that meters the requests to a cluster. It needs `processorCluster`. */
+/** Under `metersRequests`, the per-route config that meters the requests to a cluster. It needs `processorCluster`. */
 export function tokenFilterConfig(cluster: string, options: ResolvedOptions): Record<string, Any> {
   if (!metersRequests(options)) return {};
   return { [BACKEND_FILTER]: metadataConfig(METER_NAMESPACE, { backend: cluster }), ...meterConfig(options) };
@@ -65,21 +65,21 @@ export function meterChain(options: ResolvedOptions): StagedFilter[] {
   // Envoy hides its own replies, such as a picker's refusal, from ext_proc, but not from one in a slot. Without them the
   // processor could not tell a request that failed, which is free, from one that was abandoned.
   if (!metersRequests(options)) return [nearMeter(0, filterSlot(METER_FILTER))];
-  const { requestLog, maxBodyBytes } = options;
+  const { requestLog } = options;
   return [
     ...(requestLog
-      ? [nearMeter(-3, httpFilter(REQUEST_ID_FILTER, HeaderMutationSchema)), nearMeter(-2, refusalsFilter())]
+      ? [nearMeter(-3, httpFilter(REQUEST_ID_FILTER, HeaderMutationSchema)), nearMeter(-2, refusalsFilter(options))]
       : []),
-    nearMeter(0, filterSlot(METER_FILTER, meterFilter(requestLog ? "log" : "count", maxBodyBytes))),
+    nearMeter(0, filterSlot(METER_FILTER, meterFilter(requestLog ? "log" : "count", options))),
   ];
 }
 
 /** Switches `meterChain` on. A backend and a policy give the same config, so a request that has both is metered once. */
 export function meterConfig(options: ResolvedOptions): Record<string, Any> {
-  const { requestLog, maxBodyBytes } = options;
+  const { requestLog } = options;
   if (!metersRequests(options)) {
     return {
-      [METER_FILTER]: intern([METER_FILTER, maxBodyBytes], () => runInSlot(meterFilter("count", maxBodyBytes))),
+      [METER_FILTER]: intern([METER_FILTER, options.maxBodyBytes], () => runInSlot(meterFilter("count", options))),
     };
   }
   return {
@@ -102,11 +102,12 @@ export function metadataConfig(metadataNamespace: string, values: Record<string,
   return pack(HeaderToMetadataSchema, { requestRules });
 }
 
-function meterFilter(stream: MeterStream, maxBodyBytes: number) {
-  const metadata = { [METER_METADATA]: stream, [METER_BODY_LIMIT_METADATA]: String(maxBodyBytes) };
+function meterFilter(stream: MeterStream, options: ResolvedOptions) {
+  const metadata = { [METER_METADATA]: stream, [METER_BODY_LIMIT_METADATA]: String(options.maxBodyBytes) };
   return httpFilter(METER_FILTER, ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, metadata),
     statPrefix: "tokens",
+    ...withoutProcessorSpans(options),
     failureModeAllow: true,
     allowModeOverride: true,
     allowContentLengthHeader: true,
@@ -124,11 +125,12 @@ function meterFilter(stream: MeterStream, maxBodyBytes: number) {
 }
 
 /** Copies the head of each reply that the meter has not marked. No reply waits for it. */
-function refusalsFilter() {
+function refusalsFilter(options: ResolvedOptions) {
   const { route, cluster, details, requestId, path, method } = Attribute;
   const typedConfig = pack(ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [METER_METADATA]: "refusal" satisfies MeterStream }),
     statPrefix: "refusals",
+    ...withoutProcessorSpans(options),
     observabilityMode: true,
     failureModeAllow: true,
     deferredCloseTimeout: seconds(1),

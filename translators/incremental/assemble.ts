@@ -1,5 +1,6 @@
 import { batch, computed, type ReadonlySignal } from "@preact/signals-core";
 import { processorCluster } from "../envoy/processor.js";
+import { collectorClusters } from "../gateway-api/gateway/tracing.js";
 import type { BackendId } from "../resolve/scope.js";
 import { compareText, sortedUnique } from "../sdk/collections.js";
 import type { Translation } from "../translation.js";
@@ -41,10 +42,11 @@ export function assemble<Own>(
     const ports = [...frontend.usedPorts.value, ...referredPorts.value].flatMap((id) => backends.find(id) ?? []);
     return objects.value.concat([...new Set(ports)]);
   });
+  const forTracing = { clusters: collectorClusters(backends.store.options) };
   const emitted = computed(() => {
     const all = nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined);
     if (frontend.readsModels.value) all.push({ clusters: [processorCluster(backends.store.options)] });
-    return mergeEmitted(all);
+    return mergeEmitted([...all, forTracing]);
   });
   const secrets = computed(() =>
     sortedUnique([...(frontend.secrets?.value ?? []), ...emitted.value.secrets], ({ name }) => name),

@@ -59,7 +59,7 @@ export class BackendGraph {
   /** The listener filters of all plugins, and the one that reads the model. */
   filters(): StagedFilter[] {
     const ofPlugins = [...this.plugins.values()].flatMap((plugin) => filtersOf(plugin, this.store.options));
-    return [...ofPlugins, modelRoutingFilter()];
+    return [...ofPlugins, modelRoutingFilter(this.store.options)];
   }
 
   portProblems(id: BackendId): readonly Problem[] {

@@ -21,6 +21,9 @@ export const BUDGETS_NAMESPACE = "envoy_backends.budgets";
 /** Dynamic metadata in which the meter describes a request, for traces and access logs. */
 export const LLM_NAMESPACE = "envoy_backends.llm";
 
+/** An endpoint's metadata, whose `member` names the spans of the attempts at it. Only tracing adds it. */
+export const TRACE_NAMESPACE = "envoy_backends.trace";
+
 /** Dynamic metadata whose `wait_ms` is the time that a request spent in a picker's queue. */
 export const QUEUE_NAMESPACE = "envoy_backends.queue";
 

@@ -56,6 +56,15 @@ export interface ResolvedOptions {
   countTokens: boolean;
   /** Has the processor log one line for each LLM request. It counts their tokens too. Off by default. */
   requestLog?: boolean;
+  /**
+   * The OpenTelemetry collector to which Envoy sends traces, such as `collector:4317` (gRPC) or `http://collector:4318`.
+   * The tokens of LLM requests are then counted too. By default nothing is traced.
+   */
+  otlpEndpoint?: string;
+  /** The share of requests to trace, from 0 to 1, of those whose `traceparent` has not decided it. The default is 1. */
+  traceSampleRatio?: number;
+  /** The `service.name` of the spans. The default is `envoy-backends`. */
+  traceServiceName?: string;
   /** Treats absent Secrets as present: all of them, or those listed as `namespace/name`. For tests. */
   stubSecrets: boolean | readonly string[];
 
@@ -108,6 +117,9 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   maxAttemptsPerPriority: 3,
   countTokens: false,
   requestLog: false,
+  otlpEndpoint: undefined,
+  traceSampleRatio: 1,
+  traceServiceName: "envoy-backends",
   stubSecrets: false,
 
   hostPickers: "none",

@@ -7,8 +7,9 @@ import {
 import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import { StatusCode } from "../../../schemas/generated/proto/envoy/type/v3/http_status_pb.js";
 import { intern } from "../../envoy/intern.js";
-import { IDLE_MODE, PROCESSOR_CLUSTER, processorService } from "../../envoy/processor.js";
+import { IDLE_MODE, PROCESSOR_CLUSTER, processorService, withoutProcessorSpans } from "../../envoy/processor.js";
 import { httpFilter, pack, seconds } from "../../envoy/typed.js";
+import type { ResolvedOptions } from "../../sdk/options.js";
 import type { StagedFilter } from "../../sdk/plugin.js";
 import { MODEL_NAMESPACE, MODEL_STREAM_HEADER } from "./wire.js";
 
@@ -18,10 +19,11 @@ export const READER_FILTER = "envoy-backends.model";
  * The listener filter that `routeByModel` needs. It is idle on all other routes, and comes before every policy's
  * filters, so that those see only the final route.
  */
-export function modelRoutingFilter(): StagedFilter {
+export function modelRoutingFilter(options: Pick<ResolvedOptions, "otlpEndpoint"> = {}): StagedFilter {
   const filter = httpFilter(READER_FILTER, ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER),
     statPrefix: "model",
+    ...withoutProcessorSpans(options),
     processingMode: IDLE_MODE,
     allowModeOverride: true,
     messageTimeout: seconds(30),

@@ -5,12 +5,17 @@ import { httpFilter, typedConfig } from "../../envoy/typed.js";
 
 const NAMESPACE = "envoy_backends.client";
 
-const FIELDS = {
-  time: "%START_TIME%",
-  client: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%",
+/** Format strings for the request as its client sent it, less the query. They need `saveRequestLineFilter`. */
+export const REQUEST_LINE = {
   method: asClientSent("method", { command: "REQ", param: ":METHOD" }),
   host: asClientSent("authority", { command: "REQ", param: ":AUTHORITY" }),
   path: asClientSent("path", { command: "PATH", param: "NQ:ORIG_OR_PATH" }),
+};
+
+const FIELDS = {
+  time: "%START_TIME%",
+  client: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%",
+  ...REQUEST_LINE,
   status: "%RESPONSE_CODE%",
   details: "%RESPONSE_CODE_DETAILS%",
   durationMs: "%DURATION%",
@@ -33,7 +38,7 @@ export function jsonAccessLog() {
   };
 }
 
-/** Rewrites, Lambda's filter and the processor all change a request in place, so the log needs a copy from before. */
+/** Rewrites, Lambda's filter and the processor all change a request in place, so logs and spans need a copy from before. */
 export function saveRequestLineFilter(): HttpFilter {
   // The query may hold a client's key.
   const withoutQuery = { pattern: { regex: "\\?.*" }, substitution: "" };
@@ -51,6 +56,10 @@ export function saveRequestLineFilter(): HttpFilter {
 
 /** A request that Envoy refuses before any filter has no copy, but then nothing has changed it either. */
 function asClientSent(key: string, live: { command: string; param: string }): string {
-  const operators = [{ command: "DYNAMIC_METADATA", param: `${NAMESPACE}:${key}` }, live];
+  return firstOf({ command: "DYNAMIC_METADATA", param: `${NAMESPACE}:${key}` }, live);
+}
+
+/** A format string for the first of Envoy's operators that has a value. */
+export function firstOf(...operators: { command: string; param?: string }[]): string {
   return `%COALESCE(${JSON.stringify({ operators })})%`;
 }

@@ -33,6 +33,7 @@ import { overloadReply } from "./overload-reply.js";
 import { type Port, routeTableName } from "./ports.js";
 import type { Certificate } from "./resolve-certificate.js";
 import type { GatewayListener } from "./resolve-listener.js";
+import { listenerTracing } from "./tracing.js";
 
 /** Offers to change the transport, which Apache HttpClient makes by default. Envoy answers 403 unless it ignores them. */
 const TRANSPORT_UPGRADES = "(?i)(?:TLS|HTTP)(?:/.*)?|h2c?";
@@ -98,8 +99,10 @@ function connectionManager(
   port: number,
   tlsListener: GatewayListener | undefined,
   filters: HttpFilter[],
-  { accessLog, keepSlashes }: ResolvedOptions,
+  options: ResolvedOptions,
 ): Filter {
+  const { accessLog, keepSlashes } = options;
+  const tracing = listenerTracing(options);
   const routeConfigName = routeTableName(port, tlsListener);
   return create(FilterSchema, {
     name: "envoy.filters.network.http_connection_manager",
@@ -107,7 +110,7 @@ function connectionManager(
       statPrefix: `port_${port}`,
       routeSpecifier: { case: "rds", value: { routeConfigName, configSource: adsSource() } },
       httpFilters: [
-        ...(accessLog ? [saveRequestLineFilter()] : []),
+        ...(accessLog || tracing ? [saveRequestLineFilter()] : []),
         ...filters,
         httpFilter("envoy.filters.http.router", RouterSchema, { suppressEnvoyHeaders: true }),
       ],
@@ -130,6 +133,7 @@ function connectionManager(
         initialStreamWindowSize: MIB,
       },
       accessLog: accessLog ? [jsonAccessLog()] : [],
+      tracing,
     }),
   });
 }

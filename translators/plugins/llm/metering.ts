@@ -9,6 +9,8 @@ import { metadataConfig, meterChain, meterConfig, nearMeter } from "../../envoy/
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
 import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "../../sdk/meter-protocol.js";
 
+export { withoutProcessorSpans } from "../../envoy/processor.js";
+export { metersRequests } from "../../envoy/token-counting.js";
 export type { BudgetClaim };
 
 const CLAIMS_FILTER = "envoy-backends.budgets.claims";

@@ -22,7 +22,8 @@ import {
   seconds,
   typedStruct,
 } from "../../envoy/index.js";
-import type { StagedFilter } from "../../sdk/index.js";
+import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
+import { withoutProcessorSpans } from "./metering.js";
 import {
   ATTEMPTS_NAMESPACE,
   CONVERSION_HEADER,
@@ -34,10 +35,11 @@ import {
 const FILTER = "envoy-backends.convert-reply";
 
 /** The listener filter that converts a marked reply. No other reply meets the processor. Tokens are counted after it. */
-export function replyConversionFilter(): StagedFilter {
+export function replyConversionFilter(options: ResolvedOptions): StagedFilter {
   const typedConfig = pack(ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [CONVERSION_HEADER]: "true" }),
     statPrefix: "convert",
+    ...withoutProcessorSpans(options),
     processingMode: { requestHeaderMode: HeaderMode.SKIP, responseBodyMode: BodyMode.STREAMED },
     allowModeOverride: true,
     mutationRules: { allowEnvoy: true },

@@ -13,6 +13,7 @@ export {
   CONSUMER_NAMESPACES,
   METER_NAMESPACE,
   QUEUE_NAMESPACE,
+  TRACE_NAMESPACE,
 } from "../../sdk/meter-protocol.js";
 
 /** Dynamic metadata that holds the headers which an attempt changes, as they were before the first. */

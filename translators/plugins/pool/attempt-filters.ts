@@ -12,6 +12,7 @@ import { HttpRequestHeaderMatchInputSchema } from "../../../schemas/generated/pr
 import { httpFilter, PROCESSOR_CLUSTER, pack, processorService, seconds } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
 import { callsOfFormat, FORMAT_NAMES } from "../llm/calls.js";
+import { withoutProcessorSpans } from "../llm/metering.js";
 import { replyMarks } from "../llm/reply-conversion.js";
 import { ATTEMPTS_NAMESPACE, CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../llm/wire.js";
 import type { FallbackConfig } from "./fallback-config.js";
@@ -82,7 +83,7 @@ export function podAndFallbackFilters(
     tellHost,
     recordFilter(policy, fallback.sparePicks),
     onlyInStep("prepare", prepareFilter(pool, policy, options)),
-    onlyInStep("notify", notifyFilter({ pool, fallback: fallback.name, skipsPicker })),
+    onlyInStep("notify", notifyFilter({ pool, fallback: fallback.name, skipsPicker }, options)),
     ...[hidePick, ...fallback.filters].map((filter) => skipIf(HOST_HEADER, POD_HOSTS, filter)),
     tidyFilter([HOST_HEADER, STEP_HEADER]),
   ];
@@ -139,11 +140,12 @@ ${RECORD_SCRIPT}`;
 }
 
 /** Has the host's processor rename the model and convert the format. Envoy keeps the client's body for the next attempt. */
-function prepareFilter(pool: string, { formats }: PoolPolicy, { maxBodyBytes }: ResolvedOptions): HttpFilter {
-  const attempt: PodAttempt = { pool, formats, maxBodyBytes };
+function prepareFilter(pool: string, { formats }: PoolPolicy, options: ResolvedOptions): HttpFilter {
+  const attempt: PodAttempt = { pool, formats, maxBodyBytes: options.maxBodyBytes };
   return httpFilter("envoy-backends.pool.prepare", ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [POD_ATTEMPT_METADATA]: JSON.stringify(attempt) }),
     statPrefix: "prepare",
+    ...withoutProcessorSpans(options),
     processingMode: { responseHeaderMode: HeaderMode.SKIP },
     allowModeOverride: true,
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
@@ -156,10 +158,11 @@ function prepareFilter(pool: string, { formats }: PoolPolicy, { maxBodyBytes }: 
 }
 
 /** Tells the host's processor of a spill, whoever the picker is and whether or not it is up. Nothing waits for it. */
-function notifyFilter(notice: SpillNotice): HttpFilter {
+function notifyFilter(notice: SpillNotice, options: ResolvedOptions): HttpFilter {
   return httpFilter("envoy-backends.pool.notify", ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [SPILL_NOTICE_METADATA]: JSON.stringify(notice) }),
     statPrefix: "spill",
+    ...withoutProcessorSpans(options),
     processingMode: { responseHeaderMode: HeaderMode.SKIP },
     observabilityMode: true,
     failureModeAllow: true,

@@ -35,6 +35,7 @@ import {
   withoutWriteWatermark,
 } from "../../envoy/index.js";
 import { DEFAULT_OPTIONS, type Emitted, type ResolvedOptions } from "../../sdk/index.js";
+import { metersRequests } from "../llm/metering.js";
 import { podFilters } from "./attempt-filters.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import { pickerObjects } from "./picker-objects.js";
@@ -63,7 +64,7 @@ export function emitPool(model: PoolModel, options: ResolvedOptions, fallback?: 
   const clusters = [endpoints ? overrideHostCluster(model, options) : originalDestinationCluster(model, options)];
   if (policy && fallback) clusters.push(spillCluster(model, policy, fallback, options));
   const assignments = endpoints ? [ipLoadAssignment(id, endpoints)] : [];
-  if (picker.type === "hosted" || options.countTokens || options.requestLog || policy?.formats || fallback)
+  if (picker.type === "hosted" || metersRequests(options) || policy?.formats || fallback)
     clusters.push(processorCluster(options));
   if (picker.type !== "hosted") {
     const name = pickerClusterName(model);

@@ -28,6 +28,7 @@ import {
   tokenFilters,
 } from "../../envoy/index.js";
 import type { ResolvedOptions, RouteTarget, StagedFilter } from "../../sdk/index.js";
+import { withoutProcessorSpans } from "../llm/metering.js";
 import { replyConversionConfig, replyConversionFilter } from "../llm/reply-conversion.js";
 import { CONSUMER_NAMESPACES, MESSAGE_TIMEOUT_SECONDS, QUEUE_NAMESPACE } from "../llm/wire.js";
 import { REPLY_HEADER, removeHeader, removePick, setHeader } from "./attempt-filters.js";
@@ -80,7 +81,7 @@ export function poolFilters(options: ResolvedOptions): StagedFilter[] {
     { stage: "Route", weight: 2, idle: true, filter: picker },
     { stage: "Route", weight: 3, idle: true, filter: filterSlot(QUEUED_PICKER_FILTER) },
     ...tokenFilters(options),
-    replyConversionFilter(),
+    replyConversionFilter(options),
   ];
 }
 
@@ -92,7 +93,7 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
     filterConfig: {
       ...fallback?.filterConfig,
       [STRIP_FILTER]: fallback ? runInSlot(spillHeadersFilter(model, fallback, options)) : runPreset(),
-      ...(!skipsPicker && pickerConfig(model)),
+      ...(!skipsPicker && pickerConfig(model, options)),
       ...(model.policy?.formats && replyConversionConfig()),
       ...tokenFilterConfig(id, options),
     },
@@ -101,7 +102,7 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
   };
 }
 
-function pickerConfig(model: PoolModel): Record<string, Any> {
+function pickerConfig(model: PoolModel, options: ResolvedOptions): Record<string, Any> {
   const { fallback, queue } = model.policy ?? {};
   const spills = fallback !== undefined;
   const metadata = {
@@ -114,6 +115,8 @@ function pickerConfig(model: PoolModel): Record<string, Any> {
     grpcService: processorService(pickerClusterName(model), metadata),
     processingMode: processingMode(model),
     failureModeAllow: model.failOpen || spills,
+    // Another's picker may report spans of its own, whose parent this is.
+    ...(model.picker.type !== "named" && withoutProcessorSpans(options)),
   };
   if (!queue)
     return { [PICKER_FILTER]: pack(ExtProcPerRouteSchema, { override: { case: "overrides", value: overrides } }) };

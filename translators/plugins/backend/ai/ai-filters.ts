@@ -9,7 +9,8 @@ import {
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
 import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { httpFilter, PROCESSOR_CLUSTER, pack, processorService, seconds } from "../../../envoy/index.js";
-import { sortedUnique } from "../../../sdk/index.js";
+import { type ResolvedOptions, sortedUnique } from "../../../sdk/index.js";
+import { withoutProcessorSpans } from "../../llm/metering.js";
 import { replyMarks } from "../../llm/reply-conversion.js";
 import {
   ATTEMPTS_NAMESPACE,
@@ -133,9 +134,10 @@ export function removeCredentialsFilter(furtherHeaders: readonly string[], prefi
 }
 
 /** The upstream filter that has the processor address each attempt. It sends the body only if the processor asks. */
-export function addressAttemptFilter(failsOver: boolean): HttpFilter {
+export function addressAttemptFilter(failsOver: boolean, options: ResolvedOptions): HttpFilter {
   return httpFilter("envoy-backends.ai.processor", ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [AI_STREAM_HEADER]: "true" }),
+    ...withoutProcessorSpans(options),
     processingMode: { responseHeaderMode: ProcessingMode_HeaderSendMode.SKIP },
     allowModeOverride: true,
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
@@ -174,10 +176,11 @@ export function markReplyFilter(): HttpFilter {
  * No upstream filter may make a reply wait. If all of the reply arrives meanwhile and the client's connection is
  * congested, Envoy 1.40 pauses an upstream stream that it has already freed, and crashes.
  */
-export function reportReplyFilter(): HttpFilter {
+export function reportReplyFilter(options: ResolvedOptions): HttpFilter {
   return httpFilter("envoy-backends.ai.report-reply", ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [AI_REPLY_STREAM_HEADER]: "true" }),
     statPrefix: "reply",
+    ...withoutProcessorSpans(options),
     observabilityMode: true,
     failureModeAllow: true,
     deferredCloseTimeout: seconds(1),

@@ -17,6 +17,7 @@ import {
 } from "../../../envoy/index.js";
 import type { Emitted, ProviderSettings, ResolvedOptions, RouteTarget, StagedFilter } from "../../../sdk/index.js";
 import { replyConversionConfig, replyConversionFilter } from "../../llm/reply-conversion.js";
+import { TRACE_NAMESPACE } from "../../llm/wire.js";
 import { UNSENT_FAILURES } from "../priorities.js";
 import {
   ATTEMPT_TIMEOUT_FILTER,
@@ -39,7 +40,7 @@ import type { AiModel } from "./resolve-ai.js";
 import type { ResolvedMember } from "./resolve-member.js";
 import { ENDPOINT_NAMESPACE } from "./wire.js";
 
-type IdentifiedMember = ResolvedMember & { id: string };
+type IdentifiedMember = ResolvedMember & { id: string; name: string };
 
 const PROVIDER_IDLE_SECONDS = 30;
 
@@ -57,10 +58,9 @@ export function emitAi(name: string, model: AiModel, options: ResolvedOptions): 
   const maxPicks = pools.length * picksPerPriority(pools.map((pool) => pool.map(({ upstream }) => upstream)));
   const providers = pools.flatMap((pool, priority) =>
     pool.map(
-      ({ id, upstream, secretName, ...settings }, index): ProviderSettings => ({
+      ({ id, upstream, secretName, ...settings }): ProviderSettings => ({
         id,
         backend: model.backend,
-        name: `Backend/${model.backend}/${settings.api.provider}${members.length > 1 ? `-${priority}-${index}` : ""}`,
         ...settings,
         ...(model.formats && { formats: model.formats }),
         mixed,
@@ -102,21 +102,23 @@ export function aiFilters(options: ResolvedOptions): StagedFilter[] {
     { stage: "Route", idle: true, filter: filterSlot(SCREEN_FILTER, screenFilter(), screenedFilter()) },
     { stage: "Route", idle: true, filter: attemptTimeoutFilter() },
     ...tokenFilters(options),
-    replyConversionFilter(),
+    replyConversionFilter(options),
   ];
 }
 
 /** Members that differ only in an inline token are told apart by a count. They share a host, so a swap is harmless. */
 function withIds({ backend, pools }: AiModel): IdentifiedMember[][] {
   const counts = new Map<string, number>();
-  const identify = (member: ResolvedMember) => {
+  const isAlone = pools.flat().length === 1;
+  const identify = (member: ResolvedMember, place: string) => {
     const text = JSON.stringify({ ...member, token: member.token.source });
     const digest = createHash("sha256").update(text).digest("hex").slice(0, 24);
     const count = (counts.get(digest) ?? 0) + 1;
     counts.set(digest, count);
-    return { id: `${backend}/${digest}${count > 1 ? `-${count}` : ""}`, ...member };
+    const name = `Backend/${backend}/${member.api.provider}${isAlone ? "" : `-${place}`}`;
+    return { id: `${backend}/${digest}${count > 1 ? `-${count}` : ""}`, name, ...member };
   };
-  return pools.map((pool) => pool.map(identify));
+  return pools.map((pool, priority) => pool.map((member, index) => identify(member, `${priority}-${index}`)));
 }
 
 function aiCluster(
@@ -126,19 +128,25 @@ function aiCluster(
   options: ResolvedOptions,
 ): Cluster {
   const pools = members.map((pool) =>
-    pool.map(({ id, upstream }) => ({ metadata: { [ENDPOINT_NAMESPACE]: { provider: id } }, ...upstream })),
+    pool.map(({ id, name: member, upstream }) => ({
+      metadata: {
+        [ENDPOINT_NAMESPACE]: { provider: id },
+        ...(options.otlpEndpoint && { [TRACE_NAMESPACE]: { member } }),
+      },
+      ...upstream,
+    })),
   );
   const ownHeaders = members.flat().flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
   const prefixes = [...new Set(members.flat().flatMap(({ api }) => signedPrefixesOf(api)))];
   const hosts = pools.flat();
   const failsOver = hosts.length > 1;
   const selfHosted = members.flat().some(isSelfHosted);
-  const http = intern(["AI", ownHeaders, prefixes, failsOver, selfHosted], () => ({
+  const http = intern(["AI", ownHeaders, prefixes, failsOver, selfHosted, options.otlpEndpoint], () => ({
     // A reply passes them from last to first.
     filters: [
-      ...(failsOver ? [reportReplyFilter(), markReplyFilter()] : []),
+      ...(failsOver ? [reportReplyFilter(options), markReplyFilter()] : []),
       removeCredentialsFilter(ownHeaders, prefixes),
-      addressAttemptFilter(failsOver),
+      addressAttemptFilter(failsOver, options),
     ],
     more: {
       // A request that goes out just as the provider closes an idle connection fails, so close it first.
