@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { appendFileSync, cpSync, readFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
+import { join } from "node:path";
 import { fromJson } from "@bufbuild/protobuf";
 import { expect } from "chai";
-import { load } from "js-yaml";
+import { load, loadAll } from "js-yaml";
 import { BootstrapSchema, registry } from "../../../lib/envoy.js";
 import { adsBootstrap } from "../../../lib/xds/index.js";
 import { sharedCluster } from "../../support/cluster.js";
@@ -12,6 +13,7 @@ import { freePort } from "../../support/http.js";
 import { aiBackend, httpRoute, secret } from "../../support/kube-objects.js";
 import { backendRef, gateway, object, rule } from "../../support/objects.js";
 import { startProvider } from "../../support/provider.js";
+import { temporaryFolder } from "../../support/temporary-folder.js";
 
 describe("the shipped manifests", () => {
   let cluster, home, podSpec;
@@ -58,6 +60,18 @@ describe("the shipped manifests", () => {
     const shipped = load(readFileSync(new URL("../../../fixtures/deploy/envoy.yaml", import.meta.url), "utf8"));
     const { layeredRuntime, overloadManager } = fromJson(BootstrapSchema, shipped, { registry });
     expect(adsBootstrap("unix:/ads.sock")).to.deep.include({ layeredRuntime, overloadManager });
+  });
+
+  it("take the monitoring component, which counts tokens and brings the dashboard", async () => {
+    const folder = temporaryFolder();
+    cpSync(new URL("../../../fixtures/deploy", import.meta.url), folder, { recursive: true });
+    appendFileSync(join(folder, "kustomization.yaml"), "components: [monitoring]\n");
+    const objects = loadAll(await cluster.kubectl(["kustomize", folder]));
+    const ofKind = (wanted) => objects.filter(({ kind }) => kind === wanted);
+    expect(ofKind("Deployment")[0].spec.template.spec.initContainers[0].args).to.include("--count-tokens");
+    const dashboard = ofKind("ConfigMap").find(({ metadata }) => metadata.labels?.grafana_dashboard);
+    const added = [dashboard, ...ofKind("PodMonitor"), ...ofKind("PrometheusRule")];
+    expect(added.map(({ metadata }) => metadata.namespace)).to.deep.equal(Array(4).fill("envoy-backends"));
   });
 
   it("give a Pod that turns ready at an IPv6 address, and lets a stream finish once it is deleted", async function () {
