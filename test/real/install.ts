@@ -7,6 +7,7 @@ import { toGguf } from "./gguf.js";
 
 const CACHE = fileURLToPath(new URL("../../.cache", import.meta.url));
 const BUILD = "9222";
+const PROMETHEUS = "2.34.0";
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 /** The path of `llama-server`: the one in LLAMA_SERVER, or conda-forge's, which takes about 1 GB of .cache. */
@@ -16,6 +17,15 @@ export function llamaServerBinary() {
   const bin = fromCondaForge(`llama.cpp-${BUILD}`, [`llama.cpp=${BUILD}=cpu*`], `${cure}.`);
   if (!bin) throw new Error(`These tests need llama.cpp. ${cure}, or install micromamba, mamba or conda.`);
   return join(bin, "llama-server");
+}
+
+/** The path of Prometheus: the one in PROMETHEUS_BIN, or conda-forge's. */
+export function prometheusBinary() {
+  if (process.env.PROMETHEUS_BIN) return existing("PROMETHEUS_BIN");
+  const cure = "Set PROMETHEUS_BIN to the path of prometheus";
+  const bin = fromCondaForge(`prometheus-${PROMETHEUS}`, [`prometheus=${PROMETHEUS}`], `${cure}.`);
+  if (!bin) throw new Error(`These tests need Prometheus. ${cure}, or install micromamba, mamba or conda.`);
+  return join(bin, "prometheus");
 }
 
 /** The path of a chat model: the one in LLAMA_MODEL, or a small one from Hugging Face, which takes 271 MB of .cache. */
