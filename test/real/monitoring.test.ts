@@ -57,7 +57,7 @@ describe("the dashboard and the alerts, in a Prometheus that scrapes serve", fun
     needValkey(this);
     const binary = prometheusBinary();
     for (const name of ["sound", "shaky", "slow"]) servers[name] = await startProvider({ name, token: name });
-    for (const name of ["spillingPod", "queueingPod"]) servers[name] = await startModelServer({ name });
+    for (const name of ["spillingPod", "queueingPod"]) servers[name] = await startModelServer();
     valkey = await startValkey();
     port = await freePort();
     const [sockets, adminPort] = [temporaryFolder(), await freePort()];
@@ -135,9 +135,9 @@ describe("the dashboard and the alerts, in a Prometheus that scrapes serve", fun
       ["LLMBudgetStoreDown", {}],
       ["LLMBudgetSpent", { policy: "default/sound-llm" }],
       ["LLMRequestsFailing", { backend: "backend_default_shaky_0" }],
-      ["LLMMemberFailing", { member: "Backend/default/tiers/openai-0-0" }],
-      ["LLMPoolSpilling", { pool: "POOL" }],
-      ["LLMQueueSlow", { pool: "POOL" }],
+      ["LLMFailingOver", { backend: "default/tiers" }],
+      ["LLMPoolSpilling", { pool: "inferencepool_default_spilling_0" }],
+      ["LLMQueueSlow", { pool: "inferencepool_default_queueing_0" }],
       ["LLMFirstTokenSlow", { backend: "backend_default_slow_0" }],
     ]);
     for (const { annotations } of alerts) expect(annotations.summary).to.not.match(/<|^ | {2}| \./);
@@ -161,6 +161,6 @@ describe("the dashboard and the alerts, in a Prometheus that scrapes serve", fun
     expect(most.labels).to.deep.equal({ consumer: "red", backend: "backend_default_sound_0", model: "chat" });
     expect(most.value).to.be.within(20_000, 24_000);
     const paying = (await panel("Tokens by provider")).map(({ labels }) => labels.backend);
-    expect(paying.filter((backend) => !backend.startsWith("backend_"))).to.deep.equal(["POOL"]);
+    expect(paying.filter((backend) => !backend.startsWith("backend_"))).to.deep.equal(["inferencepool_default_spilling_0"]);
   });
 });
