@@ -63,9 +63,11 @@ describe("traces, through Envoy", () => {
     }
     servers.spare = await startProvider({ name: "spare", token: "secret-spare" });
     servers.pod = await startModelServer();
+    servers.full = await startModelServer({ load: { running: 4, waiting: 20 } });
     servers.lambda = await startLambda({ keys: [DUMMY_AWS_KEYS], handler: () => ({ status_code: 201 }) });
     const { openai, anthropic, gemini, spare, pod, lambda } = servers;
     const [pool, spilling] = [v1Pool("pool", [pod.port]), v1Pool("spilling", [pod.port])];
+    const queueing = v1Pool("queueing", [servers.full.port]);
     const endpointURL = `http://127.0.0.1:${lambda.port}`;
     const targets = [
       aiBackend("openai", member(openai)),
@@ -76,13 +78,15 @@ describe("traces, through Envoy", () => {
         type: "AWS",
         aws: { accountId: "123456789012", lambda: { functionName: "f", endpointURL } },
       }),
-      ...[staticBackend("web", [pod]), pool, spilling],
+      ...[staticBackend("web", [pod]), pool, spilling, queueing],
     ];
     const routes = targets.map((each) => routeTo(each));
     const objects = [
       ...[...targets, ...routes, ...podsOf(pool, [pod]), ...podsOf(spilling, [pod])],
+      ...podsOf(queueing, [servers.full]),
       modelRoute("by-model", targets[0]),
       llmPolicy(spilling, { formats: ["OpenAIChat"], failover: { fallbackRef: { name: "claude" } } }),
+      llmPolicy(queueing, { queue: { maxWait: "200ms" } }),
       secret("keys", { red: "secret-red" }),
       trafficPolicy("teams", [routes[1]], { apiKeyAuth: { secretRef: { name: "keys" } } }),
     ];
@@ -208,6 +212,14 @@ describe("traces, through Envoy", () => {
     const { span, attempts } = await trace(`/pool/${CHAT}`, { ...question, stream: true });
     expect(outcomes(attempts)).to.deep.equal([[`attempt ${servers.pod.address}`, "200"]]);
     expect(span.attributes).to.include({ "gen_ai.response.model": "m", "gen_ai.usage.output_tokens": 2 });
+  });
+
+  it("says how long a request waited in a queue", async () => {
+    await eventually(async () => {
+      const { span } = await trace(`/queueing/${CHAT}`, question);
+      expect(span.attributes).to.include({ "error.type": "429" });
+      expect(span.attributes["envoy_backends.queue.wait_ms"]).to.be.a("number").that.is.above(150);
+    });
   });
 
   it("follows a converted request from a Pod to the pool's fallback", async () => {

@@ -161,6 +161,8 @@ describe("the dashboard and the alerts, in a Prometheus that scrapes serve", fun
     expect(most.labels).to.deep.equal({ consumer: "red", backend: "backend_default_sound_0", model: "chat" });
     expect(most.value).to.be.within(20_000, 24_000);
     const paying = (await panel("Tokens by provider")).map(({ labels }) => labels.backend);
-    expect(paying.filter((backend) => !backend.startsWith("backend_"))).to.deep.equal(["inferencepool_default_spilling_0"]);
+    expect(paying.filter((backend) => !backend.startsWith("backend_"))).to.deep.equal([
+      "inferencepool_default_spilling_0",
+    ]);
   });
 });
