@@ -48,6 +48,11 @@ export function llmRouteLimits({ maxBodyBytes }: ResolvedOptions): Omit<RouteTar
   return { timeoutMs: 0, idleTimeoutMs: 60 * 60 * 1000, maxBodyBytes };
 }
 
+/** Envoy's own 413 is plain text. With this much more room than the processor allows, the processor answers first. */
+export function bufferLimitFor(maxBodyBytes: number): number {
+  return maxBodyBytes + 1024 * 1024;
+}
+
 /** The cluster of the host's ext_proc service. */
 export function processorCluster(options: ResolvedOptions): Cluster {
   return intern([PROCESSOR_CLUSTER, options.processorAddress, options.dnsLookupFamily], () => ({

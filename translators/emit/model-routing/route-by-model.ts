@@ -9,6 +9,7 @@ import {
   RouteMatchSchema,
   RouteSchema,
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import { bufferLimitFor } from "../../envoy/processor.js";
 import { DEFAULT_OPTIONS } from "../../sdk/options.js";
 import type { StagedFilter } from "../../sdk/plugin.js";
 import { answerRoute, forwardNowhere, withReplyHeaders } from "./answers.js";
@@ -34,9 +35,6 @@ export interface RouteByModelOptions {
   /** The largest request body to read a model from. The default is 32 MiB. */
   maxBodyBytes?: number;
 }
-
-/** Envoy's own 413 is plain text. With this much more room than the processor allows, the processor answers first. */
-const BODY_MARGIN_BYTES = 1024 * 1024;
 
 const NOT_READ = { ...wasRead(), invert: true };
 
@@ -127,7 +125,7 @@ function entryRoute(match: RouteMatch, upgrades: readonly string[], maxBodyBytes
     // Envoy allows an upgrade by the first route alone.
     action: forwardNowhere(upgrades),
     typedPerFilterConfig: { [READER_FILTER]: readerConfig(maxBodyBytes) },
-    requestBodyBufferLimit: BigInt(maxBodyBytes + BODY_MARGIN_BYTES),
+    requestBodyBufferLimit: BigInt(bufferLimitFor(maxBodyBytes)),
   });
   return withReplyHeaders(route, NOT_READ_HEADERS);
 }

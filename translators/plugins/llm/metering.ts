@@ -4,20 +4,18 @@ import type { Any } from "@bufbuild/protobuf/wkt";
 import type { Route } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
 import { httpFilter } from "../../envoy/index.js";
+import { bufferLimitFor, withoutProcessorSpans } from "../../envoy/processor.js";
 import { runScript, scriptFilter } from "../../envoy/script-filter.js";
 import { metadataConfig, meterChain, meterConfig, nearMeter } from "../../envoy/token-counting.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
 import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "../../sdk/meter-protocol.js";
 
-export { withoutProcessorSpans } from "../../envoy/processor.js";
 export { metersRequests } from "../../envoy/token-counting.js";
 export type { BudgetClaim };
+export { bufferLimitFor, withoutProcessorSpans };
 
 const CLAIMS_FILTER = "envoy-backends.budgets.claims";
 const CHECK_FILTER = "envoy-backends.budgets.check";
-
-/** Room for the meter or a picker to answer a body that is too large, before Envoy does so in plain text. */
-const BODY_MARGIN_BYTES = 1024 * 1024;
 
 /** The SDKs of every client format find the message in this shape. */
 const UNCHECKED = JSON.stringify({
@@ -55,5 +53,5 @@ export function budgetRouteConfig(claims: BudgetClaim[], options: ResolvedOption
 
 /** For the `edit` of a route with a budget. The meter reads whole bodies, and Envoy's own limit for that is 1 MiB. */
 export function allowMeteredBodies(route: Route, { maxBodyBytes }: ResolvedOptions): void {
-  route.requestBodyBufferLimit ??= BigInt(maxBodyBytes + BODY_MARGIN_BYTES);
+  route.requestBodyBufferLimit ??= BigInt(bufferLimitFor(maxBodyBytes));
 }

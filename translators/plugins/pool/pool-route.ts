@@ -28,7 +28,7 @@ import {
   tokenFilters,
 } from "../../envoy/index.js";
 import type { ResolvedOptions, RouteTarget, StagedFilter } from "../../sdk/index.js";
-import { withoutProcessorSpans } from "../llm/metering.js";
+import { bufferLimitFor, withoutProcessorSpans } from "../llm/metering.js";
 import { replyConversionConfig, replyConversionFilter } from "../llm/reply-conversion.js";
 import { CONSUMER_NAMESPACES, MESSAGE_TIMEOUT_SECONDS, QUEUE_NAMESPACE } from "../llm/wire.js";
 import { REPLY_HEADER, removeHeader, removePick, setHeader } from "./attempt-filters.js";
@@ -48,9 +48,6 @@ import { spillClusterName } from "./spill-cluster.js";
 const STRIP_FILTER = "envoy-backends.picker-headers";
 const PICKER_FILTER = "envoy-backends.picker";
 const QUEUED_PICKER_FILTER = "envoy-backends.picker.queued";
-/** Envoy's own 413 is plain text. With this much more room than the picker allows, the picker gets to answer first. */
-const BODY_MARGIN_BYTES = 1024 * 1024;
-
 const PICKER_SETTINGS = {
   statPrefix: "picker",
   statusOnError: { code: StatusCode.ServiceUnavailable },
@@ -98,7 +95,7 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
       ...tokenFilterConfig(id, options),
     },
     ...llmRouteLimits(options),
-    maxBodyBytes: options.maxBodyBytes + BODY_MARGIN_BYTES,
+    maxBodyBytes: bufferLimitFor(options.maxBodyBytes),
   };
 }
 
