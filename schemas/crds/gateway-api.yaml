@@ -125,7 +125,7 @@ items:
                               certificateRefs:
                                 type: array
                                 maxItems: 64
-                                items:
+                                items: &secretRef
                                   type: object
                                   required: [name]
                                   properties:
@@ -231,7 +231,40 @@ items:
                     allowedListeners: *opaque
                     backendTLS: *opaque
                     defaultScope: *string
-                    tls: *opaque
+                    tls:
+                      type: object
+                      properties:
+                        backend: { type: object, properties: { clientCertificateRef: *secretRef } }
+                        frontend:
+                          type: object
+                          required: [default]
+                          properties:
+                            default: &frontendTls
+                              type: object
+                              properties:
+                                validation:
+                                  type: object
+                                  required: [caCertificateRefs]
+                                  properties:
+                                    caCertificateRefs:
+                                      type: array
+                                      minItems: 1
+                                      maxItems: 16
+                                      items:
+                                        type: object
+                                        required: [group, kind, name]
+                                        properties: { group: *group, kind: *kind, name: *name, namespace: *namespace }
+                                    mode:
+                                      type: string
+                                      enum: [AllowValidOnly, AllowInsecureFallback]
+                                      default: AllowValidOnly
+                            perPort:
+                              type: array
+                              maxItems: 64
+                              x-kubernetes-list-type: map
+                              x-kubernetes-list-map-keys: [port]
+                              items:
+                                { type: object, required: [port, tls], properties: { port: *port, tls: *frontendTls } }
                 status:
                   <<: *opaque
                   properties:
@@ -482,7 +515,38 @@ items:
                                   type: object
                                   required: [group, kind, name]
                                   properties: { group: *group, kind: *kind, name: *name }
-                                cors: *opaque
+                                # As in the standard channel. Its experimental forerunners also took origins that no page has.
+                                cors:
+                                  type: object
+                                  properties:
+                                    allowOrigins:
+                                      type: array
+                                      maxItems: 64
+                                      x-kubernetes-list-type: set
+                                      x-kubernetes-validations: &loneWildcard
+                                        - rule: "!('*' in self) || size(self) == 1"
+                                          message: a list with "*" may have no other entry
+                                      items:
+                                        <<: *name
+                                        pattern: '^(\*|https?://(\*|(\*\.)?([-a-zA-Z0-9]+\.)*[-a-zA-Z0-9]+)(:[0-9]{1,5})?)$'
+                                    allowMethods:
+                                      type: array
+                                      maxItems: 9
+                                      x-kubernetes-list-type: set
+                                      x-kubernetes-validations: *loneWildcard
+                                      items:
+                                        type: string
+                                        enum: [GET, HEAD, POST, PUT, DELETE, CONNECT, OPTIONS, TRACE, PATCH, "*"]
+                                    exposeHeaders:
+                                      &headerNames {
+                                        type: array,
+                                        maxItems: 64,
+                                        x-kubernetes-list-type: set,
+                                        items: *headerName,
+                                      }
+                                    allowHeaders: { <<: *headerNames, x-kubernetes-validations: *loneWildcard }
+                                    allowCredentials: { type: boolean }
+                                    maxAge: { type: integer, format: int32, minimum: 1, default: 5 }
                                 externalAuth: *opaque
                           backendRefs:
                             type: array
@@ -505,7 +569,12 @@ items:
                                   !has(self.request) || !has(self.backendRequest) || duration(self.request) == duration('0s') ||
                                   duration(self.backendRequest) <= duration(self.request)
                                 message: backendRequest must not be longer than request
-                          retry: *opaque
+                          retry:
+                            type: object
+                            properties:
+                              codes: { type: array, items: { type: integer, minimum: 400, maximum: 599 } }
+                              attempts: { type: integer }
+                              backoff: *duration
                           sessionPersistence: *opaque
                 status:
                   <<: *opaque

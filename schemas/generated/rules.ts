@@ -86,6 +86,8 @@ export const shortcuts: Shortcuts = new Map([
     (self) => ((!cel.equals(cel.present(self.group), "") || !cel.equals(cel.present(self.kind), "Service")) || (self.port !== undefined))],
   ["self.numerator <= self.denominator",
     (self) => (cel.present(self.numerator) <= cel.present(self.denominator))],
+  ["!('*' in self) || size(self) == 1",
+    (self) => (!cel.isIn("*", self) || cel.equals(cel.size(self), 1))],
   ["!has(self.request) || !has(self.backendRequest) || duration(self.request) == duration('0s') || duration(self.backendRequest) <= duration(self.request)",
     (self) => ((!(self.request !== undefined) || !(self.backendRequest !== undefined)) || (cel.equals(cel.duration(cel.present(self.request)), cel.duration("0s")) || (cel.duration(cel.present(self.backendRequest)) <= cel.duration(cel.present(self.request)))))],
   ["self.all(a, self.exists_one(b, a.name == b.name && a.kind == b.kind && a.group == b.group && (!has(a.sectionName) || !has(b.sectionName) || a.sectionName == b.sectionName)))",

@@ -280,7 +280,41 @@ export interface Gateway extends Resource {
     };
     defaultScope?: string;
     tls?: {
-      [k: string]: unknown;
+      backend?: {
+        clientCertificateRef?: {
+          group: string;
+          kind: string;
+          name: string;
+          namespace?: string;
+        };
+      };
+      frontend?: {
+        default: {
+          validation?: {
+            caCertificateRefs: {
+              group: string;
+              kind: string;
+              name: string;
+              namespace?: string;
+            }[];
+            mode: "AllowValidOnly" | "AllowInsecureFallback";
+          };
+        };
+        perPort?: {
+          port: number;
+          tls: {
+            validation?: {
+              caCertificateRefs: {
+                group: string;
+                kind: string;
+                name: string;
+                namespace?: string;
+              }[];
+              mode: "AllowValidOnly" | "AllowInsecureFallback";
+            };
+          };
+        }[];
+      };
     };
   };
 }
@@ -390,7 +424,14 @@ export interface HTTPRoute extends Resource {
           name: string;
         };
         cors?: {
-          [k: string]: unknown;
+          allowOrigins?: string[];
+          allowMethods?: (
+            "GET" | "HEAD" | "POST" | "PUT" | "DELETE" | "CONNECT" | "OPTIONS" | "TRACE" | "PATCH" | "*"
+          )[];
+          exposeHeaders?: string[];
+          allowHeaders?: string[];
+          allowCredentials?: boolean;
+          maxAge: number;
         };
         externalAuth?: {
           [k: string]: unknown;
@@ -474,7 +515,14 @@ export interface HTTPRoute extends Resource {
             name: string;
           };
           cors?: {
-            [k: string]: unknown;
+            allowOrigins?: string[];
+            allowMethods?: (
+              "GET" | "HEAD" | "POST" | "PUT" | "DELETE" | "CONNECT" | "OPTIONS" | "TRACE" | "PATCH" | "*"
+            )[];
+            exposeHeaders?: string[];
+            allowHeaders?: string[];
+            allowCredentials?: boolean;
+            maxAge: number;
           };
           externalAuth?: {
             [k: string]: unknown;
@@ -486,7 +534,9 @@ export interface HTTPRoute extends Resource {
         backendRequest?: string;
       };
       retry?: {
-        [k: string]: unknown;
+        codes?: number[];
+        attempts?: number;
+        backoff?: string;
       };
       sessionPersistence?: {
         [k: string]: unknown;

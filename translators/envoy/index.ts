@@ -4,6 +4,7 @@ export { adsSource, socketAddress } from "./address.js";
 export { addressGuard } from "./address-guard.js";
 export { appProtocolTarget, grpcWebFilter } from "./app-protocol.js";
 export { circuitBreakers, closeIdleFirst, SELF_HOSTED_IDLE_SECONDS, tcpKeepalive } from "./connections.js";
+export { type CorsRules, corsFilter, corsFilterConfig } from "./cors.js";
 export { edsCluster, ipLoadAssignment } from "./eds-cluster.js";
 export { filterSlot, runInSlot, runPreset } from "./filter-slot.js";
 export { type ClusterHost, CONNECT_TIMEOUT_SECONDS, type HostCluster, hostCluster } from "./host-cluster.js";
@@ -18,6 +19,7 @@ export {
   processorService,
   withoutWriteWatermark,
 } from "./processor.js";
+export { retryPolicy } from "./retry-policy.js";
 export { tokenFilterConfig, tokenFilters } from "./token-counting.js";
 export { enabled, httpFilter, pack, seconds, typedConfig, typedStruct } from "./typed.js";
 export { upstreamTlsSocket } from "./upstream-tls.js";

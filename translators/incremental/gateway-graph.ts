@@ -3,6 +3,7 @@ import { textAt } from "../../schemas/admission/json.js";
 import { Kinds } from "../../schemas/kinds.js";
 import { qualifiedName } from "../../schemas/resource.js";
 import { orderFilters } from "../emit/order-filters.js";
+import { corsFilter } from "../envoy/cors.js";
 import { emitListener, emitSecret } from "../gateway-api/gateway/emit-listener.js";
 import {
   gatewayClassStatus,
@@ -42,7 +43,8 @@ export function createGatewayGraph(backends: BackendGraph) {
   const byName = computed(() => new Map(models.value.map((gateway) => [qualifiedName(gateway), gateway])));
   const certificates = stable(() => resolved.value.certificates);
   const ports = computed(() => portsOf(models.value));
-  const staged = backends.filters();
+  // A rule can ask for CORS whether or not a policy can.
+  const staged = [...backends.filters(), corsFilter()];
   // Each route table switches on those that its routes use.
   const filters = orderFilters(staged).map((filter) => ({ ...filter, disabled: true }));
 

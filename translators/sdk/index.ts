@@ -66,6 +66,7 @@ export type {
 } from "./processor-settings.js";
 export { checkRegex } from "./regex.js";
 export { createProblemLog } from "./reporter.js";
+export { MAX_RETRIES, type Retry } from "./retry.js";
 export { SecretValue } from "./secret-value.js";
 export { hasEndpointSlice, resolveServicePort, type ServicePort } from "./service-port.js";
 export { STUB_SECRET } from "./stub-secret.js";

@@ -188,9 +188,9 @@ describe("the status of an HTTPRoute", () => {
   });
 
   it("tells a partly invalid route from a wholly invalid one", () => {
-    const mirrored = { filters: [{ type: "RequestMirror", requestMirror: { backendRef: backendRef(web) } }] };
-    expect(reasonsOf(route("r", [mirrored])).Accepted).to.equal("!UnsupportedValue");
-    expect(reasonsOf(route("r", [mirrored, {}]))).to.include({
+    const refused = { filters: [{ type: "ExternalAuth", externalAuth: {} }] };
+    expect(reasonsOf(route("r", [refused])).Accepted).to.equal("!UnsupportedValue");
+    expect(reasonsOf(route("r", [refused, {}]))).to.include({
       Accepted: "Accepted",
       PartiallyInvalid: "UnsupportedValue",
     });
@@ -198,13 +198,13 @@ describe("the status of an HTTPRoute", () => {
 
   it("shows a field that has no effect", () => {
     const [{ conditions }] = statusOf(
-      [gateway("gateway", [{}]), route("r", [{ retry: {} }])],
+      [gateway("gateway", [{}]), route("r", [{ sessionPersistence: {} }])],
       "HTTPRoute",
       "r",
     ).parents;
     expect(conditions[0]).to.include({
       status: "True",
-      message: "spec.rules[0].retry: this is not supported, and has no effect",
+      message: "spec.rules[0].sessionPersistence: this is not supported, and has no effect",
     });
   });
 

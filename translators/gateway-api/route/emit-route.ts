@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
 import type { Problem } from "../../../schemas/diagnostic.js";
 import {
   RetryPolicySchema,
@@ -15,6 +15,8 @@ import { applyEffect, inheritableConfig, type RouteEffect } from "../../emit/app
 import { isModelRoute } from "../../emit/model-routing/matches.js";
 import { READER_FILTER } from "../../emit/model-routing/reader-filter.js";
 import { setOwners } from "../../emit/owners.js";
+import { corsFilterConfig } from "../../envoy/cors.js";
+import { retryPolicy } from "../../envoy/retry-policy.js";
 import { pluginFailure } from "../../resolve/resolve-object.js";
 import type { BackendId, PolicyId } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
@@ -127,12 +129,21 @@ function routesOf(
     }));
     base.action = { case: "route", value: routeAction(filters, variant) };
     const triesAgain =
+      Boolean(rule.retry?.retries) ||
       backends.some(({ target, weight }) => weight !== 0 && target?.failsOver) ||
-      (rule.timeouts.attemptMs !== undefined && hasRetries(applyPolicies(base)));
+      (!rule.retry && rule.timeouts.attemptMs !== undefined && hasRetries(applyPolicies(base)));
     setTimeouts(base, base.action.value, rule.timeouts, triesAgain);
-    const route = applyPolicies(base);
+    const route = withOwnSettings(applyPolicies(base), rule, base.action.value.retryPolicy?.perTryTimeout);
     return route.action.case === "route" ? applyBackends(route, backends) : route;
   });
+}
+
+/** A rule's own `retry` and CORS filter each replace the whole of that field of its policies. */
+function withOwnSettings(route: Route, { retry, filters }: Rule, perTryTimeout: Duration | undefined): Route {
+  if (route.action.case !== "route" || (!retry && !filters?.cors)) return route;
+  const value = { ...route.action.value, ...(retry && { retryPolicy: { ...retryPolicy(retry), perTryTimeout } }) };
+  const typedPerFilterConfig = { ...route.typedPerFilterConfig, ...(filters?.cors && corsFilterConfig(filters.cors)) };
+  return { ...route, action: { case: "route", value }, typedPerFilterConfig };
 }
 
 function hasRetries({ action }: Route): boolean {

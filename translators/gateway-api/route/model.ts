@@ -1,6 +1,7 @@
 import type { Problem } from "../../../schemas/diagnostic.js";
 import type { HTTPRoute } from "../../../schemas/kinds.js";
 import type { BackendId, PolicyId } from "../../resolve/scope.js";
+import type { Retry } from "../../sdk/retry.js";
 
 export type RuleSpec = HTTPRoute["spec"]["rules"][number];
 export type Match = RuleSpec["matches"][number];
@@ -15,6 +16,7 @@ export interface Filters {
   response?: HeaderChanges;
   redirect?: Redirect;
   rewrite?: FilterSpec["urlRewrite"];
+  cors?: FilterSpec["cors"];
 }
 
 export interface BackendShare {
@@ -34,6 +36,7 @@ export interface Rule {
   backends: BackendShare[];
   /** The limits for the whole request and for each attempt at a backend. 0 is none. */
   timeouts: { requestMs?: number; attemptMs?: number };
+  retry?: Retry;
 }
 
 /** A problem that makes `ResolvedRefs` false, for this reason. */

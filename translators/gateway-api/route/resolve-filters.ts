@@ -25,12 +25,14 @@ export function resolveFilters(
     else if (response) filters.response = resolveHeaders(response, "response", field, log);
     else if (requestRedirect && !owner.isBackendRef) filters.redirect = requestRedirect;
     else if (urlRewrite && !owner.isBackendRef) filters.rewrite = urlRewrite;
+    else if (spec.cors && !owner.isBackendRef) filters.cors = resolveCors(spec.cors, `${field}.cors`, log);
     else if (!spec.extensionRef || owner.isBackendRef) refuse(spec, field, log);
     checkPath(requestRedirect?.path, `${field}.requestRedirect.path`, log);
     checkPath(urlRewrite?.path, `${field}.urlRewrite.path`, log);
   }
-  if (filters.redirect && filters.request) {
-    const field = `${owner.field}.filters[${specs.findIndex((spec) => spec.requestHeaderModifier)}]`;
+  for (const [index, { requestHeaderModifier, cors }] of specs.entries()) {
+    if (!filters.redirect || !(requestHeaderModifier || cors)) continue;
+    const field = `${owner.field}.filters[${index}]`;
     log.warn(Code.IgnoredField, field, "has no effect, as a redirect sends no request on; remove it");
   }
   return log.problems.slice(before).some(isError) ? undefined : filters;
@@ -56,8 +58,16 @@ export function checkOwnHeaders(
   }
 }
 
-function refuse({ type, extensionRef, requestRedirect, urlRewrite }: FilterSpec, field: string, log: Reporter): void {
-  const cure = requestRedirect || urlRewrite || extensionRef ? "move it from the backendRef to the rule" : "remove it";
+function resolveCors(cors: NonNullable<Filters["cors"]>, field: string, log: Reporter): Filters["cors"] {
+  const { allowCredentials, exposeHeaders = [] } = cors;
+  if (!allowCredentials || !exposeHeaders.includes("*")) return cors;
+  const message = 'a browser takes no "*" together with allowCredentials; name the headers to expose';
+  log.warn(Code.IgnoredField, `${field}.exposeHeaders[${exposeHeaders.indexOf("*")}]`, message);
+  return { ...cors, exposeHeaders: exposeHeaders.filter((name) => name !== "*") };
+}
+
+function refuse({ type, extensionRef, externalAuth }: FilterSpec, field: string, log: Reporter): void {
+  const cure = externalAuth ? "use a TrafficPolicy's extAuth instead" : "move it from the backendRef to the rule";
   const what = extensionRef ? `an ExtensionRef to a ${extensionRef.kind}` : `a ${type} filter`;
   const message = `${what} cannot be applied here, so these requests get 500; ${cure}`;
   log.error(Code.Unsupported, extensionRef ? `${field}.extensionRef` : field, message);

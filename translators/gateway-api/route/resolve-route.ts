@@ -12,6 +12,7 @@ import { type RouteScope, resolveBackendRef } from "./resolve-backend-ref.js";
 import { checkOwnHeaders, resolveFilters } from "./resolve-filters.js";
 import { resolveMatch } from "./resolve-match.js";
 import { resolveRulePolicies } from "./resolve-policies.js";
+import { resolveRetry } from "./resolve-retry.js";
 import { matchSize, sizeFault } from "./route-size.js";
 
 export interface RouteModel {
@@ -93,8 +94,8 @@ function resolveRules({ spec }: HTTPRoute, parents: readonly Parent[], pass: Pas
 
 function resolveRule(spec: RuleSpec, matches: Rule["matches"], field: string, pass: Pass): Rule {
   const log = pass.rulesLog;
-  for (const key of ["retry", "sessionPersistence"] as const) {
-    if (spec[key]) log.warn(Code.IgnoredField, `${field}.${key}`, "this is not supported, and has no effect");
+  if (spec.sessionPersistence) {
+    log.warn(Code.IgnoredField, `${field}.sessionPersistence`, "this is not supported, and has no effect");
   }
   const { namespace, attached, scope } = pass;
   const filters = resolveFilters(spec.filters ?? [], { field, isBackendRef: false }, log);
@@ -108,6 +109,7 @@ function resolveRule(spec: RuleSpec, matches: Rule["matches"], field: string, pa
     policies,
     backends: (spec.backendRefs ?? []).map((ref, index) => resolveShare(ref, index, { spec, field }, pass)),
     timeouts: { requestMs: limitOf(spec.timeouts?.request), attemptMs: limitOf(spec.timeouts?.backendRequest) },
+    retry: spec.retry && resolveRetry(spec.retry, `${field}.retry`, log),
   };
 }
 

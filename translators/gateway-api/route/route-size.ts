@@ -18,12 +18,11 @@ const COST = {
 
 /** The bytes for one match of a rule, since each match becomes an Envoy route that repeats all the rest of the rule. */
 export function matchSize({ path, headers = [], queryParams = [] }: Match, rule: RuleSpec): number {
-  const conditions = [path, ...headers, ...queryParams].map((condition) => {
-    const isRegex = condition.type === "RegularExpression";
-    return (
-      entrySize(condition) + (isRegex ? COST.expression + COST.instruction * estimateProgramSize(condition.value) : 0)
-    );
-  });
+  const conditions = [path, ...headers, ...queryParams].map(
+    (condition) =>
+      entrySize(condition) +
+      (condition.type === "RegularExpression" ? expressionSize(estimateProgramSize(condition.value)) : 0),
+  );
   const backends = (rule.backendRefs ?? []).map(({ filters }) => COST.entry + filtersSize(filters));
   return COST.route + sum(conditions) + filtersSize(rule.filters) + sum(backends);
 }
@@ -58,7 +57,13 @@ function filtersSize(filters: readonly FilterSpec[] = []): number {
     const paths = path ? [{ value: path.replaceFullPath ?? path.replacePrefixMatch ?? "" }] : [];
     return [...set, ...add, ...remove.map((value) => ({ value })), ...paths];
   });
-  return sum(entries.map(entrySize));
+  const origins = filters.flatMap(({ cors }) => cors?.allowOrigins ?? []);
+  const wildcards = origins.filter((origin) => origin.includes("*")).map(({ length }) => expressionSize(length));
+  return sum([...entries, ...origins.map((value) => ({ value }))].map(entrySize)) + sum(wildcards);
+}
+
+function expressionSize(instructions: number): number {
+  return COST.expression + COST.instruction * instructions;
 }
 
 function entrySize({ name = "", value }: { name?: string; value: string }): number {

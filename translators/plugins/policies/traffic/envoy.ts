@@ -14,7 +14,6 @@ export * as apiKeyAuth from "../../../../schemas/generated/proto/envoy/extension
 export * as basicAuth from "../../../../schemas/generated/proto/envoy/extensions/filters/http/basic_auth/v3/basic_auth_pb.js";
 export * as buffer from "../../../../schemas/generated/proto/envoy/extensions/filters/http/buffer/v3/buffer_pb.js";
 export * as compressor from "../../../../schemas/generated/proto/envoy/extensions/filters/http/compressor/v3/compressor_pb.js";
-export * as cors from "../../../../schemas/generated/proto/envoy/extensions/filters/http/cors/v3/cors_pb.js";
 export * as csrf from "../../../../schemas/generated/proto/envoy/extensions/filters/http/csrf/v3/csrf_pb.js";
 export * as decompressor from "../../../../schemas/generated/proto/envoy/extensions/filters/http/decompressor/v3/decompressor_pb.js";
 export * as extAuthz from "../../../../schemas/generated/proto/envoy/extensions/filters/http/ext_authz/v3/ext_authz_pb.js";
@@ -34,9 +33,12 @@ export * as httpStatus from "../../../../schemas/generated/proto/envoy/type/v3/h
 export * as percent from "../../../../schemas/generated/proto/envoy/type/v3/percent_pb.js";
 export {
   adsSource,
+  corsFilter,
+  corsFilterConfig,
   filterSlot,
   httpFilter,
   pack,
+  retryPolicy,
   runInSlot,
   seconds,
   typedConfig,

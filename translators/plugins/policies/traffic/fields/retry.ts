@@ -1,21 +1,7 @@
-import type { RetryPolicy } from "../../../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
-import { Code } from "../../../../sdk/index.js";
+import { Code, MAX_RETRIES, type Retry } from "../../../../sdk/index.js";
 import { optionalMs } from "../durations.js";
-import type { Envoy, Field } from "../field.js";
+import type { Field } from "../field.js";
 
-/** Each retry is a further request to a backend that is already failing. */
-const MAX_RETRIES = 100;
-
-interface Retry {
-  /** Envoy's conditions, such as `5xx` or `reset`. */
-  conditions: readonly string[];
-  statusCodes: readonly number[];
-  retries: number;
-  attemptMs?: number;
-  backoffMs?: number;
-}
-
-/** A cluster that has a retry policy of its own, as a multipool does, takes only `perTryTimeout` from this one. */
 export const retry: Field<Retry> = {
   name: "retry",
 
@@ -29,8 +15,8 @@ export const retry: Field<Retry> = {
       );
     }
     return {
-      conditions: [...new Set(retryOn)],
-      statusCodes: [...new Set(statusCodes)],
+      conditions: retryOn,
+      statusCodes,
       retries: attempts,
       attemptMs: optionalMs(perTryTimeout),
       backoffMs: optionalMs(backoffBaseInterval),
@@ -38,7 +24,7 @@ export const retry: Field<Retry> = {
   },
 
   apply(model, envoy) {
-    const policy = retryPolicy(model, envoy);
+    const policy = envoy.retryPolicy(model);
     return {
       edit({ action }) {
         if (action.case !== "route") return;
@@ -49,15 +35,3 @@ export const retry: Field<Retry> = {
     };
   },
 };
-
-function retryPolicy(model: Retry, { create, durationFromMs, route }: Envoy): RetryPolicy {
-  const { conditions, statusCodes, retries, attemptMs, backoffMs } = model;
-  const all = new Set(statusCodes.length > 0 ? [...conditions, "retriable-status-codes"] : conditions);
-  return create(route.RetryPolicySchema, {
-    retryOn: [...all].sort().join(),
-    numRetries: retries,
-    retriableStatusCodes: [...statusCodes],
-    perTryTimeout: attemptMs ? durationFromMs(attemptMs) : undefined,
-    retryBackOff: backoffMs ? { baseInterval: durationFromMs(backoffMs) } : undefined,
-  });
-}
