@@ -3,6 +3,7 @@ import { assemble } from "./incremental/assemble.js";
 import { createGatewayGraph } from "./incremental/gateway-graph.js";
 import { createRouteGraph } from "./incremental/route-graph.js";
 import { setUp, type TranslateOptions } from "./incremental/setup.js";
+import { variantClusters } from "./incremental/variant-graph.js";
 import { kindName } from "./sdk/objects.js";
 import type { Outcome } from "./sdk/plugin.js";
 import type { Translation } from "./translation.js";
@@ -38,6 +39,7 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
   const run = assemble(backends, {
     usedPorts: routes.usedPorts,
     readsModels: routes.readsModels,
+    clusters: variantClusters(routes.variants, backends, gateways),
     usedSecrets: gateways.usedSecrets,
     secrets: gateways.secrets,
     reports: {

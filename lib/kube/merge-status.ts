@@ -8,6 +8,7 @@ const OUR_TYPES = new Set([
   "Conflicted",
   "PartiallyInvalid",
   "OverlappingTLSConfig",
+  "InsecureFrontendValidationMode",
 ]);
 
 /** The lists that controllers share, and how long the APIs let them grow. */

@@ -3,6 +3,7 @@ import { expect } from "chai";
 import { backendPlugin } from "../../translators/plugins/backend/plugin.js";
 import { createAuthority } from "../support/certificates.js";
 import { startEchoServer } from "../support/echo-server.js";
+import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
 import { listen } from "../support/http.js";
 import { startNameServer } from "../support/name-server.js";
@@ -64,6 +65,10 @@ describe("GCP Backends through Envoy", () => {
     ];
     const more = route("more", [
       { ...rule("/filtered", backendRef("run")), filters },
+      {
+        ...rule("/mirrored", backendRef("run")),
+        filters: [{ type: "RequestMirror", requestMirror: { backendRef: backendRef("plain") } }],
+      },
       rule("/split", backendRef("run"), backendRef("custom"), backendRef("plain")),
     ]);
     gateway = await startGateway([...backends, ...backends.map((one) => routeTo(one)), more], {
@@ -82,6 +87,12 @@ describe("GCP Backends through Envoy", () => {
     const { headers, servername, body } = (await gateway.send({ path: "/run", body: "x".repeat(2e6) })).json();
     expect(headers).to.include({ host: "run.test", authorization: `Bearer ${tokenFor("https://run.test")}` });
     expect([servername, body.length]).to.eql(["run.test", 2e6]);
+  });
+
+  it("gives a mirror no token", async () => {
+    expect((await gateway.send({ path: "/mirrored" })).json().headers).to.have.property("authorization");
+    const copy = await eventually(() => plain.requests.find(({ url }) => url === "/mirrored") ?? false);
+    expect(copy.headers).not.to.have.property("authorization");
   });
 
   it("asks once for the token of an audience", async () => {

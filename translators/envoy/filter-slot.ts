@@ -1,5 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import type { Any } from "@bufbuild/protobuf/wkt";
+import { type Any, anyUnpack } from "@bufbuild/protobuf/wkt";
 import {
   CompositePerRouteSchema,
   CompositeSchema,
@@ -32,6 +32,14 @@ export function runInSlot(...filters: HttpFilter[]): Any {
 /** The per-route config of a `filterSlot` that runs the filters it was made with. All routes share their one copy. */
 export function runPreset(): Any {
   return intern([PRESET], () => run({ filterChainName: PRESET }));
+}
+
+/** The configs of the filters that `runInSlot` was given. Any other per-route config has none. */
+export function filtersInSlot(config: Any): Any[] {
+  const onMatch = anyUnpack(config, CompositePerRouteSchema)?.matcher?.onNoMatch?.onMatch;
+  const action = onMatch?.case === "action" ? onMatch.value.typedConfig : undefined;
+  const chain = action && anyUnpack(action, ExecuteFilterActionSchema)?.filterChain;
+  return chain?.typedConfig.flatMap(({ typedConfig }) => typedConfig ?? []) ?? [];
 }
 
 function run(action: MessageInitShape<typeof ExecuteFilterActionSchema>): Any {

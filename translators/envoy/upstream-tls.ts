@@ -90,7 +90,7 @@ function tlsParameters({ minVersion, maxVersion, ...lists }: UpstreamTls["parame
   };
 }
 
-function tlsCertificate(pair: NonNullable<UpstreamTls["clientCertificate"]>) {
+export function tlsCertificate(pair: NonNullable<UpstreamTls["clientCertificate"]>) {
   return "key" in pair
     ? { certificateChain: inline(pair.chain.reveal()), privateKey: inline(pair.key.reveal()) }
     : { certificateChain: file(pair.chainFile), privateKey: file(pair.keyFile) };

@@ -3,6 +3,7 @@ import { processorCluster } from "../envoy/processor.js";
 import { collectorClusters } from "../gateway-api/gateway/tracing.js";
 import type { BackendId } from "../resolve/scope.js";
 import { compareText, sortedUnique } from "../sdk/collections.js";
+import type { Emitted } from "../sdk/plugin.js";
 import type { Translation } from "../translation.js";
 import type { BackendGraph } from "./backend-graph.js";
 import { diagnoseAdmission, mergeEmitted, sortDiagnostics } from "./collect.js";
@@ -18,6 +19,8 @@ interface Frontend<Own> {
   usedPorts: ReadonlySignal<readonly BackendId[]>;
   /** Whether a route matches on the model, and so needs the processor whatever its backends are. */
   readsModels: ReadonlySignal<boolean>;
+  /** Clusters that the routes need beside those of the objects. */
+  clusters?: ReadonlySignal<readonly Emitted[]>;
   usedSecrets?: ReadonlySignal<readonly string[]>;
   /** The certificates of the listeners. */
   secrets?: ReadonlySignal<Translation["secrets"]>;
@@ -46,7 +49,7 @@ export function assemble<Own>(
   const emitted = computed(() => {
     const all = nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined);
     if (frontend.readsModels.value) all.push({ clusters: [processorCluster(backends.store.options)] });
-    return mergeEmitted([...all, forTracing]);
+    return mergeEmitted([...all, forTracing, ...(frontend.clusters?.value ?? [])]);
   });
   const secrets = computed(() =>
     sortedUnique([...(frontend.secrets?.value ?? []), ...emitted.value.secrets], ({ name }) => name),

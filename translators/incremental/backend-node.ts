@@ -3,6 +3,7 @@ import { isError, type Problem } from "../../schemas/diagnostic.js";
 import { applyToCluster, type SoundPolicy } from "../emit/apply-policies.js";
 import { setOwners } from "../emit/owners.js";
 import { guardCluster } from "../envoy/address-guard.js";
+import { lacksClientCertificate } from "../envoy/client-certificate.js";
 import { attachmentProblems, policyStatus } from "../resolve/policy-status.js";
 import { policyKey } from "../resolve/policy-targets.js";
 import { pluginFailure, type Resolution, resolveObject } from "../resolve/resolve-object.js";
@@ -39,6 +40,10 @@ export class BackendNode {
   readonly output = computed(() => this.#emit(this.model.value));
   /** It stays the same while only the cluster changes, so that routes are left alone. */
   readonly target = stable(() => this.output.value.target);
+  readonly lacksCertificate = computed(() => {
+    const { emitted, target } = this.output.value;
+    return emitted?.clusters.some((cluster) => cluster.name === target?.cluster && lacksClientCertificate(cluster));
+  });
   /** The first reason why the object is not in use. */
   readonly fault = stable(() => this.problems.find(isError));
   readonly report = stable(() => this.#report());

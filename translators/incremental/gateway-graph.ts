@@ -59,6 +59,7 @@ export function createGatewayGraph(backends: BackendGraph) {
     filters: staged,
     idleFilters: new Set(staged.filter(({ idle }) => idle).map(({ filter }) => filter.name)),
     find: (name: string) => byName.value.get(name),
+    clientCertificateOf: (name: string) => resolved.value.clientCertificates.get(name),
     usedSecrets: computed(() => resolved.value.usedSecrets),
     secrets: computed(() => certificates.value.map(emitSecret)),
     listeners: computed(() =>

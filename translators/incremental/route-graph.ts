@@ -6,6 +6,7 @@ import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
 import { meterConfig } from "../envoy/token-counting.js";
 import type { GatewayListener } from "../gateway-api/gateway/resolve-listener.js";
 import type { ParentRef } from "../gateway-api/route/attach.js";
+import { variantName } from "../gateway-api/route/cluster-variant.js";
 import { emitRoute, type RouteInputs } from "../gateway-api/route/emit-route.js";
 import { emitRouteTables, type TableInputs } from "../gateway-api/route/emit-route-tables.js";
 import type { RouteScope } from "../gateway-api/route/resolve-backend-ref.js";
@@ -49,6 +50,12 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
     /** The ports, of Services for example, that a route sends requests to. */
     usedPorts: computed(() => attached.value.flatMap(backendsOf).filter(({ port }) => port !== undefined)),
     readsModels: computed(() => nodes.value.some(({ readsModels }) => readsModels.value)),
+    variants: stable(() =>
+      sortedUnique(
+        nodes.value.flatMap(({ emitted }) => emitted.value.variants),
+        variantName,
+      ),
+    ),
     /** Our Gateways whose routes use an object, or that are the object. */
     gatewaysOf({ namespace, name, ...kind }: BackendId) {
       if (isKind(kind, Kinds.Gateway)) return gateways.find(`${namespace}/${name}`) ? [{ namespace, name }] : [];
@@ -76,9 +83,12 @@ function routeNode(slot: Slot<HTTPRoute>, scope: RouteScope, gateways: GatewayGr
   const model = stable(() => slot.value.object && resolveRoute(slot.value.object, gateways.find, scope));
   const inputs: RouteInputs = {
     targetOf: (id) => backends.find(id)?.target.value,
+    lacksCertificate: (id) => backends.find(id)?.lacksCertificate.value ?? false,
     effectOf: (ids) => backends.policies.effectOf(ids),
   };
-  const emitted = stable(() => (model.value ? emitRoute(model.value, inputs) : { ranked: [], failures: [] }));
+  const emitted = stable(() =>
+    model.value ? emitRoute(model.value, inputs) : { ranked: [], variants: [], failures: [] },
+  );
   const failures = stable(() => emitted.value.failures);
   return {
     model,
@@ -111,7 +121,7 @@ function listenerIdsOf({ parents }: RouteModel): Set<string> {
 }
 
 function backendsOf({ rules }: RouteModel): BackendId[] {
-  return rules.flatMap(({ backends }) => backends.flatMap(({ backend }) => backend ?? []));
+  return rules.flatMap(({ backends, mirrors }) => [...backends, ...mirrors].flatMap(({ backend }) => backend ?? []));
 }
 
 /** The objects whose status names the route's Gateways. A policy's does so even if it is why the route is refused. */

@@ -2,7 +2,7 @@ import { isAsyncFunction } from "node:util/types";
 import type { Resolver } from "../sdk/plugin.js";
 
 const HOOKS = [
-  ...["resolve", "emit", "route", "filters", "status", "ownHeaders", "sections", "targets"],
+  ...["resolve", "emit", "route", "filters", "status", "ownHeaders", "mirrorFault", "sections", "targets"],
   ...["merge", "atLevel", "atTarget", "applyToRoute", "applyToCluster", "conditions"],
 ];
 

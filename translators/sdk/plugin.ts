@@ -31,6 +31,13 @@ export interface Resolver<T extends Resource = Resource, Model = unknown> extend
   /** The request headers, in lower case, that the backend sets itself. A route's filter on one draws a warning. */
   ownHeaders?(object: T): readonly string[];
 
+  /**
+   * Why the object cannot be a route's mirror and what to do, or `undefined` if it can. Without this hook, no object of the
+   * kind can be one. A mirror is reached through its cluster alone, with no `filterConfig`, and under `untrustedBackends`
+   * only at the IP addresses that the cluster or its endpoints list.
+   */
+  mirrorFault?(model: Model, options: ResolvedOptions): string | undefined;
+
   /** The parts of the object that a policy can name by `sectionName`, such as a Service's ports. */
   sections?(object: T): readonly { name: string; port?: number }[];
 
@@ -167,6 +174,8 @@ export interface RouteTarget {
   failsOver?: boolean;
   /** Protocol upgrades to allow, such as `websocket`. */
   upgrades?: string[];
+  /** Where a request may hold a credential for this backend when it reaches the router. A mirror gets none of these. */
+  credentials?: { headers: string[]; queryParameters?: string[] };
 }
 
 /** The stages of a listener's HTTP filter chain, first to last. The router follows them. */

@@ -1,10 +1,7 @@
 import { type Any, anyUnpack } from "@bufbuild/protobuf/wkt";
 import { BufferSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/buffer/v3/buffer_pb.js";
-import {
-  CompositePerRouteSchema,
-  ExecuteFilterActionSchema,
-} from "../../../schemas/generated/proto/envoy/extensions/filters/http/composite/v3/composite_pb.js";
 import { HeaderMutationSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
+import { filtersInSlot } from "../../envoy/filter-slot.js";
 
 /** What the filters that a route runs in one slot do to a request. */
 export interface SlotEffect {
@@ -20,10 +17,7 @@ const effects = new WeakMap<Any, SlotEffect>();
 export function readSlot(config: Any): SlotEffect {
   const known = effects.get(config);
   if (known) return known;
-  const onMatch = anyUnpack(config, CompositePerRouteSchema)?.matcher?.onNoMatch?.onMatch;
-  const action = onMatch?.case === "action" ? onMatch.value.typedConfig : undefined;
-  const chain = action && anyUnpack(action, ExecuteFilterActionSchema)?.filterChain;
-  const filters = chain?.typedConfig.flatMap(({ typedConfig }) => typedConfig ?? []) ?? [];
+  const filters = filtersInSlot(config);
   const effect = {
     maxBytes: Math.min(...filters.flatMap((filter) => anyUnpack(filter, BufferSchema)?.maxRequestBytes ?? [])),
     decompresses: filters.some(({ typeUrl }) => typeUrl.endsWith(".Decompressor")),

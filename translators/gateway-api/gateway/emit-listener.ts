@@ -16,6 +16,7 @@ import {
   HttpConnectionManagerSchema,
   type HttpFilter,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+import { CertificateValidationContext_TrustChainVerification as Trust } from "../../../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/common_pb.js";
 import {
   type Secret,
   SecretSchema,
@@ -28,6 +29,7 @@ import { TLS_CURVES, TLS_SOCKET } from "../../envoy/upstream-tls.js";
 import type { ResolvedOptions } from "../../sdk/options.js";
 import type { SecretValue } from "../../sdk/secret-value.js";
 import { jsonAccessLog, saveRequestLineFilter } from "./access-log.js";
+import type { ClientValidation } from "./client-validation.js";
 import { ANY_HOST } from "./hostname.js";
 import { overloadReply } from "./overload-reply.js";
 import { type Port, routeTableName } from "./ports.js";
@@ -76,7 +78,16 @@ export function emitSecret({ name, chain, key }: Certificate): Secret {
   });
 }
 
-function tlsChain({ hostname, certificates }: GatewayListener, manager: Filter): FilterChain {
+/** The CAs do not come by SDS, so that a change drains the connections which the old ones let in. */
+function trustedClients({ ca, mode }: ClientValidation) {
+  const value = {
+    trustedCa: { specifier: { case: "inlineString", value: ca } },
+    trustChainVerification: mode === "AllowValidOnly" ? Trust.VERIFY_TRUST_CHAIN : Trust.ACCEPT_UNTRUSTED,
+  } as const;
+  return { case: "validationContext", value } as const;
+}
+
+function tlsChain({ hostname, certificates, clientValidation }: GatewayListener, manager: Filter): FilterChain {
   return create(FilterChainSchema, {
     filterChainMatch: hostname === ANY_HOST ? undefined : { serverNames: [hostname] },
     filters: [manager],
@@ -85,7 +96,14 @@ function tlsChain({ hostname, certificates }: GatewayListener, manager: Filter):
     transportSocket: {
       name: TLS_SOCKET,
       configType: typedConfig(DownstreamTlsContextSchema, {
+        ...(clientValidation && {
+          requireClientCertificate: clientValidation.mode === "AllowValidOnly",
+          // A resumed session shows no certificate, and so would outlast the certificate's expiry.
+          sessionTicketKeysType: { case: "disableStatelessSessionResumption", value: true },
+          disableStatefulSessionResumption: true,
+        }),
         commonTlsContext: {
+          validationContextType: clientValidation && trustedClients(clientValidation),
           tlsParams: { ecdhCurves: TLS_CURVES },
           alpnProtocols: ["h2", "http/1.1"],
           tlsCertificateSdsSecretConfigs: certificates.map((name) => ({ name, sdsConfig: adsSource() })),

@@ -4,12 +4,14 @@ import { Code } from "../../sdk/codes.js";
 import { type Condition, condition, faultCondition, objectTo } from "../../sdk/conditions.js";
 import type { GatewayModel } from "./resolve-gateways.js";
 import { type GatewayListener, isServing } from "./resolve-listener.js";
+import { tlsConditions } from "./tls-status.js";
 
 export function gatewayStatus(
-  { listeners, warnings }: GatewayModel,
+  gateway: GatewayModel,
   generation: number | undefined,
   attachedRoutes: (listener: GatewayListener) => number,
 ): object {
+  const { listeners, warnings } = gateway;
   const invalid = listeners.flatMap(({ refusal, conflict }) => (refusal ?? conflict)?.problems ?? []);
   const accepted = condition("Accepted", generation, objectTo("ListenersNotValid", invalid), warnings);
   const errors = listeners.flatMap(({ problems }) => problems.filter(isError));
@@ -17,6 +19,7 @@ export function gatewayStatus(
     conditions: [
       listeners.some(({ refusal, conflict }) => !refusal && !conflict) ? { ...accepted, status: "True" } : accepted,
       condition("Programmed", generation, listeners.some(isServing) ? undefined : objectTo("Invalid", errors)),
+      ...tlsConditions(gateway, generation),
     ],
     listeners: listeners.map((listener) => ({
       name: listener.name,

@@ -5,6 +5,7 @@ import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
 import { compareAge, sortedUnique } from "../../sdk/collections.js";
 import { createProblemLog } from "../../sdk/reporter.js";
+import { type BackendTls, resolveBackendCertificate } from "./backend-certificate.js";
 import { markConflicts, markOverlaps } from "./conflicts.js";
 import type { Certificate } from "./resolve-certificate.js";
 import { type GatewayListener, isServing, resolveListener } from "./resolve-listener.js";
@@ -13,6 +14,8 @@ export interface GatewayModel {
   namespace: string;
   name: string;
   listeners: GatewayListener[];
+  /** Set if the Gateway names a certificate to present to backends. */
+  backendTls?: BackendTls;
   /** About the Gateway as a whole. */
   warnings: Problem[];
 }
@@ -22,6 +25,8 @@ export interface ResolvedGateways {
   gateways: GatewayModel[];
   /** Those of the listeners that serve, in order of name. */
   certificates: Certificate[];
+  /** Those that Gateways present to backends, by the Gateway's `namespace/name`. */
+  clientCertificates: Map<string, Certificate | undefined>;
   usedSecrets: string[];
 }
 
@@ -37,9 +42,11 @@ export function isOurs(gateway: { namespace: string; name: string }, className: 
 export function resolveGateways(objects: readonly Gateway[], scope: Scope): ResolvedGateways {
   const resolved = objects.toSorted(compareAge).map((gateway) => ({
     gateway,
+    backend: resolveBackendCertificate(gateway, scope),
     parts: gateway.spec.listeners.map((spec, index) => resolveListener(gateway, spec, index, scope)),
   }));
-  const gateways = resolved.map(({ gateway, parts }) => ({
+  const gateways = resolved.map(({ gateway, backend, parts }) => ({
+    backendTls: backend.backendTls,
     namespace: gateway.metadata.namespace,
     name: gateway.metadata.name,
     listeners: parts.map(({ listener }) => listener),
@@ -52,12 +59,17 @@ export function resolveGateways(objects: readonly Gateway[], scope: Scope): Reso
   return {
     gateways,
     certificates: sortedUnique(inUse, ({ name }) => name),
-    usedSecrets: parts.flatMap(({ usedSecrets }) => usedSecrets),
+    clientCertificates: new Map(
+      resolved.map(({ gateway, backend }) => [qualifiedName(gateway.metadata), backend.certificate]),
+    ),
+    usedSecrets: [...parts, ...resolved.map(({ backend }) => backend)].flatMap(({ usedSecrets }) => usedSecrets),
   };
 }
 
-export function problemsOf({ warnings, listeners }: GatewayModel): Problem[] {
-  return [...warnings, ...listeners.flatMap(({ problems }) => problems)];
+export function problemsOf({ warnings, backendTls, listeners }: GatewayModel): Problem[] {
+  const all = [...warnings, ...(backendTls?.problems ?? []), ...listeners.flatMap(({ problems }) => problems)];
+  // Each listener of a port reports that port's CAs.
+  return [...new Map(all.map((problem) => [`${problem.field} ${problem.message}`, problem])).values()];
 }
 
 function warningsOf({ spec }: Gateway): Problem[] {
@@ -67,7 +79,6 @@ function warningsOf({ spec }: Gateway): Problem[] {
     infrastructure: spec.infrastructure,
     allowedListeners: spec.allowedListeners,
     backendTLS: spec.backendTLS,
-    "tls.backend": spec.tls?.backend,
     defaultScope: spec.defaultScope === "All",
   };
   for (const [field, isSet] of Object.entries(ignored)) {

@@ -1,4 +1,3 @@
-import { isObject, valueAt } from "../../../schemas/admission/json.js";
 import { isError, type Problem } from "../../../schemas/diagnostic.js";
 import { type Gateway, Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
@@ -10,6 +9,7 @@ import { type Objection, objectTo } from "../../sdk/conditions.js";
 import { OPERATORS } from "../../sdk/label-selector.js";
 import { isKind } from "../../sdk/objects.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
+import { type ClientValidation, resolveClientValidation } from "./client-validation.js";
 import { ANY_HOST } from "./hostname.js";
 import { type Certificate, resolveCertificate } from "./resolve-certificate.js";
 
@@ -33,6 +33,7 @@ export interface GatewayListener {
   takesHttpRoutes: boolean;
   /** The names of its certificates. */
   certificates: string[];
+  clientValidation?: ClientValidation;
   /** Its own and its Gateway's, in order of precedence. Absent if one cannot be applied: every request then gets 500. */
   policies?: PolicyId[];
   problems: Problem[];
@@ -61,7 +62,7 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
   const field = `spec.listeners[${index}]`;
   const isHttp = protocol === "HTTP" || protocol === "HTTPS";
   const [own, kinds, references] = [createProblemLog(), createProblemLog(), createProblemLog()];
-  if (isHttp) checkSettings(gateway, spec, field, own);
+  if (isHttp) checkSettings(spec, field, own);
   else own.error(Code.Unsupported, `${field}.protocol`, `${protocol} is not supported; use HTTP or HTTPS`);
   const takesHttpRoutes = isHttp && checkRouteKinds(spec, field, kinds);
 
@@ -74,6 +75,8 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
     const reference = { to, gatewayNamespace, field: `${field}.tls.certificateRefs[${at}]` };
     return resolveCertificate(reference, scope, references) ?? [];
   });
+
+  const clients = protocol === "HTTPS" ? resolveClientValidation(gateway, port, scope) : { problems: [] };
 
   const attached = scope.policies.attachedTo({ ...Kinds.Gateway, metadata: gateway.metadata });
   const policies = inForce(policiesAt(attached, name), scope.policies);
@@ -92,13 +95,16 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
     namespaces: allowedRoutes.namespaces,
     takesHttpRoutes,
     certificates: [...new Set(certificates.map((certificate) => certificate.name))],
+    clientValidation: clients.clientValidation,
     policies: checkPolicies(policies, field, scope, policyLog) ? policies : undefined,
-    problems: [...own.problems, ...kinds.problems, ...references.problems, ...policyLog.problems],
-    refusal: objectTo(isHttp ? "UnsupportedValue" : "UnsupportedProtocol", own.problems.filter(isError)),
+    problems: [...own.problems, ...kinds.problems, ...references.problems, ...clients.problems, ...policyLog.problems],
+    refusal:
+      objectTo(isHttp ? "UnsupportedValue" : "UnsupportedProtocol", own.problems.filter(isError)) ?? clients.refusal,
     unresolved:
       objectTo("InvalidPolicy", policyLog.problems) ??
       objectTo("RefNotPermitted", forbidden) ??
       objectTo("InvalidCertificateRef", references.problems) ??
+      clients.unresolved ??
       objectTo("InvalidRouteKinds", kinds.problems),
   };
   // A watcher fetches these, so one that the Gateway may not use is left out.
@@ -120,7 +126,7 @@ function certificateRefsOf({ spec: { listeners } }: Gateway, index: number, repo
   return reporter.error(Code.TooLarge, `spec.listeners[${index}].tls.certificateRefs`, message) ?? [];
 }
 
-function checkSettings(gateway: Gateway, spec: ListenerSpec, field: string, reporter: Reporter): void {
+function checkSettings(spec: ListenerSpec, field: string, reporter: Reporter): void {
   const { protocol, tls, allowedRoutes, filters } = spec;
   if (filters) reporter.error(Code.Unsupported, `${field}.filters`, "listener filters are not supported; remove them");
   for (const [index, { operator }] of (allowedRoutes.namespaces.selector?.matchExpressions ?? []).entries()) {
@@ -134,22 +140,13 @@ function checkSettings(gateway: Gateway, spec: ListenerSpec, field: string, repo
     reporter.error(Code.MissingField, `${field}.tls.certificateRefs`, message);
   }
   // To serve without the check would let in the very clients that it is meant to keep out.
-  if (tls?.frontendValidation || checksClients(gateway, spec.port)) {
-    const message = "client certificates cannot be checked, so this listener is not served; remove the validation";
+  if (tls?.frontendValidation) {
+    const message = "frontendValidation is not read, so this listener is not served; move it to spec.tls.frontend";
     reporter.error(Code.Unsupported, `${field}.tls`, message);
   }
   if (Object.keys(tls?.options ?? {}).length > 0) {
     reporter.warn(Code.IgnoredField, `${field}.tls.options`, "no option is supported");
   }
-}
-
-/** An entry of `perPort` replaces the default for its port. The schema leaves the shape open, so any doubt is a yes. */
-function checksClients({ spec }: Gateway, port: number): boolean {
-  const frontend = spec.tls?.frontend;
-  if (!frontend) return false;
-  const entry = [valueAt(frontend, "perPort")].flat().find((one) => valueAt(one, "port") === port);
-  const settings = entry ? valueAt(entry, "tls") : valueAt(frontend, "default");
-  return !isObject(settings) || Object.keys(settings).length > 0;
 }
 
 function checkRouteKinds({ allowedRoutes: { kinds = [] } }: ListenerSpec, field: string, reporter: Reporter): boolean {

@@ -27,6 +27,10 @@ export interface Parent {
 /** A listener that has taken the route, and those of the route's hostnames that it serves. */
 export interface Attachment extends Pick<GatewayListener, "id" | "protocol" | "port" | "policies"> {
   hostnames: string[];
+  /** Set if the listener takes only clients with a valid certificate. */
+  demandsCertificate: boolean;
+  /** The listener's Gateway, as `namespace/name`, if that presents a certificate to backends. */
+  clientCertificateOf?: string;
 }
 
 export function attach(route: HTTPRoute, findGateway: FindGateway, scope: Scope, reporter: Reporter): Parent[] {
@@ -73,9 +77,13 @@ function attachTo(
     const fault = `takes no HTTPRoute from the namespace "${namespace}" there; widen the listener's allowedRoutes`;
     return { reason: "NotAllowedByListeners", fault };
   }
-  const attachments = allowing.flatMap(({ id, protocol, port, policies, hostname }) => {
+  const clientCertificateOf = gateway.backendTls?.isUsable ? qualifiedName(gateway) : undefined;
+  const attachments = allowing.flatMap(({ id, protocol, port, policies, hostname, clientValidation }) => {
+    const demandsCertificate = clientValidation?.mode === "AllowValidOnly";
     const hostnames = matchingHostnames(hostname, spec.hostnames ?? []);
-    return hostnames.length > 0 ? { id, protocol, port, policies, hostnames } : [];
+    return hostnames.length > 0
+      ? { id, protocol, port, policies, hostnames, demandsCertificate, clientCertificateOf }
+      : [];
   });
   if (attachments.length > 0) return attachments;
   const served = [...new Set(allowing.map(({ hostname }) => hostname))].join(", ");

@@ -1,16 +1,16 @@
 import { create } from "@bufbuild/protobuf";
-import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
+import type { Duration } from "@bufbuild/protobuf/wkt";
 import type { Problem } from "../../../schemas/diagnostic.js";
 import {
-  RetryPolicySchema,
   type Route,
   type RouteAction,
   RouteActionSchema,
+  RouteMatch_TlsContextMatchOptionsSchema,
   RouteSchema,
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
-import { applyBackends, directResponse, ENVOY_DEFAULTS, filterConfigsOf } from "../../emit/apply-backends.js";
+import { applyBackends, directResponse, filterConfigsOf } from "../../emit/apply-backends.js";
 import { applyEffect, inheritableConfig, type RouteEffect } from "../../emit/apply-policies.js";
 import { isModelRoute } from "../../emit/model-routing/matches.js";
 import { READER_FILTER } from "../../emit/model-routing/reader-filter.js";
@@ -24,22 +24,29 @@ import { sortedUnique } from "../../sdk/collections.js";
 import { literalFormat } from "../../sdk/hosts/header.js";
 import type { RouteTarget } from "../../sdk/plugin.js";
 import type { Attachment } from "./attach.js";
-import { additions, headerChanges } from "./emit-headers.js";
+import { type ClusterVariant, variantName } from "./cluster-variant.js";
+import { headerChanges } from "./emit-headers.js";
 import { type MatchVariant, matchVariants } from "./emit-match.js";
+import { withMirrors } from "./emit-mirrors.js";
 import { redirectRoutes } from "./emit-redirect.js";
+import { setTimeouts } from "./emit-timeouts.js";
 import type { Filters, Match, Rule } from "./model.js";
 import { type RankedRoutes, specificityOf } from "./precedence.js";
 import type { RouteModel } from "./resolve-route.js";
 import { policySizeFault } from "./route-size.js";
 
-/** Lets the timeout for a silent attempt come before that for its whole stream, which starts a little earlier. */
-const STREAM_MARGIN_MS = 100;
-
 /** What the objects that a route refers to have emitted. */
 export interface RouteInputs {
   targetOf(backend: BackendId): RouteTarget | undefined;
+  /** Whether the backend is reached by TLS, and has no client certificate of its own. */
+  lacksCertificate(backend: BackendId): boolean;
   /** For sound policies, in order of precedence. It throws if a plugin does. */
   effectOf(policies: readonly PolicyId[]): RouteEffect;
+}
+
+interface Emission extends RouteInputs {
+  /** The variants of clusters that the routes name so far, by name. */
+  variants: Map<string, ClusterVariant>;
 }
 
 /** One match of a rule, on one listener. */
@@ -53,8 +60,9 @@ interface Site {
 /** The Envoy routes of an HTTPRoute, for each match on each listener that has taken it. */
 export function emitRoute(
   { identity, parents, rules }: RouteModel,
-  inputs: RouteInputs,
-): { ranked: RankedRoutes[]; failures: Problem[] } {
+  given: RouteInputs,
+): { ranked: RankedRoutes[]; variants: ClusterVariant[]; failures: Problem[] } {
+  const inputs: Emission = { ...given, variants: new Map() };
   const failures: Problem[] = [];
   const attachments = parents.flatMap((parent) => parent.attachments);
   const matches = rules.flatMap((rule, ruleIndex) =>
@@ -91,39 +99,41 @@ export function emitRoute(
   }
   const owners = [{ kind: "HTTPRoute", ...identity.metadata }];
   for (const { routes } of ranked) for (const route of routes) setOwners(route, owners);
-  return { ranked, failures: failures.slice(0, 1) };
+  return { ranked, variants: [...inputs.variants.values()], failures: failures.slice(0, 1) };
 }
 
-function routesUnderPolicies(site: Site, inputs: RouteInputs, failures: Problem[]): Route[] {
+function routesUnderPolicies(site: Site, inputs: Emission, failures: Problem[]): Route[] {
   const { rule, listener } = site;
   if (!listener.policies || !rule.filters) return refusedRoutes(site, inputs);
   if (rule.policies.length + listener.policies.length === 0) return routesOf(site, inputs);
   try {
     const effect = inputs.effectOf([...rule.policies, ...listener.policies]);
     const inherited = inheritableConfig(inputs.effectOf(listener.policies));
-    return routesOf(site, inputs, (route) => applyEffect(route, effect, inherited));
+    return routesOf(site, inputs, (route) => applyEffect(route, effect, inherited), effect.filterConfig);
   } catch (error) {
     failures.push(pluginFailure(Kinds.HTTPRoute, error));
     return refusedRoutes(site, inputs);
   }
 }
 
-function refusedRoutes(site: Site, inputs: RouteInputs): Route[] {
+function refusedRoutes(site: Site, inputs: Emission): Route[] {
   return routesOf({ ...site, rule: { ...site.rule, filters: undefined } }, inputs);
 }
 
 function routesOf(
   { name, rule, match, listener }: Site,
-  { targetOf }: RouteInputs,
+  inputs: Emission,
   applyPolicies = (route: Route) => route,
+  policyConfig: RouteEffect["filterConfig"] = {},
 ): Route[] {
   const { filters } = rule;
-  return matchVariants(match, (filters?.redirect ?? filters?.rewrite)?.path).flatMap((variant) => {
+  return matchVariants(match, (filters?.redirect ?? filters?.rewrite)?.path).flatMap((plain) => {
+    const variant = listener.demandsCertificate ? forValidClients(plain) : plain;
     const base = create(RouteSchema, { name, match: variant.match, ...(filters && headerChanges(filters)) });
     if (!filters) return { ...base, action: directResponse(500) };
     if (filters.redirect) return redirectRoutes(base, variant, filters.redirect, listener).map(applyPolicies);
     const backends = rule.backends.map((share) => ({
-      target: share.backend && targetOf(share.backend),
+      target: share.backend && targetFrom(listener, inputs, share.backend),
       weight: share.weight,
       headers: headerChanges(share.filters),
     }));
@@ -134,8 +144,33 @@ function routesOf(
       (!rule.retry && rule.timeouts.attemptMs !== undefined && hasRetries(applyPolicies(base)));
     setTimeouts(base, base.action.value, rule.timeouts, triesAgain);
     const route = withOwnSettings(applyPolicies(base), rule, base.action.value.retryPolicy?.perTryTimeout);
-    return route.action.case === "route" ? applyBackends(route, backends) : route;
+    if (route.action.case !== "route") return route;
+    const mirrorCluster = (backend: BackendId, mirror: ClusterVariant["mirror"]) =>
+      targetFrom(listener, inputs, backend, mirror)?.cluster;
+    return withMirrors(applyBackends(route, backends), rule.mirrors, { backends, policyConfig, base }, mirrorCluster);
   });
+}
+
+/** Connections from before a listener began to check its clients stay open while it drains, and share its routes. */
+function forValidClients(variant: MatchVariant): MatchVariant {
+  const tlsContext = create(RouteMatch_TlsContextMatchOptionsSchema, { validated: true });
+  return { ...variant, match: { ...variant.match, tlsContext } };
+}
+
+/** How a listener's routes reach a backend: by its own cluster, or by a variant for their Gateway or for a mirror. */
+function targetFrom(
+  { clientCertificateOf }: Attachment,
+  { targetOf, lacksCertificate, variants }: Emission,
+  backend: BackendId,
+  mirror?: ClusterVariant["mirror"],
+): RouteTarget | undefined {
+  const target = targetOf(backend);
+  const gateway = clientCertificateOf && lacksCertificate(backend) ? clientCertificateOf : undefined;
+  if (!target || (!gateway && !mirror)) return target;
+  const variant = { backend, cluster: target.cluster, gateway, mirror };
+  const cluster = variantName(variant);
+  variants.set(cluster, variant);
+  return { ...target, cluster };
 }
 
 /** A rule's own `retry` and CORS filter each replace the whole of that field of its policies. */
@@ -156,21 +191,4 @@ function routeAction(filters: Filters, { prefixRewrite }: MatchVariant): RouteAc
   if (hostname) action.hostRewriteSpecifier = { case: "hostRewriteLiteral", value: hostname };
   if (path?.type === "ReplaceFullPath") action.pathRewrite = literalFormat(path.replaceFullPath || "/");
   return action;
-}
-
-/** Without failover or retries a request is one attempt, whose limit the CRD keeps within that of the request. */
-function setTimeouts(route: Route, action: RouteAction, timeouts: Rule["timeouts"], triesAgain: boolean): void {
-  const { requestMs, attemptMs } = timeouts;
-  if (requestMs === undefined && attemptMs === undefined) return;
-  const limitsAttempts = triesAgain && attemptMs;
-  const timeoutMs = (limitsAttempts ? requestMs : attemptMs || requestMs) ?? 0;
-  action.timeout = durationFromMs(timeoutMs);
-  // Silence would otherwise end the request before its timeout does.
-  if (timeoutMs === 0 || timeoutMs > ENVOY_DEFAULTS.idleTimeoutMs) action.idleTimeout = action.timeout;
-  if (!limitsAttempts) return;
-  // The cluster's retry policy replaces this one, but for the timeout, which counts against a silent host's health.
-  action.retryPolicy = create(RetryPolicySchema, { perTryTimeout: durationFromMs(attemptMs) });
-  // That timeout stops once a reply begins, and Gateway API's runs until the reply ends.
-  const duration = { name: "x-envoy-upstream-stream-duration-ms", value: String(attemptMs + STREAM_MARGIN_MS) };
-  route.requestHeadersToAdd.push(...additions({ set: [duration] }));
 }

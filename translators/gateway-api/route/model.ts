@@ -26,6 +26,14 @@ export interface BackendShare {
   filters: Filters;
 }
 
+export interface Mirror {
+  backend: BackendId;
+  /** How many requests in a million it gets. */
+  perMillion: number;
+  /** The headers that the rule's own filter writes, and this mirror must not get. */
+  withheld: string[];
+}
+
 export interface Rule {
   /** Its sound matches, each with its place in the manifest and the bytes that it takes in Envoy. */
   matches: { index: number; match: Match; size: number }[];
@@ -34,6 +42,7 @@ export interface Rule {
   /** Those of its `ExtensionRef`s, its own and its route's, in order of precedence. */
   policies: PolicyId[];
   backends: BackendShare[];
+  mirrors: Mirror[];
   /** The limits for the whole request and for each attempt at a backend. 0 is none. */
   timeouts: { requestMs?: number; attemptMs?: number };
   retry?: Retry;

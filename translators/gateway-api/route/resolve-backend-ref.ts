@@ -8,7 +8,7 @@ import { backendRefOf } from "../../sdk/policy-plugin.js";
 import type { Reporter } from "../../sdk/reporter.js";
 import type { RuleSpec } from "./model.js";
 
-type BackendRef = NonNullable<RuleSpec["backendRefs"]>[number];
+type BackendRef = Omit<NonNullable<RuleSpec["backendRefs"]>[number], "weight">;
 
 /** What a route is resolved against. */
 export interface RouteScope {

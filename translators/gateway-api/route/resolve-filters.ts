@@ -9,7 +9,7 @@ const PATH = /^(?:\/(?:[\w/.~!$&'()*+,;=:@-]|%[\da-fA-F]{2})*)?$/;
 
 /**
  * `undefined` if any of the filters cannot be applied. A backendRef can only change headers. A rule's `ExtensionRef`s
- * are left to `resolveRulePolicies`.
+ * are left to `resolveRulePolicies`, and its mirrors to `resolveMirrors`.
  */
 export function resolveFilters(
   specs: readonly FilterSpec[],
@@ -26,12 +26,12 @@ export function resolveFilters(
     else if (requestRedirect && !owner.isBackendRef) filters.redirect = requestRedirect;
     else if (urlRewrite && !owner.isBackendRef) filters.rewrite = urlRewrite;
     else if (spec.cors && !owner.isBackendRef) filters.cors = resolveCors(spec.cors, `${field}.cors`, log);
-    else if (!spec.extensionRef || owner.isBackendRef) refuse(spec, field, log);
+    else if (!(spec.extensionRef || spec.requestMirror) || owner.isBackendRef) refuse(spec, field, log);
     checkPath(requestRedirect?.path, `${field}.requestRedirect.path`, log);
     checkPath(urlRewrite?.path, `${field}.urlRewrite.path`, log);
   }
-  for (const [index, { requestHeaderModifier, cors }] of specs.entries()) {
-    if (!filters.redirect || !(requestHeaderModifier || cors)) continue;
+  for (const [index, { requestHeaderModifier, cors, requestMirror }] of specs.entries()) {
+    if (!filters.redirect || !(requestHeaderModifier || cors || requestMirror)) continue;
     const field = `${owner.field}.filters[${index}]`;
     log.warn(Code.IgnoredField, field, "has no effect, as a redirect sends no request on; remove it");
   }

@@ -11,6 +11,7 @@ import type { BackendShare, Match, Rule, RuleSpec, Unresolved } from "./model.js
 import { type RouteScope, resolveBackendRef } from "./resolve-backend-ref.js";
 import { checkOwnHeaders, resolveFilters } from "./resolve-filters.js";
 import { resolveMatch } from "./resolve-match.js";
+import { resolveMirrors } from "./resolve-mirrors.js";
 import { resolveRulePolicies } from "./resolve-policies.js";
 import { resolveRetry } from "./resolve-retry.js";
 import { matchSize, sizeFault } from "./route-size.js";
@@ -100,6 +101,8 @@ function resolveRule(spec: RuleSpec, matches: Rule["matches"], field: string, pa
   const { namespace, attached, scope } = pass;
   const filters = resolveFilters(spec.filters ?? [], { field, isBackendRef: false }, log);
   const { policies, isSound } = resolveRulePolicies(spec, { namespace, attached, field }, scope, log);
+  const mirrors = resolveMirrors(spec.filters ?? [], { routeNamespace: namespace, field }, pass);
+  for (const { reason, problems } of mirrors) noteReference(reason, problems, pass);
   return {
     matches: matches.flatMap(({ index, match: candidate, size }) => {
       const match = resolveMatch(candidate, `${field}.matches[${index}]`, log);
@@ -108,6 +111,7 @@ function resolveRule(spec: RuleSpec, matches: Rule["matches"], field: string, pa
     filters: isSound ? filters : undefined,
     policies,
     backends: (spec.backendRefs ?? []).map((ref, index) => resolveShare(ref, index, { spec, field }, pass)),
+    mirrors: mirrors.flatMap(({ mirror }) => mirror ?? []),
     timeouts: { requestMs: limitOf(spec.timeouts?.request), attemptMs: limitOf(spec.timeouts?.backendRequest) },
     retry: spec.retry && resolveRetry(spec.retry, `${field}.retry`, log),
   };
@@ -131,9 +135,13 @@ function resolveShare(
     checkOwnHeaders(rule.spec.filters ?? [], { field: rule.field, ...target }, pass.rulesLog);
     checkOwnHeaders(ref.filters ?? [], { field, ...target }, pass.rulesLog);
   }
-  pass.referenceProblems.push(...log.problems);
-  if (reason) pass.unresolved.push(...log.problems.filter(isError).map((problem) => ({ reason, problem })));
+  noteReference(reason, log.problems, pass);
   return { backend: filters && backend, weight: ref.weight, filters: filters ?? {} };
+}
+
+function noteReference(reason: string | undefined, problems: readonly Problem[], pass: Pass): void {
+  pass.referenceProblems.push(...problems);
+  if (reason) pass.unresolved.push(...problems.filter(isError).map((problem) => ({ reason, problem })));
 }
 
 function limitOf(duration: string | undefined): number | undefined {

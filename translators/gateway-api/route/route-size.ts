@@ -10,6 +10,8 @@ const COST = {
   route: 2000,
   /** A header or parameter to match, a header to change, or a backend. */
   entry: 500,
+  /** With room for the hundred or so headers of a backend and its policies that it may have to remove. */
+  mirror: 20_000,
   character: 4,
   expression: 1500,
   /** It takes 25. The rest stands for the time to compile it, here and in Envoy. */
@@ -24,7 +26,10 @@ export function matchSize({ path, headers = [], queryParams = [] }: Match, rule:
       (condition.type === "RegularExpression" ? expressionSize(estimateProgramSize(condition.value)) : 0),
   );
   const backends = (rule.backendRefs ?? []).map(({ filters }) => COST.entry + filtersSize(filters));
-  return COST.route + sum(conditions) + filtersSize(rule.filters) + sum(backends);
+  const mirrors = (rule.filters ?? []).filter(({ requestMirror }) => requestMirror).length;
+  // Each mirror repeats the names of the headers that it must not get.
+  const changes = (1 + mirrors) * (filtersSize(rule.filters) + sum(backends));
+  return COST.route + sum(conditions) + changes + mirrors * COST.mirror;
 }
 
 /** Why the route is too large, if it is. Envoy holds its matches once for each hostname on each listener. */

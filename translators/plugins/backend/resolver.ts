@@ -1,5 +1,14 @@
 import { type AnyBackend, Kinds } from "../../../schemas/kinds.js";
-import { backendTls, Code, clusterName, type ResolveContext, type Resolver, resolveTlsPorts } from "../../sdk/index.js";
+import {
+  addressGuardOf,
+  backendTls,
+  Code,
+  clusterName,
+  type ResolveContext,
+  type ResolvedOptions,
+  type Resolver,
+  resolveTlsPorts,
+} from "../../sdk/index.js";
 import { type AiModel, aiOwnHeaders, resolveAi } from "./ai/resolve-ai.js";
 import { backendType } from "./backend-type.js";
 import { GCP_TOKEN_HEADERS, type GcpModel, resolveGcp } from "./gcp/resolve-gcp.js";
@@ -22,6 +31,7 @@ export const backendResolver: Resolver<AnyBackend, BackendModel> = {
   reads: [Kinds.Secret, Kinds.BackendTLSPolicy, Kinds.BackendConfigPolicy, Kinds.LLMPolicy],
   resolve: resolveBackend,
   ownHeaders,
+  mirrorFault,
 };
 
 /** The rules of every release's CRD see to it that the block which `type` names is there. */
@@ -69,6 +79,20 @@ function ownHeaders(backend: AnyBackend): string[] {
   if (type === "AWS") return ["host"];
   if (type === "GCP") return ["host", ...GCP_TOKEN_HEADERS];
   return type === "AI" ? aiOwnHeaders(backend.spec?.ai ?? {}) : [];
+}
+
+/** The other types need a listener filter's work, and a copy of a request meets none of its own. */
+function mirrorFault(model: BackendModel, options: ResolvedOptions): string | undefined {
+  if (model.type !== "Static" && model.type !== "PriorityGroups") {
+    return `its type is ${model.type}; name a Service or a Static Backend`;
+  }
+  const hosts = model.type === "Static" ? model.static.hosts : model.priorityGroups.groups.flat();
+  const refuses = addressGuardOf(options);
+  const refused = hosts.find(({ host }) => refuses?.(host));
+  return (
+    refused &&
+    `the address guard lets no copy go to ${refused.host}; name a Service, or list IP addresses that are not local`
+  );
 }
 
 function tlsOf(backend: AnyBackend, context: ResolveContext) {

@@ -2,7 +2,7 @@ import type { Any } from "@bufbuild/protobuf/wkt";
 import type { RetryPolicy } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import type { HttpProtocolOptions } from "../../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
-import type { ResolvedOptions } from "../../sdk/index.js";
+import type { ResolvedOptions, RouteTarget } from "../../sdk/index.js";
 
 /** What a pool must repeat of an AI Backend's config, to reach the Backend's hosts through a cluster of its own. */
 export interface FallbackConfig {
@@ -20,6 +20,7 @@ export interface FallbackConfig {
   outlierDetection?: HttpProtocolOptions["outlierDetection"];
   /** For the route. */
   filterConfig: Record<string, Any>;
+  credentials: RouteTarget["credentials"];
   /** The reply headers that the route must keep from the client. */
   internalHeaders: string[];
 }

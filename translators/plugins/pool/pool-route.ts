@@ -48,6 +48,9 @@ import { spillClusterName } from "./spill-cluster.js";
 const STRIP_FILTER = "envoy-backends.picker-headers";
 const PICKER_FILTER = "envoy-backends.picker";
 const QUEUED_PICKER_FILTER = "envoy-backends.picker.queued";
+/** Where clients put the key that a model server asks for. A fallback's headers include these. */
+const SERVER_KEY_HEADERS = ["authorization", "x-api-key"];
+
 const PICKER_SETTINGS = {
   statPrefix: "picker",
   statusOnError: { code: StatusCode.ServiceUnavailable },
@@ -96,6 +99,7 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
     },
     ...llmRouteLimits(options),
     maxBodyBytes: bufferLimitFor(options.maxBodyBytes),
+    credentials: fallback?.credentials ?? { headers: SERVER_KEY_HEADERS },
   };
 }
 

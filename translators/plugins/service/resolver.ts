@@ -20,6 +20,7 @@ export const serviceResolver: Resolver<Service, ServiceModel> = {
   ...Kinds.Service,
   backendRef: "port",
   reads: [Kinds.EndpointSlice, Kinds.BackendTLSPolicy, Kinds.BackendConfigPolicy],
+  mirrorFault: () => undefined,
   sections: ({ spec }) =>
     (spec?.ports ?? []).flatMap(({ name, port, protocol }) => (name && protocol === "TCP" ? { name, port } : [])),
 

@@ -26,7 +26,7 @@ export function aiAsFallback(backend: unknown, options: ResolvedOptions) {
   const packed = emitted?.typedExtensionProtocolOptions[HttpProtocolOptionsSchema.typeName];
   const http = packed && anyUnpack(packed, HttpProtocolOptionsSchema);
   if (!http) throw new Error("an AI Backend's cluster has no upstream filters");
-  const { filterConfig = {}, failsOver } = aiRoute(cluster, ai, options);
+  const { filterConfig = {}, failsOver, credentials } = aiRoute(cluster, ai, options);
   return {
     name: ai.backend,
     cluster,
@@ -35,6 +35,7 @@ export function aiAsFallback(backend: unknown, options: ResolvedOptions) {
     ...(failsOver && http.retryPolicy ? withSparePicks(http.retryPolicy, ai) : { sparePicks: 0 }),
     outlierDetection: http.outlierDetection,
     filterConfig: Object.fromEntries(Object.entries(filterConfig).filter(([name]) => !UNSHARED_FILTERS.includes(name))),
+    credentials,
     internalHeaders: [FINAL_HEADER, EXCUSED_HEADER],
   };
 }

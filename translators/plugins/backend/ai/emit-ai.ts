@@ -35,10 +35,10 @@ import {
 } from "./ai-filters.js";
 import { failoverCluster, picksPerPriority } from "./failover.js";
 import { isSelfHosted } from "./member-calls.js";
-import { signedPrefixesOf } from "./providers/registry.js";
+import { CREDENTIAL_HEADERS, signedPrefixesOf } from "./providers/registry.js";
 import type { AiModel } from "./resolve-ai.js";
 import type { ResolvedMember } from "./resolve-member.js";
-import { ENDPOINT_NAMESPACE } from "./wire.js";
+import { CREDENTIAL_PARAMETERS, ENDPOINT_NAMESPACE, SCREENED_HEADERS } from "./wire.js";
 
 type IdentifiedMember = ResolvedMember & { id: string; name: string };
 
@@ -93,6 +93,10 @@ export function aiRoute(name: string, { pools, attemptTimeoutMs }: AiModel, opti
       ...tokenFilterConfig(name, options),
     },
     ...llmRouteLimits(options),
+    credentials: {
+      headers: [...new Set([...CREDENTIAL_HEADERS, ...SCREENED_HEADERS, ...ownHeadersOf(pools.flat())])],
+      queryParameters: CREDENTIAL_PARAMETERS,
+    },
   };
 }
 
@@ -121,6 +125,10 @@ function withIds({ backend, pools }: AiModel): IdentifiedMember[][] {
   return pools.map((pool, priority) => pool.map((member, index) => identify(member, `${priority}-${index}`)));
 }
 
+function ownHeadersOf(members: readonly ResolvedMember[]): string[] {
+  return members.flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
+}
+
 function aiCluster(
   name: string,
   members: IdentifiedMember[][],
@@ -136,7 +144,7 @@ function aiCluster(
       ...upstream,
     })),
   );
-  const ownHeaders = members.flat().flatMap(({ credentialHeader }) => credentialHeader?.name ?? []);
+  const ownHeaders = ownHeadersOf(members.flat());
   const prefixes = [...new Set(members.flat().flatMap(({ api }) => signedPrefixesOf(api)))];
   const hosts = pools.flat();
   const failsOver = hosts.length > 1;
