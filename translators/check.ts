@@ -4,6 +4,7 @@ import { type GroupKind, qualifiedName, type Resource, type ResourceId } from ".
 import { gatewayClassWarnings } from "./gateway-api/gateway/gateway-status.js";
 import { type GatewayModel, problemsOf, resolveGateways } from "./gateway-api/gateway/resolve-gateways.js";
 import { resolveRoute } from "./gateway-api/route/resolve-route.js";
+import { UNSERVED_KINDS, unservedWarnings } from "./gateway-api/unserved-kinds.js";
 import { builtInResolvers, underOptions } from "./plugins/built-in-resolvers.js";
 import { attachedPolicies } from "./resolve/policies-in-force.js";
 import { attachmentProblems } from "./resolve/policy-status.js";
@@ -60,10 +61,25 @@ export function createChecker(
         : [];
     }
     const resolver = resolvers.get(kindName(kind));
+    if (!resolver && UNSERVED_KINDS.some((each) => isKind(each, kind))) {
+      return unservedWarnings(object, (gateway) => isKnownToBeOurs(gateway, scope));
+    }
     if (!resolver || resolver.backendRef === "port") return [];
     const { problems } = resolveObject(resolver, object, scope);
     return isPolicy(resolver) ? [...problems, ...attachmentProblems(object, resolver, scope)] : problems;
   };
+}
+
+/** The class that our manifests install. */
+const SHIPPED_CLASS = "envoy-backends";
+
+/** A repository may well be for another controller, which does serve a GRPCRoute. A warning would then fail `strict` for nothing. */
+function isKnownToBeOurs(id: { namespace: string; name: string }, scope: Scope): boolean {
+  const { gateways, controllerName } = scope.options;
+  if (gateways.length > 0) return gateways.includes(qualifiedName(id));
+  const className = scope.get(Kinds.Gateway, id.namespace, id.name)?.spec.gatewayClassName ?? "";
+  const gatewayClass = scope.get(Kinds.GatewayClass, "", className);
+  return gatewayClass ? gatewayClass.spec.controllerName === controllerName : className === SHIPPED_CLASS;
 }
 
 /** Resolves each object when another first asks for it. */

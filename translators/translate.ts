@@ -3,6 +3,7 @@ import { assemble } from "./incremental/assemble.js";
 import { createGatewayGraph } from "./incremental/gateway-graph.js";
 import { createRouteGraph } from "./incremental/route-graph.js";
 import { setUp, type TranslateOptions } from "./incremental/setup.js";
+import { unservedReports } from "./incremental/unserved-reports.js";
 import { variantClusters } from "./incremental/variant-graph.js";
 import { kindName } from "./sdk/objects.js";
 import type { Outcome } from "./sdk/plugin.js";
@@ -45,6 +46,7 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
     reports: {
       [kindName(Kinds.Gateway)]: () => gateways.reports(routes.attachedRoutes),
       [kindName(Kinds.HTTPRoute)]: () => routes.reports.value,
+      ...unservedReports(backends, gateways),
     },
     own: () => ({ listeners: gateways.listeners.value, routes: routes.tables.value }),
   });

@@ -12,6 +12,7 @@ import type { WatchedKind } from "./watched-kinds.js";
 
 /** A watch that ends sooner than this counts as a failure, or a server that ends each at once would be flooded. */
 const HEALTHY_WATCH_MS = 1000;
+const FORBIDDEN_RETRY_MS = 60_000;
 
 /** Called for each object that was added, changed or deleted. `matters` is false if its trimmed form is as before. */
 export type Listener = (object: Resource, matters: boolean) => void;
@@ -27,6 +28,7 @@ export class Reflector {
   readonly #listener: Listener;
   #failures = 0;
   #isBroken = false;
+  #wasForbidden = false;
 
   constructor(connection: Connection, kind: WatchedKind, namespace: string, listener: Listener) {
     this.#connection = connection;
@@ -58,6 +60,10 @@ export class Reflector {
         }
       } catch (error) {
         if (signal.aborted) return;
+        if (this.#kind.optional && hasStatus(error, 403)) {
+          await this.#goWithout(onListed);
+          continue;
+        }
         if (hasStatus(error, 401, 403)) onRefused(error);
         // Discovery alone never takes a kind away: a server that is starting lists no CRDs yet.
         if (hasStatus(error, 404)) {
@@ -68,6 +74,16 @@ export class Reflector {
         }
       }
     }
+  }
+
+  async #goWithout(onListed: () => void): Promise<void> {
+    const { logger, signal } = this.#connection;
+    if (!this.#wasForbidden)
+      logger.info({ kind: this.#kind.kind }, "may not watch an optional kind; going on without it");
+    this.#wasForbidden = true;
+    this.#replace([]);
+    onListed();
+    await pause(FORBIDDEN_RETRY_MS, signal);
   }
 
   #locate(): Served | undefined {

@@ -1,7 +1,9 @@
 import { readCrd } from "../../schemas/admission/crd.js";
+import { valueAt } from "../../schemas/admission/json.js";
 import { definitions } from "../../schemas/generated/definitions.js";
 import { type ConfigMap, type EndpointSlice, Kinds, type Pod, type Service } from "../../schemas/kinds.js";
 import type { GroupKind, ObjectMeta, Resource } from "../../schemas/resource.js";
+import { UNSERVED_KINDS } from "../../translators/gateway-api/unserved-kinds.js";
 import { builtInResolvers, underOptions } from "../../translators/plugins/built-in-resolvers.js";
 import { ACTIVE_PORTS_ANNOTATIONS } from "../../translators/plugins/pool/pool-endpoints.js";
 import { byKind, kindName } from "../../translators/sdk/objects.js";
@@ -17,6 +19,8 @@ export interface WatchedKind<T extends Resource = Resource> extends GroupKind<T>
   readonly name?: string;
   /** Watch only the objects that match, such as `app=web`. */
   readonly labelSelector?: string;
+  /** Go on without the kind if we may not list it, and look again each minute. By default, that stops the start. */
+  readonly optional?: boolean;
   /**
    * Reduces an object to what translation reads. A change to anything else then causes no translation. By default
    * only `status` goes. Either way `managedFields`, `resourceVersion` and kubectl's copy of the object are gone.
@@ -84,6 +88,17 @@ const GATEWAY_READS: readonly GroupKind[] = [
   Kinds.Secret,
 ];
 
+/** They are read only to warn of them, which is not worth a right that an installation may lack. */
+const UNSERVED: readonly WatchedKind[] = UNSERVED_KINDS.map((kind) => ({
+  ...kind,
+  optional: true,
+  trim(object) {
+    const [parentRefs, parentRef] = ["parentRefs", "parentRef"].map((field) => valueAt(object, "spec", field));
+    const { apiVersion, kind, metadata } = object;
+    return { apiVersion, kind, metadata: brief(metadata), spec: defined({ parentRefs, parentRef }) };
+  },
+}));
+
 /** These keep only what the built-in plugins read. */
 const LEAN = byKind<WatchedKind>([pods, configMaps, services, endpointSlices, namespaces]);
 
@@ -107,11 +122,13 @@ export function watchedKinds(
   const all: readonly AnyResolver[] = [...underOptions(builtInResolvers, options), ...plugins];
   const kinds = all.flatMap((plugin) => [...kindsReadBy(plugin), ...(plugin.attachesTo ?? [])]);
   const readByOthers = byKind(plugins.flatMap(kindsReadBy));
-  return Array.from(byKind([...kinds, ...GATEWAY_READS]), ([key, { group, kind }]) => {
+  const needed = byKind([...kinds, ...GATEWAY_READS]);
+  const watched = Array.from(needed, ([key, { group, kind }]) => {
     const versions = definitionOf.get(key)?.versions.flatMap(({ name, served }) => (served ? name : []));
     const trimmed = (readByOthers.has(key) && WHOLE.get(key)) || LEAN.get(key);
     return { group, kind, ...(versions && { versions }), ...trimmed };
   });
+  return [...watched, ...UNSERVED.filter((kind) => !needed.has(kindName(kind)))];
 }
 
 /** Every kind that the built-in plugins and Gateway API translation read. */

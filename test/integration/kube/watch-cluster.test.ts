@@ -60,6 +60,23 @@ describe("watchCluster", () => {
     expect(names("GatewayClass")).to.include("envoy-backends");
   });
 
+  it("reads the parents of a GRPCRoute, and starts without the right to", async () => {
+    const { spec, ...crd } = kgatewayCrd("GRPCRoute");
+    const [group, plural] = ["gateway.networking.k8s.io", "grpcroutes"];
+    const metadata = { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } };
+    await cluster.installCrds([{ ...crd, metadata, spec: { ...spec, group, names: { kind: "GRPCRoute", plural } } }]);
+    const parentRefs = [{ name: "gateway" }];
+    await space.apply(object(`${group}/v1alpha1`, "GRPCRoute", "stock", { spec: { parentRefs, rules: [] } }));
+    await start(only("GRPCRoute"));
+    await eventually(() => expect(latest("GRPCRoute").map(({ spec }) => spec)).to.eql([{ parentRefs }]));
+    await watch.close();
+
+    await space.apply(object("v1", "ServiceAccount", "powerless"));
+    await start(only("GRPCRoute"), await cluster.tokenOf(space.name, "powerless"));
+    expect(published.at(-1)).to.be.empty;
+    expect(logs.filter((line) => line.includes("may not watch an optional kind"))).to.have.length(1);
+  });
+
   it("asks a server that is starting for its kinds only once it is ready", async () => {
     let unready = 2;
     proxy.answers = ({ url }) => url === "/readyz" && unready-- > 0 && 500;

@@ -48,7 +48,8 @@ describe("the shipped RBAC", () => {
     ...readPolicyCrds().map(({ spec }) => spec),
     ...load(read("schemas/core/kinds.yaml")),
   ];
-  function resourceOf({ group, kind }) {
+  function resourceOf({ group, kind, optional }) {
+    if (optional) return `${group}/${kind.toLowerCase()}s`;
     const { names } =
       definitions.find((each) => each.group === group && each.names.kind === kind) ?? kgatewayCrd(kind).spec;
     return `${group}/${names.plural}`;
