@@ -27,7 +27,7 @@ const STRINGS = [
 const STRINGS_FOR = [
   [/h\|m\|s\|ms.*\$'\)/, ["0s", "1ms", "49ms", "50ms", "999ms", "1s", "1h", "1h1ms", "1.5s", "soon"]],
   [/double\(/, ["1", "0", "0.0", ".5", "2.", "-1", "1e3"]],
-  [/http\(s\)/, ["*", "https://a.b", "http://*.a:80"]],
+  [/http\(s\)|https\?:\/\/\(/, ["*", "https://a.b", "http://*.a:80"]],
   [/arn:aws/, ["arn:aws:iam::123456789012:role/a"]],
 ];
 const QUANTITIES = [
