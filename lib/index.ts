@@ -18,7 +18,7 @@ export {
 } from "../translators/output/settings-text.js";
 export { builtInPlugins } from "../translators/plugins/built-in-plugins.js";
 export type { Condition } from "../translators/sdk/conditions.js";
-export type { ResolvedOptions } from "../translators/sdk/options.js";
+export type { ResolvedOptions, ServicePerGateway } from "../translators/sdk/options.js";
 export type {
   Emitted,
   FilterStage,

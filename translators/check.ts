@@ -1,6 +1,7 @@
 import { isError, type Problem } from "../schemas/diagnostic.js";
 import { type Gateway, type GatewayClass, type HTTPRoute, Kinds } from "../schemas/kinds.js";
 import { type GroupKind, qualifiedName, type Resource, type ResourceId } from "../schemas/resource.js";
+import { exposeGateways } from "./gateway-api/gateway/expose.js";
 import { gatewayClassWarnings } from "./gateway-api/gateway/gateway-status.js";
 import { type GatewayModel, problemsOf, resolveGateways } from "./gateway-api/gateway/resolve-gateways.js";
 import { resolveRoute } from "./gateway-api/route/resolve-route.js";
@@ -43,6 +44,15 @@ export function createChecker(
     return gateways.get(qualified);
   }
 
+  function gatewayProblems(gateway: Gateway): Problem[] {
+    const models = resolveAlone(gateway);
+    const exposed = exposeGateways(
+      models.map((model) => ({ gateway, model })),
+      scope,
+    ).gateways;
+    return [...models.flatMap(problemsOf), ...exposed.flatMap(({ reach }) => reach.problems)];
+  }
+
   function portProblems(id: BackendId): Problem[] {
     const [resolver, object] = [resolvers.get(kindName(id)), scope.get(id, id.namespace, id.name)];
     return resolver && object ? resolveObject(resolver, object, scope, id.port).problems : [];
@@ -50,7 +60,7 @@ export function createChecker(
 
   return (object) => {
     const kind = kindOf(object);
-    if (isKind(kind, Kinds.Gateway)) return resolveAlone(object as Gateway).flatMap(problemsOf);
+    if (isKind(kind, Kinds.Gateway)) return gatewayProblems(object as Gateway);
     if (isKind(kind, Kinds.HTTPRoute)) {
       return resolveRoute(object as HTTPRoute, findGateway, { scope, portProblems }).problems;
     }

@@ -42,13 +42,15 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
     readsModels: routes.readsModels,
     clusters: variantClusters(routes.variants, backends, gateways),
     usedSecrets: gateways.usedSecrets,
+    usedConfigMaps: gateways.usedConfigMaps,
     secrets: gateways.secrets,
+    kubernetes: gateways.services,
     reports: {
       [kindName(Kinds.Gateway)]: () => gateways.reports(routes.attachedRoutes),
       [kindName(Kinds.HTTPRoute)]: () => routes.reports.value,
       ...unservedReports(backends, gateways),
     },
-    own: () => ({ listeners: gateways.listeners.value, routes: routes.tables.value }),
+    own: () => ({ listeners: gateways.listeners.value, routes: routes.tables.value, ...gateways.demand.value }),
   });
   return { translate: (objects) => run(() => backends.store.update(objects)) };
 }

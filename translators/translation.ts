@@ -5,6 +5,7 @@ import type { Listener } from "../schemas/generated/proto/envoy/config/listener/
 import type { RouteConfiguration } from "../schemas/generated/proto/envoy/config/route/v3/route_pb.js";
 import type { Secret } from "../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/secret_pb.js";
 import type { Resource, ResourceId } from "../schemas/resource.js";
+import type { BoundPorts } from "./gateway-api/gateway/expose.js";
 import type { RouteTarget, StagedFilter } from "./sdk/plugin.js";
 import type { ProcessorSettings } from "./sdk/processor-settings.js";
 
@@ -25,8 +26,10 @@ export interface ObjectStatus extends ResourceId {
 /** Everything that follows from a set of objects. What is sound is here even when there are errors. */
 export interface Translation extends EnvoyResources {
   processor: ProcessorSettings;
-  /** Objects for the controller to create: the pickers' Deployments and what they need. */
+  /** Objects for the controller to create: the pickers' Deployments with what they need, and Gateways' Services. */
   kubernetes: Resource[];
+  /** Under `servicePerGateway`, the ports that the Gateways need. `startController` allocates them. */
+  boundPorts?: BoundPorts;
   statuses: ObjectStatus[];
   diagnostics: Diagnostic[];
   /**

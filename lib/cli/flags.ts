@@ -105,3 +105,17 @@ export function schedulerOption(): Option {
 export function examples(...lines: string[]): string {
   return `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  envoy-backends ${line}`).join("\n")}`;
 }
+
+/** Refuses each of `dependents` unless `needed` is given too. */
+export function onlyWith(command: Command, needed: Option, dependents: readonly Option[]): void {
+  const isGiven = (option: Option) => command.getOptionValue(option.attributeName()) !== undefined;
+  command.hook("preAction", () => {
+    const stray = dependents.find(isGiven);
+    if (stray && !isGiven(needed)) command.error(`error: ${stray.long} works only with ${needed.long}; add that`);
+  });
+}
+
+export function parsePositive(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number from 1.");
+}

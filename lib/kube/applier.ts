@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { groupOf, idOf, qualifiedName, type Resource } from "../../schemas/resource.js";
+import { gatewayOf } from "../../translators/gateway-api/address/gateway-service.js";
 import { groupBy } from "../../translators/sdk/collections.js";
 import { type CachedObject, keyOf, type RawObject, toCachedObject } from "./cached-object.js";
 import { type Call, causeOf, hasStatus } from "./client.js";
 import type { Connection } from "./connection.js";
 import { objectPath } from "./discovery.js";
-import { APPLIED_SELECTOR, isOurs, isStampedBy, ownerOf, stamp } from "./ownership.js";
+import { APPLIED_SELECTOR, isOurs, isStampedBy, madeFor, ownerOf, stamp } from "./ownership.js";
 import { findEntry, type Reflector, reflect } from "./reflector.js";
 import type { Write } from "./write-queue.js";
 
@@ -27,6 +28,14 @@ class NameTakenError extends Error {}
 interface Outcome {
   isUntried?: true;
   refusal?: string;
+}
+
+/** Decides on the Services of Gateways, which have no owner that the garbage collector could go by. */
+export interface ServiceJudge {
+  /** Whether the watches show that a Service which is not wanted now never will be. */
+  isObsolete(service: Resource): boolean;
+  /** Whether the API server agrees. It is asked just before the Service is deleted. */
+  confirm(service: Resource): Promise<boolean>;
 }
 
 /** Keeps the objects that a translation yields in the cluster, by server-side apply. */
@@ -51,7 +60,7 @@ export class Applier {
    * The writes that the cluster still needs. An owner's objects are one write: they go in order, or not at all. Those
    * of an owner that is leaving are not repaired, since that would undo the work of the garbage collector.
    */
-  plan(objects: readonly Resource[], isLeaving: (owner: string) => boolean): Write[] {
+  plan(objects: readonly Resource[], isLeaving: (owner: string) => boolean, judge: ServiceJudge): Write[] {
     for (const object of [...PICKER_KINDS, ...objects]) this.#watch(object);
     const wanted = new Set(objects.map((object) => keyOf(idOf(object))));
     for (const key of this.#applied.keys()) if (!wanted.has(key)) this.#applied.delete(key);
@@ -65,9 +74,9 @@ export class Applier {
     });
     const deletes = this.#reflectors
       .flatMap(({ entries }) => [...entries])
-      .filter(([key, { object }]) => !wanted.has(key) && this.#isLeftOver(object))
+      .filter(([key, { object }]) => !wanted.has(key) && this.#isLeftOver(object, judge))
       .map(([key, entry]): Write => {
-        return { operation: "delete", key, goal: [entry.object.metadata.uid], run: () => this.#delete(entry) };
+        return { operation: "delete", key, goal: [entry.object.metadata.uid], run: () => this.#delete(entry, judge) };
       });
     return [...applies, ...deletes];
   }
@@ -104,9 +113,9 @@ export class Applier {
   }
 
   /** One without an owner was orphaned on purpose, as by `kubectl delete --cascade=orphan`. */
-  #isLeftOver(object: Resource): boolean {
-    const isOwned = isStampedBy(object, this.#controllerName) && ownerOf(object) !== undefined;
-    return isOwned && object.metadata.deletionTimestamp === undefined;
+  #isLeftOver(object: Resource, judge: ServiceJudge): boolean {
+    if (!isStampedBy(object, this.#controllerName) || object.metadata.deletionTimestamp !== undefined) return false;
+    return gatewayOf(object) ? judge.isObsolete(object) : ownerOf(object) !== undefined;
   }
 
   async #try(owner: string, group: readonly Resource[]): Promise<void> {
@@ -139,7 +148,9 @@ export class Applier {
     const live = raw && toCachedObject(raw, wanted);
     if (!live || isOurs(live.object, wanted, this.#controllerName)) return live;
     const name = `${wanted.kind} ${qualifiedName(wanted.metadata)}`;
-    throw new NameTakenError(`${name} exists and is not ours, so it is left alone; delete it or rename the pool`);
+    throw new NameTakenError(
+      `${name} exists and is not ours, so it is left alone; delete it${gatewayOf(wanted) ? "" : " or rename the pool"}`,
+    );
   }
 
   async #apply(wanted: Resource, live: CachedObject | undefined): Promise<void> {
@@ -162,7 +173,8 @@ export class Applier {
   }
 
   /** The version makes it fail if the object has been orphaned or taken by another since we saw it. */
-  async #delete({ object, resourceVersion }: CachedObject): Promise<void> {
+  async #delete({ object, resourceVersion }: CachedObject, judge: ServiceJudge): Promise<void> {
+    if (gatewayOf(object) && !(await judge.confirm(object))) return;
     const body = { preconditions: { uid: object.metadata.uid, resourceVersion }, propagationPolicy: "Background" };
     await this.#connection.client.send({ method: "DELETE", path: this.#pathOf(object), body }).catch((error) => {
       if (!hasStatus(error, 404)) throw error;
@@ -181,7 +193,7 @@ export class Applier {
 }
 
 function ownerKey(object: Resource): string[] {
-  return [keyOf({ ...idOf(object), ...ownerOf(object) })];
+  return [keyOf({ ...idOf(object), ...madeFor(object) })];
 }
 
 /** A failure that lasts until someone changes the cluster. */
@@ -198,9 +210,9 @@ async function allInOrder<T>(promises: readonly Promise<T>[]): Promise<T[]> {
 }
 
 function warningEvent(object: Resource, message: string, component: string): Call | undefined {
-  const owner = ownerOf(object);
-  const { namespace } = object.metadata;
-  if (!owner || namespace === "") return undefined;
+  const owner = madeFor(object);
+  if (!owner?.namespace) return undefined;
+  const { namespace } = owner;
   const now = new Date().toISOString();
   const body = {
     metadata: { generateName: "envoy-backends-" },

@@ -1,6 +1,6 @@
 import type { Resource } from "../../schemas/resource.js";
 import { DEFAULT_OPTIONS } from "../../translators/sdk/options.js";
-import type { ObjectStatus } from "../../translators/translation.js";
+import type { ObjectStatus, Translation } from "../../translators/translation.js";
 import { connect } from "./connection.js";
 import { Elector, type LeaseOptions } from "./lease.js";
 import { createWritePlanner } from "./plan-writes.js";
@@ -17,6 +17,8 @@ export interface ClusterWrites extends ClusterReads {
    * nothing is applied or deleted.
    */
   readonly kubernetes?: readonly Resource[];
+  /** Under `servicePerGateway`, what the port table has to provide for. Pass on that of the translation. */
+  readonly boundPorts?: Translation["boundPorts"];
 }
 
 /** What to watch, and who writes. */
@@ -56,7 +58,7 @@ export function startController<T extends ClusterWrites>(options: ControllerOpti
     const { reflectors, ended } = await follow(connection, { kinds: options.kinds, translate, publish }, poke);
     await elector?.start();
     const plan = createWritePlanner(connection, reflectors, controllerName, poke);
-    queue = startWriteQueue(connection, isLeader, () => plan(published.statuses ?? [], published.kubernetes));
+    queue = startWriteQueue(connection, isLeader, () => plan(published));
 
     return {
       isLeader,

@@ -1,4 +1,5 @@
 import type { Condition } from "../../translators/sdk/conditions.js";
+import type { StandingOf } from "./gateway-standing.js";
 
 /** The condition types that only we set on our objects. Any other type is another controller's, and stays. */
 const OUR_TYPES = new Set([
@@ -52,8 +53,8 @@ export interface MergeContext {
   namespace: string;
   /** The time for conditions that have changed. */
   now: string;
-  /** Whether we answer for a Gateway. This decides where an API gives its entries no `controllerName`. */
-  answersFor(namespace: string, name: string): boolean;
+  /** Tells our entries from those of another controller of our name, and from all others where an API has no names. */
+  standingOf: StandingOf;
 }
 
 /** The fields of `status` to write so that `live` says what `wanted` does, with its times and others' entries kept. */
@@ -107,11 +108,16 @@ function mergeParents(wanted: ParentEntry[], live: ParentEntry[], limit: number,
     const { group, kind, namespace, name, sectionName, port } = refOf(entry);
     return [group, kind, namespace, name, sectionName, port].join("/");
   };
+  const wantedKeys = new Set(wanted.map(keyOf));
   const isOurs = (entry: ParentEntry) => {
-    if (entry.controllerName !== undefined) return entry.controllerName === context.controllerName;
+    const { controllerName = context.controllerName } = entry;
+    if (controllerName !== context.controllerName) return false;
+    if (wantedKeys.has(keyOf(entry))) return true;
     const { kind, namespace, name } = refOf(entry);
-    // `Status` is the placeholder of the v1alpha2 pool.
-    return kind === "Status" ? wanted.length > 0 : kind === "Gateway" && context.answersFor(namespace, name);
+    const standing = kind === "Gateway" ? context.standingOf({ namespace, name }) : undefined;
+    if (entry.controllerName !== undefined) return standing !== "sibling";
+    // `Status` is the placeholder of the v1alpha2 pool. Nobody else would remove the entry of a Gateway that is gone.
+    return kind === "Status" ? wanted.length > 0 : standing === "ours" || standing === "gone";
   };
   const before = new Map(live.filter(isOurs).map((entry) => [keyOf(entry), entry]));
   const room = limit - live.filter((entry) => !isOurs(entry)).length;

@@ -1,4 +1,8 @@
+import { Kinds } from "../../schemas/kinds.js";
 import { groupOf, type Resource } from "../../schemas/resource.js";
+import { gatewayOf } from "../../translators/gateway-api/address/gateway-service.js";
+
+export const GATEWAY = { apiVersion: `${Kinds.Gateway.group}/v1`, kind: Kinds.Gateway.kind };
 
 const MANAGED_BY = { key: "app.kubernetes.io/managed-by", value: "envoy-backends" };
 /** An annotation, since a controller's name is no valid label. */
@@ -18,6 +22,12 @@ export interface Owner {
 export function ownerOf({ metadata }: Resource): Owner | undefined {
   const { ownerReferences = [] } = metadata as { ownerReferences?: Owner[] };
   return ownerReferences.find(({ controller }) => controller);
+}
+
+/** Whom an object was made for: its owner, or the Gateway of a Service, which may be in another namespace. */
+export function madeFor(object: Resource): (Owner & { namespace: string }) | undefined {
+  const [owner, gateway] = [ownerOf(object), gatewayOf(object)];
+  return owner ? { ...owner, namespace: object.metadata.namespace } : gateway && { ...GATEWAY, ...gateway };
 }
 
 /** The object with the marks by which we find it again. */

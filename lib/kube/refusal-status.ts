@@ -1,4 +1,5 @@
 import { isObject } from "../../schemas/admission/json.js";
+import { Kinds } from "../../schemas/kinds.js";
 import { type Condition, condition } from "../../translators/sdk/conditions.js";
 import type { ObjectStatus } from "../../translators/translation.js";
 
@@ -11,7 +12,19 @@ const REASONS = [
 
 /** The status of an owner whose objects cannot be applied, which translation has no way to know. */
 export function withRefusal(owner: ObjectStatus, message: string | undefined): ObjectStatus {
-  return message === undefined ? owner : { ...owner, status: amend(owner.status, message) };
+  if (message === undefined) return owner;
+  return { ...owner, status: (owner.kind === Kinds.Gateway.kind ? withoutService : amend)(owner.status, message) };
+}
+
+/** A Gateway that is programmed, or is waiting for its Service, says instead why that was refused. */
+function withoutService(status: { conditions?: Condition[] }, message: string): object {
+  const objection = { reason: "NoResources", problems: [{ field: "", message }] };
+  const conditions = status.conditions?.map((each) =>
+    each.type === "Programmed" && each.reason !== "Invalid"
+      ? condition(each.type, each.observedGeneration, objection)
+      : each,
+  );
+  return { ...status, conditions };
 }
 
 /** Amends the conditions of a status, and those of each entry in its lists, such as `parents`. */

@@ -1,16 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { Kinds } from "../../schemas/kinds.js";
 import type { Resource } from "../../schemas/resource.js";
 import type { ObjectStatus } from "../../translators/translation.js";
 import { type CachedObject, keyOf, type RawObject } from "./cached-object.js";
 import { hasStatus } from "./client.js";
 import type { Connection } from "./connection.js";
 import { objectPath } from "./discovery.js";
+import type { StandingOf } from "./gateway-standing.js";
 import { type MergeContext, mergeStatus } from "./merge-status.js";
 import { findEntry, type Reflector } from "./reflector.js";
 import type { Write } from "./write-queue.js";
-
-const GATEWAY = { apiVersion: `${Kinds.Gateway.group}/v1`, kind: Kinds.Gateway.kind };
 
 /** The versions of an object that are known to need no write for a status. */
 interface Settled {
@@ -20,10 +18,10 @@ interface Settled {
 
 /** Gives a function that lists the status writes which the watched objects still need. */
 export function createStatusPlanner(
-  { client, discovery, namespaces }: Connection,
+  { client, discovery }: Connection,
   reflectors: readonly Reflector[],
   controllerName: string,
-): (statuses: readonly ObjectStatus[]) => Write[] {
+): (statuses: readonly ObjectStatus[], standingOf: StandingOf) => Write[] {
   // Without this we would write twice before the watch shows our write, and for ever where a CRD prunes a field.
   const settled = new WeakMap<Resource, Settled>();
 
@@ -63,15 +61,8 @@ export function createStatusPlanner(
     return [];
   }
 
-  return (statuses) => {
-    const ourGateways = new Set(statuses.filter(({ kind }) => kind === GATEWAY.kind).map(keyOf));
-    // A Gateway that is gone may have been ours, and nobody else would remove its entry.
-    const answersFor = (namespace: string, name: string) => {
-      const key = keyOf({ ...GATEWAY, namespace, name });
-      const isWatched = namespaces.length === 0 || namespaces.includes(namespace);
-      return ourGateways.has(key) || (isWatched && !findEntry(reflectors, key));
-    };
+  return (statuses, standingOf) => {
     const now = new Date().toISOString().replace(/\.\d+/, "");
-    return statuses.flatMap((wanted) => planOne(wanted, { controllerName, now, answersFor }));
+    return statuses.flatMap((wanted) => planOne(wanted, { controllerName, now, standingOf }));
   };
 }

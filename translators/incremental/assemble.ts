@@ -22,6 +22,9 @@ interface Frontend<Own> {
   /** Clusters that the routes need beside those of the objects. */
   clusters?: ReadonlySignal<readonly Emitted[]>;
   usedSecrets?: ReadonlySignal<readonly string[]>;
+  usedConfigMaps?: ReadonlySignal<readonly string[]>;
+  /** The Services of the Gateways. */
+  kubernetes?: ReadonlySignal<Translation["kubernetes"]>;
   /** The certificates of the listeners. */
   secrets?: ReadonlySignal<Translation["secrets"]>;
   /** The statuses and diagnostics of further kinds, by `kindName`. */
@@ -49,6 +52,7 @@ export function assemble<Own>(
   const emitted = computed(() => {
     const all = nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined);
     if (frontend.readsModels.value) all.push({ clusters: [processorCluster(backends.store.options)] });
+    if (frontend.kubernetes) all.push({ clusters: [], kubernetes: frontend.kubernetes.value });
     return mergeEmitted([...all, forTracing, ...(frontend.clusters?.value ?? [])]);
   });
   const secrets = computed(() =>
@@ -58,7 +62,10 @@ export function assemble<Own>(
     const names = nodes.value.flatMap((node) => node.usedSecrets.value);
     return [...new Set([...names, ...(frontend.usedSecrets?.value ?? [])])].sort();
   });
-  const usedConfigMaps = computed(() => [...new Set(nodes.value.flatMap((node) => node.usedConfigMaps.value))].sort());
+  const usedConfigMaps = computed(() => {
+    const names = nodes.value.flatMap((node) => node.usedConfigMaps.value);
+    return [...new Set([...names, ...(frontend.usedConfigMaps?.value ?? [])])].sort();
+  });
   const summaries = [
     ...kinds.map(({ name, nodes }) => summary(name, () => nodes.value.map(({ report }) => report.value))),
     ...Object.entries(frontend.reports ?? {}).map(([name, reports]) => summary(name, reports)),

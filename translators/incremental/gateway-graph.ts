@@ -5,6 +5,7 @@ import { qualifiedName } from "../../schemas/resource.js";
 import { orderFilters } from "../emit/order-filters.js";
 import { corsFilter } from "../envoy/cors.js";
 import { emitListener, emitSecret } from "../gateway-api/gateway/emit-listener.js";
+import { exposeGateways, sharedAddresses } from "../gateway-api/gateway/expose.js";
 import {
   gatewayClassStatus,
   gatewayClassWarnings,
@@ -42,7 +43,21 @@ export function createGatewayGraph(backends: BackendGraph) {
   const models = stable(() => resolved.value.gateways);
   const byName = computed(() => new Map(models.value.map((gateway) => [qualifiedName(gateway), gateway])));
   const certificates = stable(() => resolved.value.certificates);
-  const ports = computed(() => portsOf(models.value));
+  // Apart from the models, so that a change to a Service or to the port table resolves no route again.
+  const exposure = computed(() =>
+    exposeGateways(
+      models.value.flatMap((model) => {
+        const gateway = scope.get(Kinds.Gateway, model.namespace, model.name);
+        return gateway ? { gateway, model } : [];
+      }),
+      scope,
+    ),
+  );
+  const reaches = stable(() =>
+    Object.fromEntries(exposure.value.gateways.map(({ bound, reach }) => [qualifiedName(bound), reach])),
+  );
+  const ports = stable(() => portsOf(exposure.value.gateways.map(({ bound }) => bound)));
+  const boundPorts = stable(() => exposure.value.boundPorts);
   // A rule can ask for CORS whether or not a policy can.
   const staged = [...backends.filters(), corsFilter()];
   // Each route table switches on those that its routes use.
@@ -50,8 +65,12 @@ export function createGatewayGraph(backends: BackendGraph) {
 
   function gatewayReport(entry: Entry, attachedRoutes: (listener: GatewayListener) => number): Report {
     const model = byName.value.get(qualifiedName(entry.id));
-    if (!model) return report(entry, [], refusedGatewayStatus(entry.problems, entry.generation));
-    return report(entry, problemsOf(model), gatewayStatus(model, entry.generation, attachedRoutes));
+    const reach = reaches.value[qualifiedName(entry.id)];
+    if (!model || !reach) {
+      return report(entry, [], refusedGatewayStatus(entry.problems, entry.generation, sharedAddresses(scope)));
+    }
+    const status = gatewayStatus(model, reach, entry.generation, attachedRoutes);
+    return report(entry, [...problemsOf(model), ...reach.problems], status);
   }
 
   return {
@@ -61,6 +80,9 @@ export function createGatewayGraph(backends: BackendGraph) {
     find: (name: string) => byName.value.get(name),
     clientCertificateOf: (name: string) => resolved.value.clientCertificates.get(name),
     usedSecrets: computed(() => resolved.value.usedSecrets),
+    usedConfigMaps: stable(() => (boundPorts.value ? [qualifiedName(boundPorts.value.configMap)] : [])),
+    services: stable(() => exposure.value.gateways.flatMap(({ service }) => service ?? [])),
+    demand: computed(() => boundPorts.value && { boundPorts: boundPorts.value }),
     secrets: computed(() => certificates.value.map(emitSecret)),
     listeners: computed(() =>
       ports.value.map((port) => emitListener(port, filters, options)).sort((a, b) => compareText(a.name, b.name)),
@@ -78,6 +100,6 @@ function classReports(store: Store): Report[] {
   return store.slots(Kinds.GatewayClass).flatMap(({ value: entry }) => {
     const { object } = entry;
     if (object?.spec.controllerName !== store.options.controllerName) return [];
-    return report(entry, gatewayClassWarnings(object), gatewayClassStatus(object));
+    return report(entry, gatewayClassWarnings(object), gatewayClassStatus(object, store.options));
   });
 }

@@ -1,5 +1,31 @@
 import type { KgatewayRelease } from "../../schemas/kgateway-release.js";
 
+/** Gives each Gateway ports of its own on the shared Envoy, and a Service that points at them. */
+export interface ServicePerGateway {
+  /** The namespace of Envoy's Pods. The Services and the port table are kept there, so only the operator may write it. */
+  namespace: string;
+  /** The labels of Envoy's Pods. */
+  selector: Readonly<Record<string, string>>;
+  /** The ConfigMap that says which Gateway has which port. The default is `envoy-backends-ports`. */
+  portTable?: string;
+  /** The ports that Envoy binds for Gateways, 5,000 at most. The default is 20000 to 24999. */
+  portRange?: { first: number; last: number };
+  /** How many of them one namespace may have, with those that are resting. The default is 500. */
+  portsPerNamespace?: number;
+  /** How long a freed port rests before another Gateway may have it. The default is 3,600. */
+  restSeconds?: number;
+  /** The Services' type. The default is `LoadBalancer`. */
+  type?: "LoadBalancer" | "ClusterIP";
+  /** Annotations for every Service, which no Gateway can change. */
+  annotations?: Readonly<Record<string, string>>;
+  /** The ranges in which a Gateway may choose its address. By default there is none. */
+  addressCidrs?: readonly string[];
+  /** The keys of `infrastructure.labels` that reach the Service. One that ends in `*` is a prefix. By default none. */
+  allowedLabels?: readonly string[];
+  /** The same for `infrastructure.annotations`. */
+  allowedAnnotations?: readonly string[];
+}
+
 /** The choices that shape a translation. Each has a fixed default, so the output is the same on every machine. */
 export interface ResolvedOptions {
   /** The namespace of objects that name none. The default is `default`. */
@@ -21,6 +47,10 @@ export interface ResolvedOptions {
   listenAddress: string;
   /** Binds a Gateway's port at another, such as `{ 80: 8080 }`. */
   ports: Readonly<Record<number, number>>;
+  /** The Service in front of Envoy, whose addresses go in the status of every Gateway. By default there is none. */
+  gatewayService?: { namespace: string; name: string };
+  /** Gives each Gateway its own Service, in place of `gatewayService` and `ports`. It needs `startController`. */
+  servicePerGateway?: ServicePerGateway;
   /** Makes listeners write one line of JSON for each request to Envoy's stdout. Off by default. */
   accessLog: boolean;
   /** Leaves `a//b` in a path as it is. By default slashes are merged, so that `//admin` meets the routes of `/admin`. */
@@ -101,6 +131,8 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   matchGatewayClass: false,
   listenAddress: "0.0.0.0",
   ports: {},
+  gatewayService: undefined,
+  servicePerGateway: undefined,
   accessLog: false,
   keepSlashes: false,
   processorAddress: "unix:/run/envoy-backends/processor.sock",

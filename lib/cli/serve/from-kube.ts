@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { DEFAULT_OPTIONS, type ResolvedOptions } from "../../../translators/sdk/options.js";
 import { createTranslator } from "../../../translators/translate.js";
 import type { SchedulerName } from "../../ext-proc/picker/schedulers/by-name.js";
-import { withGatewayAddresses } from "../../kube/gateway-addresses.js";
 import { startController, watchedKinds } from "../../kube/index.js";
 import { currentNamespace, loadKubeConfig } from "../../kube/kube-config.js";
+import { UserError } from "../../runtime/errors.js";
 import { type ProcessorFlags, processorArgs } from "../processor-flags.js";
 import type { KubeFlags } from "./kube-flags.js";
+import { servicePerGateway } from "./service-flags.js";
 import type { ServeContext, Source } from "./source.js";
 
 /** The processor's flags are passed on to the pickers. */
@@ -17,11 +18,19 @@ export interface ClusterFlags extends KubeFlags, ProcessorFlags {
 export function serveKube(flags: ClusterFlags, context: ServeContext): Promise<Source> {
   const { logger, registry, signal } = context;
   const { namespaces, gatewayService } = flags;
-  const options = context.options(clusterOptions(flags));
-  const translator = createTranslator(options);
+  const shared = context.options(clusterOptions(flags));
   const kubeConfig = loadKubeConfig();
-  const lease = flags.lease ?? { namespace: currentNamespace(kubeConfig), name: leaseName(options, namespaces) };
-  if (gatewayService && namespaces?.includes(gatewayService.namespace) === false) {
+  const lease = flags.lease ?? { namespace: currentNamespace(kubeConfig), name: leaseName(shared, namespaces) };
+  const services = servicePerGateway(flags, lease);
+  const options = services ? context.options({ ...clusterOptions(flags), servicePerGateway: services }) : shared;
+  const translator = createTranslator(options);
+  const isUnwatched = (namespace: string) => namespaces?.includes(namespace) === false;
+  if (services && isUnwatched(services.namespace)) {
+    throw new UserError(
+      `the Gateways' Services belong in the Lease's namespace; add ${services.namespace} to --namespaces`,
+    );
+  }
+  if (!services && gatewayService && isUnwatched(gatewayService.namespace)) {
     logger.warn({}, `Gateways get no address in their status; add ${gatewayService.namespace} to --namespaces`);
   }
   return startController({
@@ -29,21 +38,17 @@ export function serveKube(flags: ClusterFlags, context: ServeContext): Promise<S
     kinds: watchedKinds(options.plugins, options.crds, options),
     controllerName: options.controllerName,
     lease: { ...lease, durationSeconds: flags.leaseDuration },
-    translate(objects) {
-      const translation = translator.translate(objects);
-      if (!gatewayService) return translation;
-      return { ...translation, statuses: withGatewayAddresses(translation.statuses, gatewayService, objects) };
-    },
+    translate: (objects) => translator.translate(objects),
     publish: context.publish,
   });
 }
 
 function clusterOptions(flags: ClusterFlags): Partial<ResolvedOptions> {
   const { controllerName, awsIdentityNamespaces, gcpIdentityNamespaces, azureIdentityNamespaces } = flags;
-  const { pickerImage, pickerReplicas, pickerRequest, pickerLimit } = flags;
+  const { pickerImage, pickerReplicas, pickerRequest, pickerLimit, gatewayService } = flags;
   return {
     ...{ controllerName, awsIdentityNamespaces, gcpIdentityNamespaces, azureIdentityNamespaces },
-    ...{ pickerImage, pickerReplicas },
+    ...{ pickerImage, pickerReplicas, gatewayService },
     // The cluster has judged its Backends by whichever CRD it has.
     kgateway: "any",
     matchGatewayClass: true,

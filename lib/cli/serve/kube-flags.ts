@@ -1,14 +1,15 @@
 // The flags of `serve --kube`. This file loads at every start, so it imports nothing heavy.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DNS_LABEL, DNS_SUBDOMAIN, type NameRule } from "../../../schemas/admission/names.js";
-import { repeatable } from "../flags.js";
+import { onlyWith, parsePositive, repeatable } from "../flags.js";
+import { addServiceFlags, type ServiceFlags } from "./service-flags.js";
 
 interface ObjectName {
   namespace: string;
   name: string;
 }
 
-export interface KubeFlags {
+export interface KubeFlags extends ServiceFlags {
   kube?: boolean;
   controllerName?: string;
   namespaces?: string[];
@@ -77,12 +78,9 @@ export function addKubeFlags(command: Command): Command {
       "pass this to each picker, as in --picker-arg=--metrics-path=/m (repeatable)",
       repeatable,
     );
-  const dependents = command.options.slice(before);
-  return command.optionsGroup("Options:").hook("preAction", () => {
-    const stray = dependents.find((option) => command.getOptionValue(option.attributeName()) !== undefined);
-    if (stray && !command.getOptionValue("kube"))
-      command.error(`error: ${stray.long} works only with --kube; add that`);
-  });
+  addServiceFlags(command.optionsGroup("With a Service for each Gateway:"));
+  onlyWith(command, kube, command.options.slice(before));
+  return command.optionsGroup("Options:");
 }
 
 function parseControllerName(text: string): string {
@@ -104,11 +102,6 @@ function nameParser(rule: NameRule): (text: string) => ObjectName {
     if (!rule.test(name)) throw new InvalidArgumentError(`Write NAMESPACE/NAME, with a name of ${rule.description}.`);
     return { namespace, name };
   };
-}
-
-function parsePositive(text: string): number {
-  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number from 1.");
 }
 
 function parseResource(text: string, earlier: Record<string, string> = {}): Record<string, string> {

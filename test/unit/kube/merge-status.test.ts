@@ -3,7 +3,9 @@ import { mergeStatus } from "../../../lib/kube/merge-status.js";
 
 const [THEN, NOW] = ["2024-01-01T00:00:00Z", "2025-01-01T00:00:00Z"];
 const OURS = "example.com/ours";
-const context = { controllerName: OURS, namespace: "shop", now: NOW, answersFor: (_, name) => name.startsWith("our") };
+const standingOf = ({ name }) =>
+  ["ours", "sibling", "gone"].find((each) => name.startsWith(each.slice(0, 3))) ?? "other";
+const context = { controllerName: OURS, namespace: "shop", now: NOW, standingOf };
 
 const wanted = (type, status = "True") => ({ type, status, reason: type, message: "" });
 const live = (type, status = "True", lastTransitionTime = THEN) => ({ ...wanted(type, status), lastTransitionTime });
@@ -59,6 +61,12 @@ describe("mergeStatus", () => {
         theirs,
         entry({ name: "a", sectionName: "new" }, OURS, live("Accepted", "True", NOW)),
       ]);
+    });
+
+    it(`leaves in ${list} what a controller of our name has written for a Gateway that only it serves`, () => {
+      const [theirs, ours] = ["sibling", "ours"].map((name) => entry({ name }, OURS, live("Accepted")));
+      expect(merge({ [list]: [] }, { [list]: [theirs, ours] })[list]).to.deep.equal([theirs]);
+      expect(merge({ [list]: [ours] }, { [list]: [theirs] })[list]).to.have.length(2);
     });
 
     it(`adds no more ${list} than the API takes`, () => {

@@ -24,7 +24,7 @@ import {
 import { DownstreamTlsContextSchema } from "../../../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/tls_pb.js";
 import { setOwners } from "../../emit/owners.js";
 import { adsSource, socketAddress } from "../../envoy/address.js";
-import { httpFilter, seconds, typedConfig } from "../../envoy/typed.js";
+import { httpFilter, seconds, typedConfig, typedStruct } from "../../envoy/typed.js";
 import { TLS_CURVES, TLS_SOCKET } from "../../envoy/upstream-tls.js";
 import type { ResolvedOptions } from "../../sdk/options.js";
 import type { SecretValue } from "../../sdk/secret-value.js";
@@ -47,7 +47,8 @@ export function emitListener(
   filters: HttpFilter[],
   options: ResolvedOptions,
 ): Listener {
-  const manager = (listener?: GatewayListener) => connectionManager(port, listener, filters, options);
+  const forwardedPort = options.servicePerGateway && listeners[0]?.port;
+  const manager = (listener?: GatewayListener) => connectionManager(port, listener, filters, options, forwardedPort);
   const address = socketAddress(options.listenAddress, port);
   // Otherwise `::` would take no IPv4 connection.
   if (address.address.case === "socketAddress") address.address.value.ipv4Compat = options.listenAddress === "::";
@@ -113,11 +114,23 @@ function tlsChain({ hostname, certificates, clientValidation }: GatewayListener,
   });
 }
 
+/** Envoy's own `append_x_forwarded_port` would give the bound port, which no client can reach. */
+function setForwardedPort(port: number) {
+  const append = { header: { key: "x-forwarded-port", value: `${port}` }, append_action: "OVERWRITE_IF_EXISTS_OR_ADD" };
+  return {
+    name: "envoy.http.early_header_mutation.header_mutation",
+    typedConfig: typedStruct("envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation", {
+      mutations: [{ append }],
+    }),
+  };
+}
+
 function connectionManager(
   port: number,
   tlsListener: GatewayListener | undefined,
   filters: HttpFilter[],
   options: ResolvedOptions,
+  forwardedPort: number | undefined,
 ): Filter {
   const { accessLog, keepSlashes } = options;
   const tracing = listenerTracing(options);
@@ -134,6 +147,7 @@ function connectionManager(
       ],
       // This is an edge proxy: clients' `x-envoy-*` headers, which could order retries, are not to be trusted.
       useRemoteAddress: true,
+      earlyHeaderMutationExtensions: forwardedPort ? [setForwardedPort(forwardedPort)] : [],
       // `/a/../b` and `//b` must match the routes of `/b`.
       normalizePath: true,
       mergeSlashes: !keepSlashes,

@@ -4,6 +4,8 @@ import { qualifiedName } from "../../../schemas/resource.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
 import { compareAge, sortedUnique } from "../../sdk/collections.js";
+import { type Objection, objectTo } from "../../sdk/conditions.js";
+import type { ResolvedOptions } from "../../sdk/options.js";
 import { createProblemLog } from "../../sdk/reporter.js";
 import { type BackendTls, resolveBackendCertificate } from "./backend-certificate.js";
 import { markConflicts, markOverlaps } from "./conflicts.js";
@@ -17,7 +19,9 @@ export interface GatewayModel {
   /** Set if the Gateway names a certificate to present to backends. */
   backendTls?: BackendTls;
   /** About the Gateway as a whole. */
-  warnings: Problem[];
+  problems: Problem[];
+  /** What keeps the whole Gateway from being accepted and served. */
+  refusal?: Objection;
 }
 
 export interface ResolvedGateways {
@@ -38,7 +42,7 @@ export function isOurs(gateway: { namespace: string; name: string }, className: 
   return scope.get(Kinds.GatewayClass, "", className)?.spec.controllerName === controllerName;
 }
 
-/** Resolves Gateways that share one Envoy, and so compete for its ports and hostnames. */
+/** Resolves Gateways that share one Envoy. Unless each has its own Service, they compete for its ports and hostnames. */
 export function resolveGateways(objects: readonly Gateway[], scope: Scope): ResolvedGateways {
   const resolved = objects.toSorted(compareAge).map((gateway) => ({
     gateway,
@@ -50,9 +54,10 @@ export function resolveGateways(objects: readonly Gateway[], scope: Scope): Reso
     namespace: gateway.metadata.namespace,
     name: gateway.metadata.name,
     listeners: parts.map(({ listener }) => listener),
-    warnings: warningsOf(gateway),
+    ...checkGateway(gateway, scope.options),
   }));
-  markConflicts(gateways);
+  for (const { listeners, refusal } of gateways) for (const listener of listeners) listener.refusal ??= refusal;
+  markConflicts(gateways, scope.options);
   markOverlaps(gateways);
   const parts = resolved.flatMap(({ parts }) => parts);
   const inUse = parts.flatMap(({ listener, certificates }) => (isServing(listener) ? certificates : []));
@@ -66,17 +71,35 @@ export function resolveGateways(objects: readonly Gateway[], scope: Scope): Reso
   };
 }
 
-export function problemsOf({ warnings, backendTls, listeners }: GatewayModel): Problem[] {
-  const all = [...warnings, ...(backendTls?.problems ?? []), ...listeners.flatMap(({ problems }) => problems)];
+export function problemsOf({ problems, backendTls, listeners }: GatewayModel): Problem[] {
+  const all = [...problems, ...(backendTls?.problems ?? []), ...listeners.flatMap(({ problems }) => problems)];
   // Each listener of a port reports that port's CAs.
   return [...new Map(all.map((problem) => [`${problem.field} ${problem.message}`, problem])).values()];
 }
 
-function warningsOf({ spec }: Gateway): Problem[] {
+function checkGateway(gateway: Gateway, options: ResolvedOptions): Pick<GatewayModel, "problems" | "refusal"> {
+  const { infrastructure, addresses = [] } = gateway.spec;
+  const [parameters, types] = [createProblemLog(), createProblemLog()];
+  // Where the class does not matter, the parameters are those of the controller that the manifest was written for.
+  if (infrastructure?.parametersRef && (options.matchGatewayClass || options.servicePerGateway)) {
+    const message = "this controller takes no parameters, so the Gateway is not served; remove the reference";
+    parameters.error(Code.Unsupported, "spec.infrastructure.parametersRef", message);
+  }
+  for (const [index, { type }] of options.servicePerGateway ? addresses.entries() : []) {
+    if (type === "IPAddress") continue;
+    types.error(Code.Unsupported, `spec.addresses[${index}].type`, `${type} is not supported; use IPAddress`);
+  }
+  const refusal = objectTo("InvalidParameters", parameters.problems) ?? objectTo("UnsupportedAddress", types.problems);
+  return {
+    problems: [...parameters.problems, ...types.problems, ...(refusal ? [] : warningsOf(gateway, options))],
+    refusal,
+  };
+}
+
+function warningsOf({ spec }: Gateway, { servicePerGateway }: ResolvedOptions): Problem[] {
   const log = createProblemLog();
   const ignored = {
-    addresses: spec.addresses?.length,
-    infrastructure: spec.infrastructure,
+    infrastructure: spec.infrastructure && !servicePerGateway,
     allowedListeners: spec.allowedListeners,
     backendTLS: spec.backendTLS,
     defaultScope: spec.defaultScope === "All",

@@ -26,7 +26,7 @@ export interface GatewayListener {
   field: string;
   protocol: string;
   port: number;
-  /** The port that Envoy binds, which the option `ports` may have changed. */
+  /** The port that Envoy binds, which the option `ports` or `servicePerGateway` may have changed. */
   boundPort: number;
   hostname: string;
   namespaces: ListenerSpec["allowedRoutes"]["namespaces"];

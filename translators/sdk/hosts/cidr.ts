@@ -32,6 +32,11 @@ export function refusedRanges(allowed: readonly string[]): Cidr[] {
   ];
 }
 
+export function isInRanges(address: string, ranges: readonly string[]): boolean {
+  const one = parseCidr(`${address}/${isV6(address) ? 128 : 32}`);
+  return ranges.map(parseCidr).some((range) => one && range && contains(range, one));
+}
+
 function isV6(ip: string): boolean {
   return ip.includes(":");
 }
