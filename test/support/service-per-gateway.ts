@@ -2,7 +2,9 @@ import { fileURLToPath } from "node:url";
 import { loadAll } from "js-yaml";
 import { freePort } from "./http.js";
 
-const OVERLAY = fileURLToPath(new URL("../../fixtures/service-per-gateway", import.meta.url));
+export const OVERLAY = fileURLToPath(new URL("../../fixtures/service-per-gateway", import.meta.url));
+
+let rendered;
 
 /**
  * The shipped overlay, with a new namespace as the home of its Lease, its port table and the Gateways' Services.
@@ -10,7 +12,8 @@ const OVERLAY = fileURLToPath(new URL("../../fixtures/service-per-gateway", impo
  */
 export async function installOverlay(cluster) {
   const home = await cluster.namespace("home");
-  const objects = loadAll(await cluster.kubectl(["kustomize", OVERLAY]));
+  rendered ??= cluster.kubectl(["kustomize", OVERLAY]);
+  const objects = loadAll(await rendered);
   const rights = objects.filter(({ kind }) => kind === "Role" || kind === "RoleBinding");
   await home.apply(...rights.map((each) => ({ ...each, metadata: { name: each.metadata.name } })));
   const { template } = objects.find(({ kind }) => kind === "Deployment").spec;

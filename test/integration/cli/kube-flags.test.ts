@@ -89,6 +89,9 @@ describe("the commands, without a working cluster", () => {
       [["--kube", "--lease", "a/b..c"], /with a name of at most 253/],
       [["--kube", "--gateway-service", "a/b.c"], /with a name of at most 63/],
       [["--kube", "--controller-name", "a.-b/c"], /DOMAIN\/PATH/],
+      [["--kube", "--bound-ports", "1-2"], /--bound-ports works only with --service-per-gateway/],
+      [["--kube", "--service-per-gateway", "--bound-ports", "2-1"], /give 1 to 5000 ports/],
+      [["--kube", "--service-per-gateway", "--namespaces", "a"], /add default to --namespaces/],
       [["--kube", "--picker-replicas", "0"], /whole number/],
       [["--kube", "--picker-limit", "memory=1GB"], /RESOURCE=AMOUNT/],
     ];

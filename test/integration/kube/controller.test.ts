@@ -2,6 +2,7 @@ import { mock } from "node:test";
 import { KubeConfig } from "@kubernetes/client-node";
 import { expect } from "chai";
 import { Registry } from "prom-client";
+import { createTranslator } from "../../../lib/index.js";
 import { startController, WATCHED_KINDS } from "../../../lib/kube/index.js";
 import { idOf } from "../../../schemas/resource.js";
 import { resolveOptions } from "../../../translators/options.js";
@@ -11,8 +12,8 @@ import { startApiProxy } from "../../support/api-proxy.js";
 import { conditionsOf, sharedCluster } from "../../support/cluster.js";
 import { eventually } from "../../support/eventually.js";
 import { httpRoute, service, staticBackend } from "../../support/kube-objects.js";
-import { object } from "../../support/objects.js";
-import { serverPool, v1Pool } from "../../support/pools.js";
+import { backendRef, gateway, object, rule, tlsPolicy } from "../../support/objects.js";
+import { namesPicker, serverPool, v1Pool } from "../../support/pools.js";
 
 const OURS = "envoy-backends.dev/controller";
 const RBAC = "rbac.authorization.k8s.io/v1";
@@ -129,6 +130,34 @@ describe("startController", () => {
       await space.apply(httpRoute("shared", [], [{ name: "theirs" }]));
       const { status } = await space.until(route, ({ status }) => status.parents.length === 1);
       expect(status.parents[0].controllerName).to.equal(theirs);
+    });
+
+    it("shares a route, a pool and a policy with a controller of its own name that serves another Gateway", async () => {
+      const [backend, pool] = [staticBackend("web", 80), v1Pool("pool", [80], namesPicker("picker"))];
+      const policy = tlsPolicy("tls", backend, { hostname: "web.test", wellKnownCACertificates: "System" });
+      const rules = [rule("/", backendRef(backend), backendRef(pool))];
+      const routeOn = (...names) =>
+        httpRoute(
+          "shared",
+          rules,
+          names.map((name) => ({ name })),
+        );
+      async function untilEntries(...names) {
+        for (const each of [routeOn(), pool, policy]) {
+          await space.until(each, ({ status: { parents, ancestors } }) => {
+            expect((parents ?? ancestors).map((it) => (it.parentRef ?? it.ancestorRef).name)).to.have.members(names);
+          });
+        }
+      }
+      await space.apply(gateway("a", [{}]), gateway("b", [{}]), backend, pool, policy, routeOn("a", "b"));
+      const kinds = WATCHED_KINDS.filter(({ kind }) => [...KINDS, "Gateway", "BackendTLSPolicy"].includes(kind));
+      for (const name of ["a", "b"]) {
+        await start(createTranslator({ gateways: [`${space.name}/${name}`] }).translate, { kinds });
+      }
+      await untilEntries("a", "b");
+      await expectNoFurtherWrites();
+      await space.apply(routeOn("b"));
+      await untilEntries("b");
     });
 
     it("comes to rest where the CRD drops a field that it writes", async () => {

@@ -13,6 +13,7 @@ import { freePort } from "../../support/http.js";
 import { aiBackend, httpRoute, secret } from "../../support/kube-objects.js";
 import { backendRef, gateway, object, rule } from "../../support/objects.js";
 import { startProvider } from "../../support/provider.js";
+import { OVERLAY } from "../../support/service-per-gateway.js";
 import { temporaryFolder } from "../../support/temporary-folder.js";
 
 describe("the shipped manifests", () => {
@@ -38,6 +39,11 @@ describe("the shipped manifests", () => {
       .flatMap(({ resources }) => resources.filter((resource) => !resource.endsWith("/status")));
     const expected = ["deployments", "events", "leases", "rolebindings", "roles", "serviceaccounts", "services"];
     expect([...new Set(writable)]).to.have.members(expected);
+  });
+
+  it("can be turned into those with a Service for each Gateway, in place", async () => {
+    const output = await cluster.kubectl(["apply", "--dry-run=server", "--kustomize", OVERLAY]);
+    expect(output).to.include("deployment.apps/envoy-backends configured");
   });
 
   it("mount the token in serve alone", () => {

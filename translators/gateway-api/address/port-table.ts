@@ -38,7 +38,10 @@ export interface PortDemand extends PortLimits {
   targets: readonly (readonly [number, PortClaim])[];
 }
 
-/** Reads the ConfigMap's data. The Services fill its gaps, so no Gateway moves if the ConfigMap is lost or damaged. */
+/**
+ * Reads the ConfigMap's data. A port that its holder's Service points at is in use whatever the data says, so neither
+ * a lost ConfigMap nor a writer that has yet to see the Gateway disturbs its traffic.
+ */
 export function readPortTable(data: Readonly<Record<string, string>>, targets: PortDemand["targets"]): PortTable {
   const holdings = new Map<number, Holding>();
   for (const [key, text] of Object.entries(data)) {
@@ -46,7 +49,9 @@ export function readPortTable(data: Readonly<Record<string, string>>, targets: P
     if (!namespace || !service || !isPort(Number(key))) continue;
     holdings.set(Number(key), { namespace, service, port: Number(port), ...(freedAt && { freedAt: Number(freedAt) }) });
   }
-  for (const [bound, claim] of targets) if (!holdings.has(bound)) holdings.set(bound, claim);
+  for (const [bound, claim] of targets) {
+    if (claimKey(holdings.get(bound) ?? claim) === claimKey(claim)) holdings.set(bound, claim);
+  }
   return { holdings, last: isPort(Number(data.last)) ? Number(data.last) : Math.max(0, ...holdings.keys()) };
 }
 
@@ -58,11 +63,23 @@ export function writePortTable({ holdings, last }: PortTable): Record<string, st
   return { ...Object.fromEntries(entries), ...(last > 0 && { last: `${last}` }) };
 }
 
-/** Finds a claim's bound port. One that is resting counts, so a writer that has yet to see a Gateway does it no harm. */
-export function boundPorts({ holdings }: PortTable): (claim: PortClaim) => number | undefined {
-  const sorted = [...holdings].sort(([a], [b]) => a - b);
-  const byClaim = groupBy(sorted, ([, holding]) => [claimKey(holding)]);
-  return (claim) => byClaim.get(claimKey(claim))?.[0]?.[0];
+/**
+ * Finds a claim's bound port. One that is resting must not be used until the table has given it back: its rest may be
+ * about to end, and a writer that has yet to see the claim would then give it away.
+ */
+export function indexHoldings({
+  holdings,
+}: PortTable): (claim: PortClaim) => { bound: number; isResting: boolean } | undefined {
+  const all = Array.from(holdings, ([bound, holding]) => ({
+    bound,
+    isResting: holding.freedAt !== undefined,
+    holding,
+  }));
+  const byClaim = groupBy(
+    all.sort((a, b) => a.bound - b.bound),
+    ({ holding }) => [claimKey(holding)],
+  );
+  return (claim) => byClaim.get(claimKey(claim))?.[0];
 }
 
 /** Counts the ports that are held or resting, and says which limit keeps a namespace from a further one. */
@@ -86,8 +103,8 @@ export function createPortCount({ holdings }: PortTable, { portRange, portsPerNa
 /** The next table: unused ports begin to rest, rested ones leave, and each new claim gets a port while there is one. */
 export function allocatePorts(table: PortTable, demand: PortDemand, nowSeconds: number): PortTable {
   const { claims, targets, portRange, restSeconds } = demand;
-  const boundOf = boundPorts(table);
-  const inUse = new Set([...claims.map(boundOf), ...targets.map(([bound]) => bound)]);
+  const holdingOf = indexHoldings(table);
+  const inUse = new Set([...claims.map((claim) => holdingOf(claim)?.bound), ...targets.map(([bound]) => bound)]);
   const holdings = new Map<number, Holding>();
   for (const [bound, { freedAt = Math.ceil(nowSeconds), ...claim }] of table.holdings) {
     if (inUse.has(bound)) holdings.set(bound, claim);
@@ -96,7 +113,7 @@ export function allocatePorts(table: PortTable, demand: PortDemand, nowSeconds: 
   let { last } = table;
   const count = createPortCount({ holdings, last }, demand);
   for (const claim of claims) {
-    if (boundOf(claim) !== undefined || count.limitOn(claim.namespace)) continue;
+    if (holdingOf(claim) || count.limitOn(claim.namespace)) continue;
     do last = last >= portRange.first && last < portRange.last ? last + 1 : portRange.first;
     while (holdings.has(last));
     holdings.set(last, claim);

@@ -16,7 +16,13 @@ import {
   sharedReach,
 } from "../address/addresses.js";
 import { gatewayService, type ServicePlan, serviceName, targetsOf } from "../address/gateway-service.js";
-import { boundPorts, createPortCount, type PortClaim, type PortDemand, readPortTable } from "../address/port-table.js";
+import {
+  createPortCount,
+  indexHoldings,
+  type PortClaim,
+  type PortDemand,
+  readPortTable,
+} from "../address/port-table.js";
 import { type ServiceSettings, servicesOf } from "../address/settings.js";
 import { createAddressGrants } from "../address/static-addresses.js";
 import type { GatewayModel } from "./resolve-gateways.js";
@@ -73,7 +79,7 @@ function readCluster(settings: ServiceSettings, scope: Scope) {
   return {
     ...{ settings, configMap, targets },
     services: new Map(services.map((service) => [service.metadata.name, service])),
-    boundOf: boundPorts(table),
+    holdingOf: indexHoldings(table),
     limitOn: createPortCount(table, settings).limitOn,
     grantAddresses: createAddressGrants(services, settings),
   };
@@ -93,8 +99,8 @@ function withOwnService(gateway: Gateway, model: GatewayModel, cluster: Cluster)
   const unbound: Record<number, Objection> = {};
   for (const claim of claims) {
     const { port } = claim;
-    const targetPort = cluster.boundOf(claim);
-    if (targetPort) ports.push({ port, targetPort });
+    const holding = cluster.holdingOf(claim);
+    if (holding && !holding.isResting) ports.push({ port, targetPort: holding.bound });
     else unbound[port] = whyUnbound(claim, fields.get(port) ?? "", cluster, log);
   }
   const listeners = usable.flatMap((listener) => {
@@ -124,9 +130,9 @@ function ownAddresses(service: LiveService): Address[] {
   return external.length > 0 ? external : addressesOf(service);
 }
 
-function whyUnbound({ namespace }: PortClaim, field: string, { settings, limitOn }: Cluster, log: Reporter): Objection {
-  const { portRange, portsPerNamespace, restSeconds } = settings;
-  const limit = limitOn(namespace);
+function whyUnbound(claim: PortClaim, field: string, cluster: Cluster, log: Reporter): Objection {
+  const { portRange, portsPerNamespace, restSeconds } = cluster.settings;
+  const limit = !cluster.holdingOf(claim) && cluster.limitOn(claim.namespace);
   if (!limit) return { reason: "Pending", problems: [{ field, message: "waiting for a port of Envoy" }] };
   const full =
     limit === "range"
