@@ -55,11 +55,11 @@ describe("Gateways that share a Service", () => {
 });
 
 describe("parameters", () => {
-  it("keep a Gateway of our class from being accepted, and from taking another's port", () => {
-    const objects = [gatewayClass(), gatewayWith("a", { infrastructure: { parametersRef } }), gatewayWith("b")];
-    const reasonsOf = (name) => reasons(statusOf(objects, "Gateway", name, { matchGatewayClass: true }));
-    expect(reasonsOf("a")).to.eql({ Accepted: "!InvalidParameters", Programmed: "!Invalid" });
-    expect(reasonsOf("b")).to.eql({ Accepted: "Accepted", Programmed: "Programmed" });
+  it("keep a Gateway of our class from being accepted, but not from being served on the shared Service", () => {
+    const objects = [gatewayClass(), gatewayWith("a", { infrastructure: { parametersRef } })];
+    const status = statusOf(objects, "Gateway", "a", { matchGatewayClass: true });
+    expect(reasons(status)).to.eql({ Accepted: "!InvalidParameters", Programmed: "Programmed" });
+    expect(translate(objects, { matchGatewayClass: true }).listeners).to.have.length(1);
   });
 
   it("only draw a warning where a Gateway's class does not matter", () => {

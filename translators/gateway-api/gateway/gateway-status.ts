@@ -19,11 +19,12 @@ export function gatewayStatus(
   const invalid = listeners.flatMap(({ refusal, conflict }) => (refusal ?? conflict)?.problems ?? []);
   const warnings = [...problems, ...reach.problems].filter((problem) => !isError(problem));
   const accepted = condition("Accepted", generation, refusal ?? objectTo("ListenersNotValid", invalid), warnings);
+  const isUsable = !refusal && listeners.some((listener) => !listener.refusal && !listener.conflict);
   const errors = [...problems, ...listeners.flatMap(({ problems }) => problems)].filter(isError);
   return {
     ...(reach.addresses && { addresses: reach.addresses }),
     conditions: [
-      listeners.some(({ refusal, conflict }) => !refusal && !conflict) ? { ...accepted, status: "True" } : accepted,
+      isUsable ? { ...accepted, status: "True" } : accepted,
       condition("Programmed", generation, listeners.some(isServing) ? reach.objection : objectTo("Invalid", errors)),
       ...tlsConditions(gateway, generation),
     ],

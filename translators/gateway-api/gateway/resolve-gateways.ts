@@ -20,7 +20,7 @@ export interface GatewayModel {
   backendTls?: BackendTls;
   /** About the Gateway as a whole. */
   problems: Problem[];
-  /** What keeps the whole Gateway from being accepted and served. */
+  /** What keeps the whole Gateway from being accepted. If it was to have a Service of its own, it is not served either. */
   refusal?: Objection;
 }
 
@@ -56,7 +56,10 @@ export function resolveGateways(objects: readonly Gateway[], scope: Scope): Reso
     listeners: parts.map(({ listener }) => listener),
     ...checkGateway(gateway, scope.options),
   }));
-  for (const { listeners, refusal } of gateways) for (const listener of listeners) listener.refusal ??= refusal;
+  // On the shared Service a Gateway works without its parameters, and running ones must not go dark at an upgrade.
+  for (const { listeners, refusal } of scope.options.servicePerGateway ? gateways : []) {
+    for (const listener of listeners) listener.refusal ??= refusal;
+  }
   markConflicts(gateways, scope.options);
   markOverlaps(gateways);
   const parts = resolved.flatMap(({ parts }) => parts);
@@ -82,8 +85,9 @@ function checkGateway(gateway: Gateway, options: ResolvedOptions): Pick<GatewayM
   const [parameters, types] = [createProblemLog(), createProblemLog()];
   // Where the class does not matter, the parameters are those of the controller that the manifest was written for.
   if (infrastructure?.parametersRef && (options.matchGatewayClass || options.servicePerGateway)) {
-    const message = "this controller takes no parameters, so the Gateway is not served; remove the reference";
-    parameters.error(Code.Unsupported, "spec.infrastructure.parametersRef", message);
+    const [field, cause] = ["spec.infrastructure.parametersRef", "this controller takes no parameters"];
+    if (options.servicePerGateway) parameters.error(Code.Unsupported, field, `${cause}; remove it to be served`);
+    else parameters.warn(Code.IgnoredField, field, `${cause}, and serves the Gateway without them; remove it`);
   }
   for (const [index, { type }] of options.servicePerGateway ? addresses.entries() : []) {
     if (type === "IPAddress") continue;
@@ -91,7 +95,7 @@ function checkGateway(gateway: Gateway, options: ResolvedOptions): Pick<GatewayM
   }
   const refusal = objectTo("InvalidParameters", parameters.problems) ?? objectTo("UnsupportedAddress", types.problems);
   return {
-    problems: [...parameters.problems, ...types.problems, ...(refusal ? [] : warningsOf(gateway, options))],
+    problems: [...parameters.problems, ...types.problems, ...warningsOf(gateway, options)],
     refusal,
   };
 }
