@@ -1,6 +1,5 @@
 import type { ConnectRouter } from "@connectrpc/connect";
 import { Registry } from "prom-client";
-import { ExternalProcessor } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import type { ProcessorSettings } from "../../translators/sdk/processor-settings.js";
 import { type Logger, silentLogger } from "../runtime/logger.js";
 import { createAiService } from "./ai/ai-service.js";
@@ -11,7 +10,8 @@ import { createModelService } from "./model-routing/model-service.js";
 import { createPickerService, DEFAULT_MAX_BUFFERED_BYTES, type PickerOptions } from "./picker/picker-service.js";
 import { createPodAttemptService } from "./pool-attempts/pod-attempt.js";
 import { createSpillService } from "./pool-attempts/spill-service.js";
-import type { Exchange } from "./protocol/exchange.js";
+import { routesFor } from "./protocol/connect-service.js";
+import type { Exchange, Metadata } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
 import { createMeterService, type UsageOptions } from "./usage/meter-service.js";
 import { createTokenCounter } from "./usage/token-counter.js";
@@ -66,10 +66,10 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
     createSpillService(logger, registry),
   ];
   const services = [...others, picker];
-  const streams = createStreams(logger, maxBufferedBytes / 2);
+  const streams = createStreams(open, logger, maxBufferedBytes / 2);
   let state: "new" | "ready" | "draining" | "closed" = "new";
 
-  function open(metadata: Headers, signal: AbortSignal): Exchange {
+  function open(metadata: Metadata, signal: AbortSignal): Exchange {
     for (const service of others) {
       const exchange = service.open(metadata, signal);
       if (exchange) return exchange;
@@ -84,11 +84,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   }
 
   return {
-    routes(router) {
-      router.service(ExternalProcessor, {
-        process: (requests, { requestHeader, signal }) => streams.run(open(requestHeader, signal), requests, signal),
-      });
-    },
+    routes: routesFor(streams),
     update(settings) {
       if (state === "closed") return;
       for (const service of services) service.update?.(settings);

@@ -1,8 +1,20 @@
-import { createSecureServer, createServer, type ServerHttp2Session, type ServerOptions } from "node:http2";
+import {
+  createSecureServer,
+  createServer,
+  Http2ServerRequest,
+  Http2ServerResponse,
+  type IncomingHttpHeaders,
+  type ServerHttp2Session,
+  type ServerHttp2Stream,
+  type ServerOptions,
+} from "node:http2";
 import type { Socket } from "node:net";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import { keepWhileOpen, listenAt } from "../runtime/listen.js";
 import type { Processor } from "./processor.js";
+import { streamsBehind } from "./protocol/connect-service.js";
+import { MAX_MESSAGE_BYTES } from "./protocol/grpc-frames.js";
+import { isProcessCall, serveProcess } from "./protocol/grpc-stream.js";
 import { addHealth } from "./protocol/health.js";
 
 const MIB = 1024 * 1024;
@@ -40,24 +52,33 @@ export interface ProcessorServer {
   close(): Promise<void>;
 }
 
-/** Serves a processor and gRPC health on connect-node. Rejects if it cannot listen. */
+/**
+ * Serves a processor and gRPC health. Envoy's calls bypass Connect, which saves most of a small request's CPU time,
+ * unless the processor's `routes` have been replaced. Rejects if it cannot listen.
+ */
 export async function startProcessorServer(
   processor: Processor,
   { address, tls, ready = () => processor.ready, drainTimeoutMs = 20_000 }: ProcessorServerOptions,
 ): Promise<ProcessorServer> {
   const closing = new AbortController();
-  const handler = connectNodeAdapter({
+  const connect = connectNodeAdapter({
     connect: false,
     grpcWeb: false,
     acceptCompression: [],
+    readMaxBytes: MAX_MESSAGE_BYTES,
     routes(router) {
       processor.routes(router);
       addHealth(router, ready, closing.signal);
     },
   });
+  const streams = streamsBehind(processor.routes);
   const server = tls
-    ? createSecureServer({ ...PROCESSOR_HTTP2_OPTIONS, ...tls }, handler)
-    : createServer({ ...PROCESSOR_HTTP2_OPTIONS }, handler);
+    ? createSecureServer({ ...PROCESSOR_HTTP2_OPTIONS, ...tls })
+    : createServer({ ...PROCESSOR_HTTP2_OPTIONS });
+  server.on("stream", (stream: ServerHttp2Stream, headers: IncomingHttpHeaders, _flags: number, raw: string[] = []) => {
+    if (streams && isProcessCall(headers)) serveProcess(streams, stream, headers);
+    else connect(new Http2ServerRequest(stream, headers, {}, raw), new Http2ServerResponse(stream));
+  });
   const sockets = new Set<Socket>();
   const sessions = new Set<ServerHttp2Session>();
   server.on("connection", (socket: Socket) => keepWhileOpen(sockets, socket));

@@ -9,7 +9,7 @@ import {
 import type { PoolSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
 import { type BodyBudget, createBodyBudget } from "../protocol/body-budget.js";
-import { type Exchange, type ExchangeService, proceed, refuse } from "../protocol/exchange.js";
+import { type Exchange, type ExchangeService, type Metadata, proceed, refuse } from "../protocol/exchange.js";
 import type { TokenCounter } from "../usage/token-counter.js";
 import { Answers, refusalOf } from "./answers.js";
 import { createPickerMetrics } from "./picker-metrics.js";
@@ -42,7 +42,7 @@ export const DEFAULT_MAX_BUFFERED_BYTES = 256 * 1024 * 1024;
 
 /** The endpoint picker. It takes any stream, as other gateways do not mark theirs. */
 export interface PickerService extends ExchangeService {
-  open(metadata: Headers): Exchange;
+  open(metadata: Metadata): Exchange;
   /** For all the bodies of pools. */
   budget: BodyBudget;
   /** From now on holds no request in a queue, and decides those that wait as if their pool had none. */

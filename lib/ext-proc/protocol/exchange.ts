@@ -28,10 +28,13 @@ export interface Exchange {
   close?(): void;
 }
 
+/** A stream's gRPC metadata, by names in lower case. */
+export type Metadata = Pick<Headers, "get" | "has">;
+
 /** One job of the processor. */
 export interface ExchangeService {
   /** Begins an exchange, unless the stream's gRPC metadata says that it is for another service. */
-  open(metadata: Headers, signal?: AbortSignal): Exchange | undefined;
+  open(metadata: Metadata, signal?: AbortSignal): Exchange | undefined;
   update?(settings: ProcessorSettings): void;
   /** Stops all background work. */
   close?(): void;

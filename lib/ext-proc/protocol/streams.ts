@@ -1,123 +1,199 @@
+import { Code, ConnectError } from "@connectrpc/connect";
 import type {
   ProcessingRequest,
   ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import type { Logger } from "../../runtime/logger.js";
 import { DEFAULT_FORMAT } from "../formats/registry.js";
-import { type Exchange, type Refusal, refuse } from "./exchange.js";
+import { type Exchange, type Metadata, type Refusal, refuse } from "./exchange.js";
 
-/** The open ext_proc streams of a processor. */
+/** What a transport has of one ext_proc stream. */
+export interface Incoming {
+  metadata: Metadata;
+  /** The next message, or `undefined` after the last. Rejects if the stream is malformed. */
+  receive(): Promise<ProcessingRequest | undefined>;
+  /** How many bytes the transport keeps alive after a message and its last response, until the next message. */
+  pinnedBy?(request: ProcessingRequest, last: ProcessingResponse | undefined): number;
+}
+
+/** One stream's exchange, for its transport to drive. */
+export interface Conversation {
+  /**
+   * Waits for a message and gives its responses, or `undefined` if the stream is to end. Call it again once they are
+   * written. If it rejects, the stream must fail: Envoy takes a clean end as leave to send the request on as it is.
+   */
+  next(): Promise<ProcessingResponse[] | undefined>;
+  /** Frees all that the exchange holds. `next` rejects with the reason, even if it is waiting already. */
+  close(reason?: ConnectError): void;
+}
+
+/** The open ext_proc streams of a processor, whatever their transport. */
 export interface Streams {
-  /** Feeds one stream to its exchange. The signal aborts when the stream is gone. */
-  run(
-    exchange: Exchange,
-    requests: AsyncIterable<ProcessingRequest>,
-    signal?: AbortSignal,
-  ): AsyncIterable<ProcessingResponse>;
+  open(incoming: Incoming): Conversation;
   /** From now on, ends each stream as soon as its exchange is settled. */
   drain(): void;
 }
 
 const INTERNAL_ERROR = { status: 500, code: "internal_error", message: "The gateway failed to process the request." };
 const FAILURE = { status: INTERNAL_ERROR.status, body: DEFAULT_FORMAT.errorBody(INTERNAL_ERROR) };
+/** Made once, as an error costs a stack trace and every stream is closed. */
+const CLOSED = new ConnectError("the stream is closed", Code.Canceled);
 
-/** Less than this is not worth ending a stream for. */
-const MIN_PINNED_BYTES = 16 * 1024;
-
-/**
- * Connect keeps a stream's last message in each direction alive until the next, which may be minutes away. Past
- * `maxPinnedBytes` of such bodies, the oldest settled streams are ended, which is the only way to free them.
- */
-export function createStreams(logger: Logger, maxPinnedBytes: number): Streams {
-  /** How to end each settled stream that is waiting for a message, oldest first, and the bytes that it pins. */
-  const settledStreams = new Map<() => void, number>();
-  let pinnedBytes = 0;
-  let draining = false;
-
-  function remember(end: () => void, pinned: number): void {
-    settledStreams.set(end, pinned);
-    pinnedBytes += pinned;
-    for (const [endOldest, bytes] of settledStreams) {
-      if (pinnedBytes <= maxPinnedBytes) break;
-      if (bytes > 0) endOldest();
-    }
-  }
-
-  function forget(end: () => void): void {
-    pinnedBytes -= settledStreams.get(end) ?? 0;
-    settledStreams.delete(end);
-  }
-
-  /**
-   * The next message, the exchange's interruption, or `undefined` if the stream is over. An error must fail the stream: Envoy takes a clean end as
-   * leave to send the request on as it is.
-   */
-  function next(messages: AsyncIterator<ProcessingRequest>, exchange: Exchange, pinned: number) {
-    const { settled, finished, budgeted, interruption } = exchange;
-    return new Promise<ProcessingRequest | Refusal | undefined>((resolve, reject) => {
-      if (finished || (settled && draining)) return resolve(undefined);
-      const end = (request?: ProcessingRequest | Refusal) => {
-        forget(end);
-        resolve(request);
-      };
-      if (settled) remember(end, budgeted ? 0 : pinned);
-      if (!settled) void interruption?.then(end);
-      messages.next().then(
-        ({ value }) => end(value),
-        (error) => {
-          forget(end);
-          reject(error);
-        },
-      );
-    });
-  }
-
-  async function respond(exchange: Exchange, request: ProcessingRequest) {
-    try {
-      return await exchange.handle(request);
-    } catch (error) {
-      logger.error({ err: error }, "failed to process a request; this is a bug, please report it");
-      return [refuse(FAILURE)];
-    }
-  }
-
+/** Past `maxPinnedBytes` of pinned bodies, the oldest settled streams are ended, which is the only way to free them. */
+export function createStreams(
+  begin: (metadata: Metadata, signal: AbortSignal) => Exchange,
+  logger: Logger,
+  maxPinnedBytes: number,
+): Streams {
+  const idle = new IdleStreams(maxPinnedBytes);
   return {
-    async *run(exchange, requests, signal) {
-      const messages = requests[Symbol.asyncIterator]();
-      let isOpen = true;
-      const close = () => {
-        if (isOpen) exchange.close?.();
-        isOpen = false;
-      };
-      // Connect never resumes this generator if the stream is reset while a large response waits to be written.
-      signal?.addEventListener("abort", close);
-      try {
-        for (let request = await next(messages, exchange, 0); request && isOpen; ) {
-          if ("status" in request) {
-            yield refuse(request);
-            return;
-          }
-          const responses = await respond(exchange, request);
-          const pinned = pinnedBy(request, responses.at(-1));
-          // Emptied as it goes, since a suspended generator keeps its variables.
-          for (let response = responses.shift(); response; response = responses.shift()) yield response;
-          request = await next(messages, exchange, pinned);
-        }
-      } finally {
-        close();
-      }
+    open(incoming) {
+      const closed = new AbortController();
+      return new OpenStream(begin(incoming.metadata, closed.signal), incoming, closed, idle, logger);
     },
-    drain() {
-      draining = true;
-      for (const end of settledStreams.keys()) end();
-    },
+    drain: () => idle.drain(),
   };
 }
 
-/** A body that goes back is pinned three times: as the message, its encoding and its frame. */
-function pinnedBy({ request }: ProcessingRequest, last: ProcessingResponse | undefined): number {
-  if (request.case !== "requestBody") return 0;
-  const isReplaced = last?.response.case === "requestBody" && last.response.value.response?.bodyMutation;
-  const bytes = request.value.body.length * (isReplaced ? 4 : 1);
-  return bytes < MIN_PINNED_BYTES ? 0 : bytes;
+/** The settled streams that are waiting for a message, which may be minutes away. */
+class IdleStreams {
+  isDraining = false;
+  readonly #all = new Set<OpenStream>();
+  /** Oldest first. */
+  readonly #pinning = new Map<OpenStream, number>();
+  #pinnedBytes = 0;
+
+  constructor(private readonly maxPinnedBytes: number) {}
+
+  add(stream: OpenStream, pinnedBytes: number): void {
+    this.#all.add(stream);
+    if (pinnedBytes === 0) return;
+    this.#pinning.set(stream, pinnedBytes);
+    this.#pinnedBytes += pinnedBytes;
+    for (const oldest of this.#pinning.keys()) {
+      if (this.#pinnedBytes <= this.maxPinnedBytes) break;
+      oldest.end();
+    }
+  }
+
+  delete(stream: OpenStream): void {
+    this.#all.delete(stream);
+    this.#pinnedBytes -= this.#pinning.get(stream) ?? 0;
+    this.#pinning.delete(stream);
+  }
+
+  drain(): void {
+    this.isDraining = true;
+    for (const stream of this.#all) stream.end();
+  }
+}
+
+/** An interruption, and its refusal once that has come. */
+interface Watched {
+  interruption: Promise<Refusal>;
+  refusal?: Refusal;
+}
+
+class OpenStream implements Conversation {
+  /** Settles the latest call of `next`. Nothing here keeps that promise once it is settled, as it holds a body. */
+  #caller?: { resolve(responses: ProcessingResponse[] | undefined): void; reject(reason: unknown): void };
+  #state: "answering" | "waiting" | "over" = "answering";
+  #pinnedBytes = 0;
+  /** The interruption that may end the present wait. */
+  #heeded?: Promise<Refusal>;
+  /** Each is subscribed to once: a promise keeps every callback, and a stream may have any number of messages. */
+  #watched?: Watched;
+
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly incoming: Incoming,
+    private readonly closed: AbortController,
+    private readonly idle: IdleStreams,
+    private readonly logger: Logger,
+  ) {}
+
+  next(): Promise<ProcessingResponse[] | undefined> {
+    return new Promise((resolve, reject) => {
+      this.#caller = { resolve, reject };
+      const { settled, finished, budgeted, interruption } = this.exchange;
+      if (this.closed.signal.aborted) return this.#fail(this.closed.signal.reason);
+      if (this.#state === "over" || finished || (settled && this.idle.isDraining)) return this.end();
+      this.#state = "waiting";
+      this.#heed(settled ? undefined : interruption);
+      if (settled) this.idle.add(this, budgeted ? 0 : this.#pinnedBytes);
+      if (this.#state !== "waiting") return;
+      this.incoming
+        .receive()
+        .then((request) => this.#onMessage(request))
+        .catch((error) => this.#fail(error));
+    });
+  }
+
+  close(reason = CLOSED): void {
+    if (this.closed.signal.aborted) return;
+    this.closed.abort(reason);
+    this.#fail(reason);
+    try {
+      this.exchange.close?.();
+    } catch (error) {
+      this.#reportBug(error);
+    }
+  }
+
+  /** Ends the stream cleanly, after the responses given. */
+  end(last?: ProcessingResponse[]): void {
+    this.#leave("over");
+    this.#answer(last);
+  }
+
+  #fail(reason: unknown): void {
+    this.#leave("over");
+    this.#caller?.reject(reason);
+    this.#caller = undefined;
+  }
+
+  #answer(responses: ProcessingResponse[] | undefined): void {
+    this.#caller?.resolve(responses);
+    this.#caller = undefined;
+  }
+
+  #leave(state: "answering" | "over"): void {
+    this.#state = state;
+    this.#heeded = undefined;
+    this.idle.delete(this);
+  }
+
+  #heed(interruption: Promise<Refusal> | undefined): void {
+    this.#heeded = interruption;
+    if (!interruption) return;
+    if (interruption === this.#watched?.interruption) {
+      if (this.#watched.refusal) this.end([refuse(this.#watched.refusal)]);
+      return;
+    }
+    const watched: Watched = { interruption };
+    this.#watched = watched;
+    void interruption.then((refusal) => {
+      watched.refusal = refusal;
+      if (this.#heeded === interruption) this.end([refuse(refusal)]);
+    });
+  }
+
+  async #onMessage(request: ProcessingRequest | undefined): Promise<void> {
+    if (this.#state !== "waiting") return;
+    if (!request) return this.end();
+    this.#leave("answering");
+    let responses: ProcessingResponse[];
+    try {
+      responses = await this.exchange.handle(request);
+    } catch (error) {
+      this.#reportBug(error);
+      responses = [refuse(FAILURE)];
+    }
+    this.#pinnedBytes = this.incoming.pinnedBy?.(request, responses.at(-1)) ?? 0;
+    this.#answer(responses);
+  }
+
+  #reportBug(error: unknown): void {
+    this.logger.error({ err: error }, "failed to process a request; this is a bug, please report it");
+  }
 }

@@ -1,51 +1,45 @@
 import { connect, constants } from "node:http2";
-import { create, toBinary } from "@bufbuild/protobuf";
-import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { expect } from "chai";
 import { Registry } from "prom-client";
-import { createProcessor, startProcessorServer } from "../../../lib/ext-proc/index.js";
-import { ProcessingRequestSchema } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import { createProcessor } from "../../../lib/ext-proc/index.js";
 import { AI_STREAM_HEADER, PROVIDER_ATTRIBUTE } from "../../../translators/plugins/backend/ai/wire.js";
 import { createTranslator } from "../../../translators/translate.js";
 import { aiBackend, member } from "../../support/ai-backends.js";
 import { eventually } from "../../support/eventually.js";
 import { headerMessage, metricValue } from "../../support/picker-client.js";
+import { framed, openCall, TRANSPORTS } from "../../support/transports.js";
 
-const framed = (message) =>
-  encodeEnvelope(0, toBinary(ProcessingRequestSchema, create(ProcessingRequestSchema, message)));
+for (const [transport, startServer] of Object.entries(TRANSPORTS)) {
+  describe(`an ext_proc stream that is reset, over ${transport}`, () => {
+    it("gives its share of the budget back, though its answer is only partly written", async () => {
+      const registry = new Registry();
+      const processor = createProcessor({ registry, serveTokens: true });
+      const settings = createTranslator().translate([
+        aiBackend("ai", member({ token: "t" }, { model: "m" })),
+      ]).processor;
+      processor.update(settings);
+      const server = await startServer(processor, { address: "127.0.0.1:0", drainTimeoutMs: 0 });
+      const session = connect(`http://${server.address}`);
+      const used = () => metricValue(registry, "ai_buffered_bytes");
+      try {
+        const { stream } = openCall(session, { [AI_STREAM_HEADER]: "true" });
+        const body = Buffer.from(JSON.stringify({ pad: "x".repeat(2e6) }));
+        const headers = headerMessage({ ":method": "POST", ":path": "/", "content-length": String(body.length) });
+        const attributes = { "envoy.filters.http.ext_proc": { [PROVIDER_ATTRIBUTE]: settings.providers[0].id } };
+        stream.write(framed({ request: { case: "requestHeaders", value: headers }, attributes }));
+        stream.write(framed({ request: { case: "requestBody", value: { body, endOfStream: true } } }));
+        // Nothing reads the stream, so flow control stops the rewritten body on its way back.
+        stream.on("readable", () => {});
+        await eventually(() => stream.readableLength > 10_000);
+        expect(await used()).to.equal(body.length);
 
-describe("an ext_proc stream that is reset", () => {
-  it("gives its share of the budget back, though its answer is only partly written", async () => {
-    const registry = new Registry();
-    const processor = createProcessor({ registry, serveTokens: true });
-    const settings = createTranslator().translate([aiBackend("ai", member({ token: "t" }, { model: "m" }))]).processor;
-    processor.update(settings);
-    const server = await startProcessorServer(processor, { address: "127.0.0.1:0", drainTimeoutMs: 0 });
-    const session = connect(`http://${server.address}`);
-    const used = () => metricValue(registry, "ai_buffered_bytes");
-    try {
-      const stream = session.request({
-        ":method": "POST",
-        ":path": "/envoy.service.ext_proc.v3.ExternalProcessor/Process",
-        "content-type": "application/grpc",
-        [AI_STREAM_HEADER]: "true",
-      });
-      const body = Buffer.from(JSON.stringify({ pad: "x".repeat(2e6) }));
-      const headers = headerMessage({ ":method": "POST", ":path": "/", "content-length": String(body.length) });
-      const attributes = { "envoy.filters.http.ext_proc": { [PROVIDER_ATTRIBUTE]: settings.providers[0].id } };
-      stream.write(framed({ request: { case: "requestHeaders", value: headers }, attributes }));
-      stream.write(framed({ request: { case: "requestBody", value: { body, endOfStream: true } } }));
-      // Nothing reads the stream, so flow control stops the rewritten body on its way back.
-      stream.on("readable", () => {});
-      await eventually(() => stream.readableLength > 10_000);
-      expect(await used()).to.equal(body.length);
-
-      stream.close(constants.NGHTTP2_CANCEL);
-      await eventually(async () => (await used()) === 0, { timeoutMs: 10_000 });
-    } finally {
-      session.destroy();
-      await server.close();
-      processor.close();
-    }
+        stream.close(constants.NGHTTP2_CANCEL);
+        await eventually(async () => (await used()) === 0, { timeoutMs: 10_000 });
+      } finally {
+        session.destroy();
+        await server.close();
+        processor.close();
+      }
+    });
   });
-});
+}

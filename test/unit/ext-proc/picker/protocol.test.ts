@@ -1,13 +1,14 @@
 import { Code } from "@connectrpc/connect";
 import { expect } from "chai";
 import { Registry } from "prom-client";
-import { createProcessor, startProcessorServer } from "../../../../lib/ext-proc/index.js";
+import { createProcessor } from "../../../../lib/ext-proc/index.js";
 import { drawTarget } from "../../../../lib/ext-proc/picker/pick.js";
 import { ProcessingMode_BodySendMode as Mode } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import { HealthCheckResponse_ServingStatus as Status } from "../../../../schemas/generated/proto/grpc/health/v1/health_pb.js";
 import { eventually } from "../../../support/eventually.js";
 import { startModelServer } from "../../../support/model-server.js";
 import { connectToPicker, headerMessage, metricValue } from "../../../support/picker-client.js";
+import { TRANSPORTS } from "../../../support/transports.js";
 
 const DESTINATION = "x-gateway-destination-endpoint";
 const DUPLEX = {
@@ -28,7 +29,7 @@ const headersOf = ({ response }) =>
     ]),
   );
 
-describe("the picker protocol", () => {
+function protocolTests(startServer) {
   let servers;
   let running;
   before(async () => {
@@ -52,7 +53,7 @@ describe("the picker protocol", () => {
   async function start(options = {}, pools = [pool()]) {
     const registry = new Registry();
     const processor = createProcessor({ registry, ...options });
-    const server = await startProcessorServer(processor, { address: "127.0.0.1:0" });
+    const server = await startServer(processor, { address: "127.0.0.1:0" });
     const client = connectToPicker(`http://${server.address}`);
     if (pools.length > 0) processor.update({ providers: [], pools });
     const metric = (name, labels?) => metricValue(registry, name, labels);
@@ -227,7 +228,11 @@ describe("the picker protocol", () => {
     expect((await health.check({ service })).status).to.equal(Status.NOT_SERVING);
     expect(await health.check({ service: "other" }).catch(({ code }) => code)).to.equal(Code.NotFound);
   });
-});
+}
+
+for (const [transport, startServer] of Object.entries(TRANSPORTS)) {
+  describe(`the picker protocol, over ${transport}`, () => protocolTests(startServer));
+}
 
 describe("the draw of a target model", () => {
   for (const weights of [
