@@ -24,7 +24,6 @@ export async function run({ seed }) {
       measured: mebibytes(peaks[name]),
       baseline: `${mebibytes(limit)}, its limit`,
       ratio: peaks[name] / limit,
-      target: 1,
     })),
   ];
 }

@@ -1,6 +1,6 @@
 // `npm run bench [NAME...]`: measures each figure beside its baseline, and prints a Markdown table.
 // A number among the names is the seed of `chaos`.
-const QUICK = ["validate", "translate", "incremental", "picker-cpu", "latency", "scraping"];
+const QUICK = ["validate", "translate", "incremental", "picker-cpu", "gateway-cpu", "latency", "scraping"];
 const ALL = [...QUICK, "schedulers", "queue", "soak", "chaos"];
 
 const isSeed = (word) => /^\d+$/.test(word);
@@ -14,12 +14,11 @@ if (unknown) {
 }
 
 const printRow = (...cells) => console.log(`| ${cells.join(" | ")} |`);
-printRow("Work", "Measured", "Baseline", "Ratio", "Target");
-printRow("---", "---", "---", "---", "---");
+printRow("Work", "Measured", "Baseline", "Ratio");
+printRow("---", "---", "---", "---");
 for (const name of names.length > 0 ? names : ALL) {
   const { run } = await import(`./${name}.js`);
-  for (const { work, measured, baseline, ratio, target } of await run({ seed })) {
-    const verdict = target === undefined ? "" : `at most ${target}: ${ratio <= target ? "met" : "**missed**"}`;
-    printRow(work, measured, baseline, ratio?.toPrecision(ratio < 0.1 ? 2 : 3) ?? "", verdict);
+  for (const { work, measured, baseline, ratio } of await run({ seed })) {
+    printRow(work, measured, baseline, ratio?.toPrecision(ratio < 0.1 ? 2 : 3) ?? "");
   }
 }

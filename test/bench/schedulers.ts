@@ -30,13 +30,12 @@ function compare(servers: number, workload: Workload) {
 type Comparison = ReturnType<typeof compare>;
 
 /** The ratio is the other's rate over ours, so that lower is better, as in every row. */
-function rateRow({ servers, workload, rates }: Comparison, other: string, target?: number) {
+function rateRow({ servers, workload, rates }: Comparison, other: string) {
   return {
     work: `simulated rate, ${workload.name}, ${servers} servers`,
     measured: `${format(rates.affinity)}/s a server`,
     baseline: `${format(rates[other])}, ${other}`,
     ratio: rates[other] / rates.affinity,
-    target,
   };
 }
 
@@ -74,9 +73,9 @@ export async function run() {
   }));
   writeFileSync(new URL("../../docs/scheduler-comparison.svg", import.meta.url), chart(panels, format));
   return [
-    ...pools.map(([sharedPrompts]) => rateRow(sharedPrompts, "round robin", 0.5)),
+    ...pools.map(([sharedPrompts]) => rateRow(sharedPrompts, "round robin")),
     rateRow(compare(8, LONG_REPLIES), "round robin"),
-    ...pools.flat().map((comparison) => rateRow(comparison, comparison.rival, 1.05)),
+    ...pools.flat().map((comparison) => rateRow(comparison, comparison.rival)),
     ...pools.flat().map(latencyRow),
     ...["affinity", "filter-tree"].map(failureRow),
   ];

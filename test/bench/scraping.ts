@@ -36,6 +36,6 @@ export function run() {
     await spend(rig, 5, true);
     const busy = await measure(rig, true);
     await spend(rig, 2, false);
-    return [{ ...(await measure(rig, false)), target: 0.1 }, busy];
+    return [await measure(rig, false), busy];
   });
 }

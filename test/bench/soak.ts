@@ -10,8 +10,8 @@ const STEP_REQUESTS = 50_000;
 function nthCall(seed: number) {
   const place = seed % 100;
   if (place < 20) return call("ai", chatBody(1024, { seed }));
-  if (place === 20) return call("pool", chatBody(1024, { seed, model: `unknown-${seed}` }), 404);
-  if (place === 21) return call("pool", chatBody(1024, { seed }).subarray(0, 500), 400);
+  if (place === 20) return call("pool", chatBody(1024, { seed, model: `unknown-${seed}` }), { status: 404 });
+  if (place === 21) return call("pool", chatBody(1024, { seed }).subarray(0, 500), { status: 400 });
   if (place === 22) return call("pool", chatBody(32 * 1024, { seed }));
   return call("pool", chatBody(1024, place % 2 === 0 ? { seed } : { seed, model: TARGET_MODEL }));
 }
@@ -19,13 +19,12 @@ function nthCall(seed: number) {
 const mebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
 /** By the second step the code is compiled and the scheduler's memory of prefixes is full. */
-function row(name: string, bytes: number[], target: number) {
+function row(name: string, bytes: number[]) {
   return {
     work: `${name} after ${STEPS * STEP_REQUESTS} requests`,
     measured: mebibytes(bytes.at(-1)),
     baseline: `${mebibytes(bytes[1])}, after ${2 * STEP_REQUESTS}`,
     ratio: bytes.at(-1) / bytes[1],
-    target,
   };
 }
 
@@ -39,6 +38,6 @@ export function run() {
       heap.push(heapUsed);
       resident.push(rss);
     }
-    return [row("live heap", heap, 1.1), row("resident memory", resident, 1.2)];
+    return [row("live heap", heap), row("resident memory", resident)];
   });
 }

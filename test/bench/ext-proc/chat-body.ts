@@ -9,7 +9,7 @@ const WORDS = `the a of to and in that is for it with as on function return valu
 const MESSAGE_BYTES = 4096;
 
 /** A chat request of about that size. Its text has line breaks, quotes and a little that is not ASCII. */
-export function chatBody(bytes: number, { model = MODEL, seed = 1 } = {}) {
+export function chatBody(bytes: number, { model = MODEL, seed = 1, ...fields } = {}) {
   const random = seededRandom(seed);
   const messages = [];
   for (let left = bytes - 60; left > 0; ) {
@@ -20,5 +20,5 @@ export function chatBody(bytes: number, { model = MODEL, seed = 1 } = {}) {
     messages.push({ role: messages.length % 2 === 0 ? "user" : "assistant", content });
     left -= Buffer.byteLength(JSON.stringify(messages.at(-1))) + 1;
   }
-  return Buffer.from(JSON.stringify({ model, messages, max_tokens: 256 }));
+  return Buffer.from(JSON.stringify({ model, messages, max_tokens: 256, ...fields }));
 }

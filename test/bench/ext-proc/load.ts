@@ -3,24 +3,28 @@ import { connect } from "node:net";
 export interface Call {
   readonly bytes: Buffer;
   readonly status: number;
+  /** What the reply must contain. */
+  readonly shows: string;
 }
 
-/** A request as it goes on the wire, and the status that it must get. */
-export function call(host: string, body: Buffer, status = 200): Call {
-  const head = [
-    "POST /v1/chat/completions HTTP/1.1",
-    `host: ${host}`,
-    "user-agent: bench",
-    "accept: application/json",
-    "content-type: application/json",
-    `content-length: ${body.length}`,
-  ];
-  return { bytes: Buffer.concat([Buffer.from(`${head.join("\r\n")}\r\n\r\n`), body]), status };
+/** A request as it goes on the wire, and what it must get. */
+export function call(host: string, body: Buffer, options = {}): Call {
+  const { status = 200, shows = "", path = "/v1/chat/completions", headers } = options;
+  const all = {
+    host,
+    "user-agent": "bench",
+    accept: "application/json",
+    "content-type": "application/json",
+    "content-length": body.length,
+    ...headers,
+  };
+  const head = [`POST ${path} HTTP/1.1`, ...Object.entries(all).map(([name, value]) => `${name}: ${value}`)];
+  return { bytes: Buffer.concat([Buffer.from(`${head.join("\r\n")}\r\n\r\n`), body]), status, shows };
 }
 
 /**
  * Keeps some connections busy until `next` gives no more calls, and returns each call's latency in milliseconds. It
- * writes to bare sockets, to leave the CPU to what is measured. Rejects at the first wrong status.
+ * writes to bare sockets, to leave the CPU to what is measured. Rejects at the first wrong reply.
  */
 export async function drive(port: number, connections: number, next: () => Call | undefined) {
   const latencies: number[] = [];
@@ -46,7 +50,8 @@ function driveConnection(port: number, next: () => Call | undefined, latencies: 
     socket.on("data", (text) => {
       reply += text;
       if (!isWhole(reply)) return;
-      if (!reply.startsWith(`HTTP/1.1 ${current.status}`)) return socket.destroy(new Error(`Wrong reply: ${reply}`));
+      const isRight = reply.startsWith(`HTTP/1.1 ${current.status}`) && reply.includes(current.shows);
+      if (!isRight) return socket.destroy(new Error(`Wrong reply: ${reply}`));
       latencies.push(performance.now() - sentAt);
       if (!reply.includes("connection: close")) return send();
       // Envoy closes the connection after a 400 of its own.
@@ -62,5 +67,5 @@ function isWhole(reply: string) {
   const headEnd = reply.indexOf("\r\n\r\n");
   if (headEnd === -1) return false;
   const length = /content-length: (\d+)/.exec(reply)?.[1];
-  return length ? reply.length >= headEnd + 4 + Number(length) : reply.endsWith("0\r\n\r\n");
+  return length ? reply.length >= headEnd + 4 + Number(length) : reply.endsWith("\r\n0\r\n\r\n");
 }

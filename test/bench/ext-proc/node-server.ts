@@ -4,11 +4,11 @@ import { createServer, type ServerHttp2Stream } from "node:http2";
 import { createInterface } from "node:readline";
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { encodeEnvelope } from "@connectrpc/connect/protocol";
+import { Registry } from "prom-client";
 import { createProcessor, PROCESSOR_HTTP2_OPTIONS, startProcessorServer } from "../../../lib/ext-proc/index.js";
 import { proceed } from "../../../lib/ext-proc/protocol/exchange.js";
 import { listenAt } from "../../../lib/runtime/listen.js";
 import {
-  ExternalProcessor,
   ProcessingRequestSchema,
   ProcessingResponseSchema,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
@@ -18,7 +18,8 @@ import { SecretValue } from "../../../translators/sdk/secret-value.js";
 const [kind, socket, settingsJson] = process.argv.slice(2);
 const address = `unix:${socket}`;
 const settings = JSON.parse(settingsJson, (_, value) => (value?.secret ? new SecretValue(value.secret) : value));
-const [endpoint] = settings.pools[0].endpoints;
+const endpoint = settings.pools[0]?.endpoints[0];
+const registry = new Registry();
 
 const FIXED_REPLIES = {
   requestHeaders: proceed("requestHeaders"),
@@ -26,14 +27,11 @@ const FIXED_REPLIES = {
     setHeaders: { [DESTINATION]: endpoint },
     metadata: { [LB_NAMESPACE]: { [DESTINATION]: endpoint } },
   }),
+  responseHeaders: proceed("responseHeaders"),
 };
 
-async function* replyFixed(requests) {
-  for await (const { request } of requests) yield FIXED_REPLIES[request.case];
-}
-
-/** The same decoding and encoding as under Connect, with nothing else between them and Node. For small bodies. */
-function replyFixedWithoutConnect(stream: ServerHttp2Stream) {
+/** The processor's decoding and encoding, with nothing else between them and Node. For small bodies. */
+function replyFixed(stream: ServerHttp2Stream) {
   let unread = Buffer.alloc(0);
   stream.respond({ ":status": 200, "content-type": "application/grpc" }, { waitForTrailers: true });
   stream.on("data", (chunk: Buffer) => {
@@ -49,36 +47,40 @@ function replyFixedWithoutConnect(stream: ServerHttp2Stream) {
   stream.on("error", () => stream.destroy());
 }
 
-function serve(options) {
-  const processor = createProcessor(options);
+function processorWith(options?) {
+  const processor = createProcessor({ registry, serveTokens: true, ...options });
   processor.update(settings);
-  return startProcessorServer(processor, { address });
+  return processor;
 }
 
+// Scraping costs by the second and not by the request, so it has a benchmark of its own.
+const SELDOM = { scrape: { intervalMs: 1000 } };
+
 const SERVERS = {
-  processor: () => serve({ serveTokens: true }),
-  // Scraping costs by the second and not by the request, so it has a benchmark of its own.
-  "seldom scraping processor": () => serve({ scrape: { intervalMs: 1000 } }),
-  "empty Connect handler"() {
-    const routes = (router) => router.service(ExternalProcessor, { process: replyFixed });
-    return startProcessorServer({ ...createProcessor(), routes }, { address });
+  processor: () => startProcessorServer(processorWith(), { address }),
+  "seldom scraping processor": () => startProcessorServer(processorWith(SELDOM), { address }),
+  "processor on Connect"() {
+    const processor = processorWith(SELDOM);
+    return startProcessorServer({ ...processor, routes: (router) => processor.routes(router) }, { address });
   },
   "empty node:http2 handler"() {
-    const server = createServer({ ...PROCESSOR_HTTP2_OPTIONS }).on("stream", replyFixedWithoutConnect);
+    const server = createServer({ ...PROCESSOR_HTTP2_OPTIONS }).on("stream", replyFixed);
     server.on("session", (session) => session.setLocalWindowSize(2 ** 24));
     return listenAt(server, address);
   },
 };
 
-function printUsage() {
+async function printUsage() {
+  const { values } = (await registry.getSingleMetric("envoy_backends_tokens_total")?.get()) ?? { values: [] };
+  const tokens = values.reduce((sum, { value }) => sum + value, 0);
   const { user, system } = process.cpuUsage();
-  console.log(JSON.stringify({ cpuMicros: user + system, ...process.memoryUsage() }));
+  console.log(JSON.stringify({ cpuMicros: user + system, tokens, ...process.memoryUsage() }));
 }
 
 await SERVERS[kind]();
-printUsage();
+await printUsage();
 for await (const line of createInterface(process.stdin)) {
   if (line === "collect") globalThis.gc();
-  printUsage();
+  await printUsage();
 }
 process.exit();

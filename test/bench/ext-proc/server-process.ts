@@ -8,19 +8,19 @@ import { SecretValue } from "../../../translators/sdk/secret-value.js";
 import { TARGET_MODEL } from "./chat-body.js";
 
 export type ServerKind =
-  "processor" | "seldom scraping processor" | "empty Connect handler" | "empty node:http2 handler" | "Go";
+  "processor" | "seldom scraping processor" | "processor on Connect" | "empty node:http2 handler" | "Go";
 
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 
 function goCommand(socket: string, { pools }: ProcessorSettings) {
-  const binary = path("../../../.cache/bench/go-picker");
+  const binary = path("../../../node_modules/.cache/bench/go-picker");
   execFileSync("go", ["build", "-buildvcs=false", "-o", binary, "."], { cwd: path("go-picker"), stdio: "inherit" });
   return [binary, socket, pools[0].endpoints[0], TARGET_MODEL];
 }
 
 /** It is compiled first, since tsx adds a thread and slows the creation of closures. */
 function nodeCommand(kind: ServerKind, socket: string, settings: ProcessorSettings) {
-  const outfile = path("../../../.cache/bench/node-server.mjs");
+  const outfile = path("../../../node_modules/.cache/bench/node-server.mjs");
   buildSync({ entryPoints: [path("node-server.ts")], outfile, bundle: true, format: "esm", packages: "external" });
   const json = JSON.stringify(settings, function (key, value) {
     return this[key] instanceof SecretValue ? { secret: this[key].reveal() } : value;
@@ -30,7 +30,10 @@ function nodeCommand(kind: ServerKind, socket: string, settings: ProcessorSettin
   return [process.execPath, "--expose-gc", ...flags, outfile, kind, socket, json];
 }
 
-/** Runs an ext_proc server on a Unix socket. `usage` gives its `cpuMicros` so far and, under Node, its memory. */
+/**
+ * Runs an ext_proc server on a Unix socket. `usage` gives its `cpuMicros` so far and, under Node, its memory and the
+ * `tokens` that it has counted.
+ */
 export async function startServerProcess(kind: ServerKind, socket: string, settings: ProcessorSettings) {
   const [command, ...args] = kind === "Go" ? goCommand(socket, settings) : nodeCommand(kind, socket, settings);
   const child = spawn(command, args, { stdio: ["pipe", "pipe", "inherit"] });

@@ -36,6 +36,9 @@ func (p *picker) Process(stream extproc.ExternalProcessor_ProcessServer) error {
 		response := &extproc.ProcessingResponse{
 			Response: &extproc.ProcessingResponse_RequestHeaders{RequestHeaders: &extproc.HeadersResponse{}},
 		}
+		if request.GetResponseHeaders() != nil {
+			response.Response = &extproc.ProcessingResponse_ResponseHeaders{ResponseHeaders: &extproc.HeadersResponse{}}
+		}
 		if body := request.GetRequestBody(); body != nil {
 			if response, err = p.pick(body.Body); err != nil {
 				return err
