@@ -6,13 +6,13 @@ import { modelMatch } from "../support/model-routes.js";
 import { secret, staticBackend } from "../support/objects.js";
 import { chatBody, MODEL, TARGET_MODEL } from "./ext-proc/chat-body.js";
 import { compare, micros, ratioOf } from "./ext-proc/compare.js";
-import { EVENTS, USAGE } from "./ext-proc/events.js";
-import { call, drive } from "./ext-proc/load.js";
+import { ANTHROPIC_ID, EVENTS, USAGE } from "./ext-proc/events.js";
+import { type Call, call, drive, times } from "./ext-proc/load.js";
 import { hostRoute, type Rig, type Setup, withRigs } from "./ext-proc/rig.js";
 
 const KB = 1024;
 const KEY = "bench-key";
-const WARM_UP_STREAMS = 3000;
+const WARM_UP_STREAMS = 2000;
 
 const SMALL = { requests: 2000, connections: 16, rounds: 7, warmUps: 4 };
 const LARGE = { requests: 150, connections: 4, rounds: 7, warmUps: 1 };
@@ -35,9 +35,11 @@ const FEATURES: Setup = {
   server: "processor",
   objects({ servers }) {
     const backend = staticBackend("static", servers);
+    const converted = provider("converted", "anthropic", servers[0]);
     const budgeted = hostRoute(backend, {}, "budgeted");
     return [
-      ...withRoute(provider("converted", "anthropic", servers[0])),
+      ...withRoute(converted),
+      llmPolicy(converted, { formats: ["AnthropicMessages"] }),
       backend,
       hostRoute(backend, { matches: [modelMatch(MODEL)] }, "by-model"),
       budgeted,
@@ -48,25 +50,28 @@ const FEATURES: Setup = {
   },
 };
 
+/** A request for events. It asks for their usage itself, so the gateway has no event to hide. */
+function streamCall(host: string, { headers = {}, ...options } = {}) {
+  const body = chatBody(KB, { stream: true, stream_options: { include_usage: true } });
+  const shows = [`"completion_tokens":${USAGE.output}`];
+  return call(host, body, { headers: { accept: "text/event-stream", ...headers }, shows, ...options });
+}
+
 /** Throws unless a call is answered, and the processor then counts the tokens that its reply stated. */
-async function checkCounted({ port, usage }: Rig, each) {
-  const [before, calls] = [(await usage()).tokens, [each]];
-  await drive(port, 1, () => calls.pop());
+async function checkCounted({ port, usage }: Rig, each: Call) {
+  const before = (await usage()).tokens;
+  await drive(port, 1, times(each, 1));
   await eventually(async () => (await usage()).tokens - before === USAGE.input + USAGE.output);
 }
 
 /** Streams are too slow to get the code for their requests compiled. These replies come at once. */
 function warmUp({ port }: Rig, host: string) {
-  const each = call(host, chatBody(KB, { stream: true, stream_options: { include_usage: true } }), {
-    headers: { accept: "text/event-stream", "x-at-once": "yes" },
-  });
-  let left = WARM_UP_STREAMS;
-  return drive(port, 16, () => (left-- > 0 ? each : undefined));
+  return drive(port, 16, times(streamCall(host, { headers: { "x-at-once": "yes" } }), WARM_UP_STREAMS));
 }
 
-/** Compares each of some features, given as a rig and a call, with the same request through plain Envoy. */
-async function rowsFor(plain: Rig, plainCall, features, { requests, ...plan }) {
-  const contenders = Object.entries({ ...features, plain: [plain, plainCall] }).map(([work, [rig, call]]) => [
+/** Compares features, each given as a rig and a call, with the same request through plain Envoy. */
+async function rowsFor(features, plain, { requests, ...plan }) {
+  const contenders = Object.entries({ ...features, plain }).map(([work, [rig, call]]) => [
     work,
     { rig, call, requests },
   ]);
@@ -79,52 +84,39 @@ async function rowsFor(plain: Rig, plainCall, features, { requests, ...plan }) {
   }));
 }
 
-export function run() {
-  return withRigs([PLAIN, COUNTING, FEATURES], 1, async ([plain, counting, features]) => {
-    const [small, large] = [chatBody(KB), chatBody(KB * KB)];
-    const asking = chatBody(KB, { stream: true, stream_options: { include_usage: true } });
-    const events = (host, more = {}) =>
-      call(host, asking, {
-        headers: { accept: "text/event-stream" },
-        shows: `"completion_tokens":${USAGE.output}`,
-        ...more,
-      });
-    const keyed = call("budgeted", small, { headers: { "api-key": KEY } });
-    await checkCounted(counting, events("counted"));
-    await checkCounted(features, keyed);
-    const unconverted = events("static", { path: "/v1/messages", shows: "message_stop" });
-    const measure = (...rest) => rowsFor(plain, ...rest);
+async function requestRows(plain: Rig, features: Rig) {
+  const [small, large] = [chatBody(KB), chatBody(KB * KB)];
+  const keyed = call("budgeted", small, { headers: { "api-key": KEY } });
+  await checkCounted(features, keyed);
+  const ofSmall = {
+    "a key and a token budget, 1 KB": [features, keyed],
+    "routing by model to a Static Backend, 1 KB": [features, call("by-model", small)],
+  };
+  const ofLarge = { "routing by model to a Static Backend, 1 MB": [features, call("by-model", large)] };
+  return [
+    ...(await rowsFor(ofSmall, [plain, call("static", small)], SMALL)),
+    ...(await rowsFor(ofLarge, [plain, call("static", large)], LARGE)),
+  ];
+}
 
-    for (const [rig, host] of [
-      [counting, "counted"],
-      [features, "converted"],
-    ])
-      await warmUp(rig, host);
-    const rows = [
-      await measure(
-        call("static", small),
-        {
-          "routing by model to a Static Backend, 1 KB": [features, call("by-model", small)],
-          "a key and a token budget, 1 KB": [features, keyed],
-        },
-        SMALL,
-      ),
-      await measure(
-        call("static", large),
-        { "routing by model to a Static Backend, 1 MB": [features, call("by-model", large)] },
-        LARGE,
-      ),
-      await measure(
-        events("static"),
-        { [`${EVENTS} events whose usage is counted and not hidden`]: [counting, events("counted")] },
-        STREAMED,
-      ),
-      await measure(
-        unconverted,
-        { [`${EVENTS} events converted from Anthropic's format to OpenAI's`]: [features, events("converted")] },
-        STREAMED,
-      ),
-    ];
-    return rows.flat();
-  });
+async function streamRows(plain: Rig, counting: Rig, features: Rig) {
+  await checkCounted(counting, streamCall("counted"));
+  await warmUp(counting, "counted");
+  await warmUp(features, "converted");
+  const counted = { [`${EVENTS} events whose usage is counted and not hidden`]: [counting, streamCall("counted")] };
+  // Only a conversion has Anthropic's id beside OpenAI's usage.
+  const converting = streamCall("converted", { shows: [ANTHROPIC_ID, `"completion_tokens":${USAGE.output}`] });
+  const converted = { [`${EVENTS} events converted from Anthropic's format to OpenAI's`]: [features, converting] };
+  const unconverted = streamCall("static", { path: "/v1/messages", shows: ["message_stop"] });
+  return [
+    ...(await rowsFor(counted, [plain, streamCall("static")], STREAMED)),
+    ...(await rowsFor(converted, [plain, unconverted], STREAMED)),
+  ];
+}
+
+export function run() {
+  return withRigs([PLAIN, COUNTING, FEATURES], 1, async ([plain, counting, features]) => [
+    ...(await streamRows(plain, counting, features)),
+    ...(await requestRows(plain, features)),
+  ]);
 }

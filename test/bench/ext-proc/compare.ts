@@ -1,7 +1,7 @@
 // Measures the CPU time for a request, of contenders that take turns.
 import { setTimeout as sleep } from "node:timers/promises";
 import { median } from "../median.js";
-import { type Call, drive } from "./load.js";
+import { type Call, drive, times } from "./load.js";
 import type { Rig } from "./rig.js";
 
 export interface Contender {
@@ -24,8 +24,7 @@ const SETTLE_MS = 50;
 async function runRound({ rig, call, requests }: Contender, connections: number) {
   const read = async () => ({ server: (await rig.usage?.())?.cpuMicros ?? 0, envoy: rig.envoyMicros() });
   const before = await read();
-  let left = requests;
-  await drive(rig.port, connections, () => (left-- > 0 ? call : undefined));
+  await drive(rig.port, connections, times(call, requests));
   await sleep(SETTLE_MS);
   const after = await read();
   const [server, envoy] = [(after.server - before.server) / requests, (after.envoy - before.envoy) / requests];

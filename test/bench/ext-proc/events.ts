@@ -1,6 +1,7 @@
 // A model's streamed reply, in two formats. Each has 100 events, and states its usage near the end.
 export const EVENTS = 100;
 export const USAGE = { input: 250, output: 97 };
+export const ANTHROPIC_ID = "msg_01XFDUDYJgAACzvn";
 
 const word = (index: number) => ` word${index}`;
 const times = (count: number, make: (index: number) => string) => Array.from({ length: count }, (_, at) => make(at));
@@ -23,7 +24,7 @@ function openAiEvents() {
 function anthropicEvents() {
   const event = (type: string, fields = {}) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
   const usage = { input_tokens: USAGE.input, output_tokens: 1 };
-  const message = { id: "msg_01XFDUDYJgAACzvn", type: "message", role: "assistant", model: "m", content: [], usage };
+  const message = { id: ANTHROPIC_ID, type: "message", role: "assistant", model: "m", content: [], usage };
   return [
     event("message_start", { message }),
     event("content_block_start", { index: 0, content_block: { type: "text", text: "" } }),

@@ -4,12 +4,12 @@ export interface Call {
   readonly bytes: Buffer;
   readonly status: number;
   /** What the reply must contain. */
-  readonly shows: string;
+  readonly shows: string[];
 }
 
 /** A request as it goes on the wire, and what it must get. */
 export function call(host: string, body: Buffer, options = {}): Call {
-  const { status = 200, shows = "", path = "/v1/chat/completions", headers } = options;
+  const { status = 200, shows = [], path = "/v1/chat/completions", headers } = options;
   const all = {
     host,
     "user-agent": "bench",
@@ -38,6 +38,12 @@ export function repeat(each: Call, milliseconds: number) {
   return () => (performance.now() < end ? each : undefined);
 }
 
+/** The same for a number of times. */
+export function times(each: Call, count: number) {
+  let left = count;
+  return () => (left-- > 0 ? each : undefined);
+}
+
 function driveConnection(port: number, next: () => Call | undefined, latencies: number[]) {
   return new Promise<void>((resolve, reject) => {
     const socket = connect({ host: "127.0.0.1", port, noDelay: true }, send).setEncoding("latin1");
@@ -50,7 +56,8 @@ function driveConnection(port: number, next: () => Call | undefined, latencies: 
     socket.on("data", (text) => {
       reply += text;
       if (!isWhole(reply)) return;
-      const isRight = reply.startsWith(`HTTP/1.1 ${current.status}`) && reply.includes(current.shows);
+      const isRight =
+        reply.startsWith(`HTTP/1.1 ${current.status}`) && current.shows.every((part) => reply.includes(part));
       if (!isRight) return socket.destroy(new Error(`Wrong reply: ${reply}`));
       latencies.push(performance.now() - sentAt);
       if (!reply.includes("connection: close")) return send();

@@ -18,7 +18,7 @@ import { SecretValue } from "../../../translators/sdk/secret-value.js";
 const [kind, socket, settingsJson] = process.argv.slice(2);
 const address = `unix:${socket}`;
 const settings = JSON.parse(settingsJson, (_, value) => (value?.secret ? new SecretValue(value.secret) : value));
-const endpoint = settings.pools[0]?.endpoints[0];
+const endpoint = settings.pools[0]?.endpoints[0] ?? "";
 const registry = new Registry();
 
 const FIXED_REPLIES = {
