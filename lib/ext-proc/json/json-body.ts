@@ -27,16 +27,16 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
   if (!members) return undefined;
   const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
   const decode = ({ start, end }: Span): unknown => JSON.parse(bytes.toString("utf8", start, end));
-  const keys = members.map(({ key }) => decode(key));
-  const find = (key: string) => members[keys.lastIndexOf(key)]?.value;
+  const keys = members.map(({ key }) => stringAt(bytes, key));
+  const find = (key: string) => members.findLast((_, index) => keys[index] === key)?.value;
   const modelSpan = find("model");
   const withRaw = (key: string, text: Uint8Array): Uint8Array => {
-    const spans = members.flatMap((member, index) => (keys[index] === key ? [member.value] : []));
+    const spans = members.filter((_, index) => keys[index] === key).map(({ value }) => value);
     return spans.length > 0 ? replace(bytes, spans, text) : prepend(bytes, members, key, text);
   };
   const withValue = (key: string, value: unknown) => withRaw(key, Buffer.from(JSON.stringify(value)));
   return {
-    model: modelSpan && bytes[modelSpan.start] === 0x22 ? String(decode(modelSpan)) : undefined,
+    model: modelSpan && bytes[modelSpan.start] === 0x22 ? stringAt(bytes, modelSpan) : undefined,
     raw(key) {
       const span = find(key);
       return span && bytes.subarray(span.start, span.end);
@@ -55,6 +55,12 @@ export function readJsonBody(body: Uint8Array): JsonBody | undefined {
         new Uint8Array(),
       ),
   };
+}
+
+/** The value of a string that has been checked. Most have no escape, and need no parser. */
+function stringAt(bytes: Buffer, { start, end }: Span): string {
+  const text = bytes.toString("utf8", start + 1, end - 1);
+  return text.includes("\\") ? JSON.parse(`"${text}"`) : text;
 }
 
 function prepend(bytes: Buffer, members: KeyValueSpans[], key: string, value: Uint8Array): Buffer {
@@ -76,6 +82,12 @@ function spansToRemove(members: KeyValueSpans[], isRemoved: (index: number) => b
 }
 
 function replace(bytes: Buffer, spans: Span[], replacement: Uint8Array): Buffer {
-  const parts = spans.flatMap(({ start }, index) => [bytes.subarray(spans[index - 1]?.end ?? 0, start), replacement]);
-  return Buffer.concat([...parts, bytes.subarray(spans.at(-1)?.end ?? 0)]);
+  const parts: Uint8Array[] = [];
+  let copied = 0;
+  for (const { start, end } of spans) {
+    parts.push(bytes.subarray(copied, start), replacement);
+    copied = end;
+  }
+  parts.push(bytes.subarray(copied));
+  return Buffer.concat(parts);
 }

@@ -84,11 +84,23 @@ export function attributeOf({ attributes }: ProcessingRequest, name: string): Js
   return attributes["envoy.filters.http.ext_proc"]?.[name];
 }
 
+const unchanged = (phase: HeadersPhase | BodyPhase): ProcessingResponse =>
+  Object.freeze(create(ProcessingResponseSchema, { response: { case: phase, value: {} } }));
+
+/** Most responses are one of these, so they are made, and encoded, only once. */
+export const UNCHANGED = {
+  requestHeaders: unchanged("requestHeaders"),
+  requestBody: unchanged("requestBody"),
+  responseHeaders: unchanged("responseHeaders"),
+  responseBody: unchanged("responseBody"),
+};
+
 /** Lets headers or a body go on, with the changes given. */
 export function proceed(phase: HeadersPhase | BodyPhase, mutation?: Mutation): ProcessingResponse {
+  if (!mutation) return UNCHANGED[phase];
   return create(ProcessingResponseSchema, {
-    response: { case: phase, value: { response: mutation && commonResponse(mutation) } },
-    dynamicMetadata: mutation?.metadata,
+    response: { case: phase, value: { response: commonResponse(mutation) } },
+    dynamicMetadata: mutation.metadata,
   });
 }
 
@@ -141,7 +153,7 @@ export function beginUpstreamReply(status: number, headers: Record<string, strin
 
 function commonResponse(mutation: Mutation): MessageInitShape<typeof CommonResponseSchema> {
   return {
-    headerMutation: headerMutation(mutation),
+    headerMutation: (mutation.setHeaders ?? mutation.removeHeaders) && headerMutation(mutation),
     bodyMutation: mutation.body && { mutation: { case: "body", value: mutation.body } },
   };
 }

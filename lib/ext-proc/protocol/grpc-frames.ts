@@ -6,12 +6,18 @@ export const MAX_MESSAGE_BYTES = 2 ** 31 - 1;
 
 const PREFIX_BYTES = 5;
 const COMPRESSED = 1;
+/** Up to this, a copy into Node's pool of small buffers costs less than a second write. */
+const MAX_COPIED_BYTES = 4000;
 
-/** The bytes that go before a message. */
-export function prefixFor({ length }: Uint8Array): Buffer {
-  const prefix = Buffer.allocUnsafe(PREFIX_BYTES).fill(0);
-  prefix.writeUInt32BE(length, 1);
-  return prefix;
+/** A message behind its prefix, as the chunks to write. */
+export function frame(message: Uint8Array): Uint8Array[] {
+  const isCopied = message.length <= MAX_COPIED_BYTES;
+  const first = Buffer.allocUnsafe(PREFIX_BYTES + (isCopied ? message.length : 0));
+  first.writeUInt8(0, 0);
+  first.writeUInt32BE(message.length, 1);
+  if (!isCopied) return [first, message];
+  first.set(message, PREFIX_BYTES);
+  return [first];
 }
 
 /** Takes the messages out of a stream's chunks, however those are cut. */

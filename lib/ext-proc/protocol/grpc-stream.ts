@@ -10,14 +10,15 @@ import {
   type ProcessingResponse,
   ProcessingResponseSchema,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import type { Metadata } from "./exchange.js";
-import { FrameReader, prefixFor } from "./grpc-frames.js";
+import { type Metadata, UNCHANGED } from "./exchange.js";
+import { FrameReader, frame } from "./grpc-frames.js";
 import type { Conversation, Incoming, Streams } from "./streams.js";
 
 const PATH = `/${ExternalProcessor.typeName}/${ExternalProcessor.method.process.name}`;
 const CONTENT_TYPES = ["application/grpc", "application/grpc+proto"];
 const RESPONSE_HEADERS = { ":status": 200, "content-type": "application/grpc+proto" };
 const OK = { "grpc-status": "0" };
+const ENCODED = new Map(Object.values(UNCHANGED).map((response) => [response, encode(response)]));
 
 const UNIT_MS: Record<string, number> = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 };
 /** The longest delay that `setTimeout` takes. It treats a longer one as 1 ms. */
@@ -106,12 +107,10 @@ class ProcessCall implements Incoming {
 
   /** Whether there is room for more. */
   #write(response: ProcessingResponse): boolean {
-    const message = toBinary(ProcessingResponseSchema, response);
     this.stream.cork();
-    this.stream.write(prefixFor(message));
-    const hasRoom = this.stream.write(message);
+    for (const chunk of ENCODED.get(response) ?? encode(response)) this.stream.write(chunk);
     this.stream.uncork();
-    return hasRoom;
+    return !this.stream.writableNeedDrain;
   }
 
   #setDeadline(timeout: string | null): void {
@@ -147,6 +146,10 @@ function refuseCompression(encoding: string | null): void {
 
 function deadlineExceeded(): ConnectError {
   return new ConnectError("the stream has outlasted its grpc-timeout", Code.DeadlineExceeded);
+}
+
+function encode(response: ProcessingResponse): Uint8Array[] {
+  return frame(toBinary(ProcessingResponseSchema, response));
 }
 
 function decode(message: Uint8Array): ProcessingRequest {

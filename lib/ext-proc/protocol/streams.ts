@@ -98,6 +98,7 @@ class OpenStream implements Conversation {
   /** Settles the latest call of `next`. Nothing here keeps that promise once it is settled, as it holds a body. */
   #caller?: { resolve(responses: ProcessingResponse[] | undefined): void; reject(reason: unknown): void };
   #state: "answering" | "waiting" | "over" = "answering";
+  #closedBy?: ConnectError;
   #pinnedBytes = 0;
   /** The interruption that may end the present wait. */
   #heeded?: Promise<Refusal>;
@@ -116,7 +117,7 @@ class OpenStream implements Conversation {
     return new Promise((resolve, reject) => {
       this.#caller = { resolve, reject };
       const { settled, finished, budgeted, interruption } = this.exchange;
-      if (this.closed.signal.aborted) return this.#fail(this.closed.signal.reason);
+      if (this.#closedBy) return this.#fail(this.#closedBy);
       if (this.#state === "over" || finished || (settled && this.idle.isDraining)) return this.end();
       this.#state = "waiting";
       this.#heed(settled ? undefined : interruption);
@@ -130,7 +131,8 @@ class OpenStream implements Conversation {
   }
 
   close(reason = CLOSED): void {
-    if (this.closed.signal.aborted) return;
+    if (this.#closedBy) return;
+    this.#closedBy = reason;
     this.closed.abort(reason);
     this.#fail(reason);
     try {
