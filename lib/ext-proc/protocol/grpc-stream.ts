@@ -67,10 +67,7 @@ class ProcessCall implements Incoming {
       const conversation = streams.open(this);
       this.#conversation = conversation;
       for (let responses = await conversation.next(); responses; responses = await conversation.next()) {
-        // Emptied, since a suspended function keeps its variables.
-        for (let response = responses.shift(); response && this.#frames; response = responses.shift()) {
-          if (!this.#write(response)) await new Promise<void>((resolve) => (this.#onRoom = resolve));
-        }
+        while (!this.#write(responses)) await new Promise<void>((resolve) => (this.#onRoom = resolve));
       }
     } catch (error) {
       if (!this.stream.writable) return this.#close();
@@ -105,12 +102,20 @@ class ProcessCall implements Incoming {
     else this.stream.pause();
   }
 
-  /** Whether there is room for more. */
-  #write(response: ProcessingResponse): boolean {
-    this.stream.cork();
-    for (const chunk of ENCODED.get(response) ?? encode(response)) this.stream.write(chunk);
-    this.stream.uncork();
-    return !this.stream.writableNeedDrain;
+  /**
+   * Takes responses off the list and writes them, and gives false if it must wait for room. `serve` never names a
+   * response, as a suspended function keeps a variable's old value, and with it a body that no budget counts.
+   */
+  #write(responses: ProcessingResponse[]): boolean {
+    if (!this.#frames) return true;
+    for (let response = responses.shift(); response; response = responses.shift()) {
+      const chunks = ENCODED.get(response) ?? encode(response);
+      this.stream.cork();
+      for (const chunk of chunks) this.stream.write(chunk);
+      this.stream.uncork();
+      if (this.stream.writableNeedDrain) return false;
+    }
+    return true;
   }
 
   #setDeadline(timeout: string | null): void {
