@@ -69,7 +69,7 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   const streams = createStreams(open, logger, maxBufferedBytes / 2);
   let state: "new" | "ready" | "draining" | "closed" = "new";
 
-  function open(metadata: Metadata, signal: AbortSignal): Exchange {
+  function open(metadata: Metadata, signal: () => AbortSignal): Exchange {
     for (const service of others) {
       const exchange = service.open(metadata, signal);
       if (exchange) return exchange;

@@ -83,7 +83,7 @@ export class AiExchange implements Exchange {
 
   constructor(
     private readonly context: AiContext,
-    private readonly signal?: AbortSignal,
+    private readonly signal?: () => AbortSignal,
   ) {}
 
   get finished(): boolean {

@@ -12,8 +12,8 @@ export const MODEL_KEY = /^model(?:\0|$)/i;
 
 /** What may stop a body's decompression. */
 export interface Decoding {
-  /** Aborts when nobody waits for the result any more. */
-  signal?: AbortSignal;
+  /** Gives a signal that aborts when nobody waits for the result any more. */
+  signal?: () => AbortSignal;
   /** Is told of the memory in use as it grows, and throws a Rejection if there is no room for it. */
   reserve?(bytes: number): void;
 }
@@ -43,9 +43,9 @@ export async function decodeBody(
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of signal ? addAbortSignal(signal, stream) : stream) {
+    for await (const chunk of signal ? addAbortSignal(signal(), stream) : stream) {
       // An abandoned request has given its share back, and must not take another.
-      signal?.throwIfAborted();
+      signal?.().throwIfAborted();
       size += chunk.length;
       if (size > limit) throw tooLarge(limit);
       reserve?.(size < CHUNK_BYTES ? size : size + decoder.windowBytes);

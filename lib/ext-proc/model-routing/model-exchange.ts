@@ -42,7 +42,7 @@ export class ModelExchange implements Exchange {
   constructor(
     private readonly budget: BodyBudget,
     private readonly maxBodyBytes: number,
-    private readonly signal?: AbortSignal,
+    private readonly signal?: () => AbortSignal,
   ) {}
 
   async handle({ request }: ProcessingRequest): Promise<ProcessingResponse[]> {

@@ -58,7 +58,7 @@ class PodExchange implements Exchange {
   constructor(
     private readonly attempt: PodAttempt & Pods,
     private readonly budget: BodyBudget,
-    private readonly signal?: AbortSignal,
+    private readonly signal?: () => AbortSignal,
   ) {}
 
   get tenant(): string {

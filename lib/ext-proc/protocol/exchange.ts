@@ -33,8 +33,11 @@ export type Metadata = Pick<Headers, "get" | "has">;
 
 /** One job of the processor. */
 export interface ExchangeService {
-  /** Begins an exchange, unless the stream's gRPC metadata says that it is for another service. */
-  open(metadata: Metadata, signal?: AbortSignal): Exchange | undefined;
+  /**
+   * Begins an exchange, unless the stream's gRPC metadata says that it is for another service. The signal aborts when
+   * the stream is gone. It is made on demand, as few streams need one and it is slow to make.
+   */
+  open(metadata: Metadata, signal?: () => AbortSignal): Exchange | undefined;
   update?(settings: ProcessorSettings): void;
   /** Stops all background work. */
   close?(): void;

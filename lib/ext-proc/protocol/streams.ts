@@ -34,23 +34,18 @@ export interface Streams {
   drain(): void;
 }
 
+type Begin = (metadata: Metadata, signal: () => AbortSignal) => Exchange;
+
 const INTERNAL_ERROR = { status: 500, code: "internal_error", message: "The gateway failed to process the request." };
 const FAILURE = { status: INTERNAL_ERROR.status, body: DEFAULT_FORMAT.errorBody(INTERNAL_ERROR) };
 /** Made once, as an error costs a stack trace and every stream is closed. */
 const CLOSED = new ConnectError("the stream is closed", Code.Canceled);
 
 /** Past `maxPinnedBytes` of pinned bodies, the oldest settled streams are ended, which is the only way to free them. */
-export function createStreams(
-  begin: (metadata: Metadata, signal: AbortSignal) => Exchange,
-  logger: Logger,
-  maxPinnedBytes: number,
-): Streams {
+export function createStreams(begin: Begin, logger: Logger, maxPinnedBytes: number): Streams {
   const idle = new IdleStreams(maxPinnedBytes);
   return {
-    open(incoming) {
-      const closed = new AbortController();
-      return new OpenStream(begin(incoming.metadata, closed.signal), incoming, closed, idle, logger);
-    },
+    open: (incoming) => new OpenStream(begin, incoming, idle, logger),
     drain: () => idle.drain(),
   };
 }
@@ -95,10 +90,12 @@ interface Watched {
 }
 
 class OpenStream implements Conversation {
+  readonly #exchange: Exchange;
   /** Settles the latest call of `next`. Nothing here keeps that promise once it is settled, as it holds a body. */
   #caller?: { resolve(responses: ProcessingResponse[] | undefined): void; reject(reason: unknown): void };
   #state: "answering" | "waiting" | "over" = "answering";
   #closedBy?: ConnectError;
+  #controller?: AbortController;
   #pinnedBytes = 0;
   /** The interruption that may end the present wait. */
   #heeded?: Promise<Refusal>;
@@ -106,17 +103,18 @@ class OpenStream implements Conversation {
   #watched?: Watched;
 
   constructor(
-    private readonly exchange: Exchange,
+    begin: Begin,
     private readonly incoming: Incoming,
-    private readonly closed: AbortController,
     private readonly idle: IdleStreams,
     private readonly logger: Logger,
-  ) {}
+  ) {
+    this.#exchange = begin(incoming.metadata, () => this.#signal());
+  }
 
   next(): Promise<ProcessingResponse[] | undefined> {
     return new Promise((resolve, reject) => {
       this.#caller = { resolve, reject };
-      const { settled, finished, budgeted, interruption } = this.exchange;
+      const { settled, finished, budgeted, interruption } = this.#exchange;
       if (this.#closedBy) return this.#fail(this.#closedBy);
       if (this.#state === "over" || finished || (settled && this.idle.isDraining)) return this.end();
       this.#state = "waiting";
@@ -133,10 +131,10 @@ class OpenStream implements Conversation {
   close(reason = CLOSED): void {
     if (this.#closedBy) return;
     this.#closedBy = reason;
-    this.closed.abort(reason);
+    this.#controller?.abort(reason);
     this.#fail(reason);
     try {
-      this.exchange.close?.();
+      this.#exchange.close?.();
     } catch (error) {
       this.#reportBug(error);
     }
@@ -146,6 +144,12 @@ class OpenStream implements Conversation {
   end(last?: ProcessingResponse[]): void {
     this.#leave("over");
     this.#answer(last);
+  }
+
+  #signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#closedBy) this.#controller.abort(this.#closedBy);
+    return this.#controller.signal;
   }
 
   #fail(reason: unknown): void {
@@ -186,7 +190,7 @@ class OpenStream implements Conversation {
     this.#leave("answering");
     let responses: ProcessingResponse[];
     try {
-      responses = await this.exchange.handle(request);
+      responses = await this.#exchange.handle(request);
     } catch (error) {
       this.#reportBug(error);
       responses = [refuse(FAILURE)];

@@ -78,7 +78,7 @@ export class MeterExchange implements Exchange {
   constructor(
     private readonly context: MeterContext,
     private readonly settings: { logs: boolean; maxBodyBytes: number },
-    private readonly signal?: AbortSignal,
+    private readonly signal?: () => AbortSignal,
   ) {}
 
   /** A draining processor stays with a request that has a budget to be charged, or an event to be hidden. */

@@ -8,7 +8,7 @@ export interface UploadTerms {
   maxBodyBytes: number;
   /** If so, a body that cannot be read is refused with a Rejection. Any other goes on unread, for its backend to answer. */
   mustRead: boolean;
-  signal?: AbortSignal;
+  signal?: () => AbortSignal;
 }
 
 /** The body of one metered request, and its share of the processor's memory. */

@@ -170,7 +170,7 @@ describe("an attempt at a provider", () => {
       abandoned.abort();
     }
     const body = gzipSync(`{"pad":"${"x".repeat(10_000_000)}"}`);
-    await reasonOf(decodeBody(body, "gzip", 20_000_000, { signal: abandoned.signal, reserve }));
+    await reasonOf(decodeBody(body, "gzip", 20_000_000, { signal: () => abandoned.signal, reserve }));
     expect(sizes).to.have.length(1);
   });
 

@@ -61,7 +61,7 @@ for (const [transport, start] of Object.entries(TRANSPORTS)) {
       const [{ metadata, closed, signal }] = seen;
       expect([metadata.get("x-pool"), metadata.has("x-pool")]).to.deep.equal(["a, b", true]);
       expect([metadata.get("constructor"), metadata.has("constructor")]).to.deep.equal([null, false]);
-      expect([closed, signal.aborted]).to.deep.equal([1, true]);
+      expect([closed, signal().aborted]).to.deep.equal([1, true]);
     });
 
     it("ends once its exchange has finished, and handles nothing after that", async () => {
@@ -181,8 +181,10 @@ for (const [transport, start] of Object.entries(TRANSPORTS)) {
         unread.stream.write(body("x".repeat(MIB)));
         await eventually(() => seen.length === 3 && seen.every(({ handled }) => handled === 1));
         await roundTrips();
+        const signals = seen.map(({ signal }) => signal());
+        expect(signals.some(({ aborted }) => aborted)).to.equal(false);
         for (const { stream } of [idle, slow, unread]) stream.close(constants[`NGHTTP2_${code}`]);
-        await eventually(() => seen.every(({ closed, signal }) => closed === 1 && signal.aborted));
+        await eventually(() => seen.every(({ closed }, index) => closed === 1 && signals[index].aborted));
       });
     }
 
