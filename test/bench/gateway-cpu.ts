@@ -80,7 +80,7 @@ async function rowsFor(features, plain, { requests, ...plan }) {
     work,
     measured: `${micros(samples[work], "envoy")} µs in Envoy, ${micros(samples[work], "server")} µs in the processor`,
     baseline: `${micros(samples.plain, "envoy")} µs, plain Envoy`,
-    ratio: ratioOf(samples[work], samples.plain, "both"),
+    ...ratioOf(samples[work], samples.plain, "both"),
   }));
 }
 

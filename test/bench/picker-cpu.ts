@@ -7,11 +7,14 @@ import { withRigs } from "./ext-proc/rig.js";
 const KB = 1024;
 const EMPTY = "empty node:http2 handler";
 
-/** Each size with its requests in a round, which are enough for several full garbage collections. */
+/**
+ * At 1 MB about half of the processor's time is full garbage collections, and V8 takes some hundred requests to settle
+ * how often it runs them. A round must hold many, and so must the warm-up.
+ */
 const SIZES = [
-  { name: "1 KB", bytes: KB, requests: 2000, connections: 16, rounds: 9, warmUps: 5, baseline: EMPTY },
+  { name: "1 KB", bytes: KB, requests: 2000, connections: 16, rounds: 7, warmUps: 5, baseline: EMPTY },
   { name: "32 KB", bytes: 32 * KB, requests: 1000, connections: 16, rounds: 7, warmUps: 1, baseline: "Go" },
-  { name: "1 MB", bytes: KB * KB, requests: 100, connections: 4, rounds: 7, warmUps: 1, baseline: "Go" },
+  { name: "1 MB", bytes: KB * KB, requests: 200, connections: 4, rounds: 5, warmUps: 2, baseline: "Go" },
 ];
 
 export function run() {
@@ -32,7 +35,7 @@ export function run() {
           work: `${contender}, ${name}`,
           measured: `${micros(samples[contender], "server")} µs`,
           baseline: `${micros(samples[baseline], "server")} µs, ${baseline}`,
-          ratio: ratioOf(samples[contender], samples[baseline], "server"),
+          ...ratioOf(samples[contender], samples[baseline], "server"),
         });
       }
     }

@@ -13,12 +13,14 @@ if (unknown) {
   process.exit(2);
 }
 
+const format = (ratio) => ratio?.toPrecision(ratio < 0.1 ? 2 : 3) ?? "";
 const printRow = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 printRow("Work", "Measured", "Baseline", "Ratio");
 printRow("---", "---", "---", "---");
 for (const name of names.length > 0 ? names : ALL) {
   const { run } = await import(`./${name}.js`);
-  for (const { work, measured, baseline, ratio } of await run({ seed })) {
-    printRow(work, measured, baseline, ratio?.toPrecision(ratio < 0.1 ? 2 : 3) ?? "");
+  for (const { work, measured, baseline, ratio, range } of await run({ seed })) {
+    const rounds = range ? ` (${range.map(format).join(" to ")})` : "";
+    printRow(work, measured, baseline, format(ratio) + rounds);
   }
 }

@@ -45,7 +45,8 @@ export async function compare(contenders: Record<string, Contender>, { connectio
 
 export const micros = (samples, part: string) => median(samples.map((sample) => sample[part])).toFixed(0);
 
-/** The median of the rounds' own ratios. */
+/** The median of the rounds' own ratios, and their range. */
 export function ratioOf(ours, theirs, part: string) {
-  return median(ours.map((sample, round) => sample[part] / theirs[round][part]));
+  const ratios = ours.map((sample, round) => sample[part] / theirs[round][part]);
+  return { ratio: median(ratios), range: [Math.min(...ratios), Math.max(...ratios)] };
 }
