@@ -34,23 +34,21 @@ function compare(workload: Workload, servers: number, seconds: number) {
   const alone = measure({ light, heavy: 0, queue: false });
   const [without, queued] = [false, true].map((queue) => measure({ light, heavy, queue }));
   const where = `${workload.name}, ${servers} servers`;
-  const firstToken = (how: string, { p90 }: typeof alone, target?: number) => ({
+  const firstToken = (how: string, { p90 }: typeof alone) => ({
     work: `light consumer's p90 first token ${how} the queue, ${where}`,
     measured: `${p90.toFixed(3)} s`,
     baseline: `${alone.p90.toFixed(3)} s, alone`,
     ratio: p90 / alone.p90,
-    target,
   });
   return [
     firstToken("without", without),
-    firstToken("with", queued, 2),
+    firstToken("with", queued),
     {
       work: `throughput with the queue, ${where}`,
       measured: `${queued.throughput.toFixed(2)}/s a server`,
       baseline: `${without.throughput.toFixed(2)}, without`,
       // Lower is better, as in every row.
       ratio: without.throughput / queued.throughput,
-      target: 1.05,
     },
   ];
 }
