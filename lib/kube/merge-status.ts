@@ -1,3 +1,4 @@
+import { sortedUnique } from "../../translators/sdk/collections.js";
 import type { Condition } from "../../translators/sdk/conditions.js";
 import type { StandingOf } from "./gateway-standing.js";
 
@@ -55,6 +56,8 @@ export interface MergeContext {
   now: string;
   /** Tells our entries from those of another controller of our name, and from all others where an API has no names. */
   standingOf: StandingOf;
+  /** Set if only some namespaces are watched, so that another installation may write the same GatewayClass's status. */
+  sharesClasses?: boolean;
 }
 
 /** The fields of `status` to write so that `live` says what `wanted` does, with its times and others' entries kept. */
@@ -65,11 +68,17 @@ export function mergeStatus(wanted: object, live: object | undefined, context: M
     const limit = SHARED_LISTS.get(field);
     if (field === "conditions") return [[field, mergeConditions(value, before ?? [], context.now)]];
     if (field === "listeners") return [[field, mergeListeners(value, before ?? [], context.now)]];
+    if (field === "supportedFeatures" && context.sharesClasses) return [[field, addFeatures(value, before ?? [])]];
     if (limit === undefined) return [[field, value]];
     // An object that was never ours, and is not now, must not even get an empty list from us.
     return value.length === 0 && !before ? [] : [[field, mergeParents(value, before ?? [], limit, context)]];
   });
   return Object.fromEntries(merged);
+}
+
+/** Two installations with different flags would write for ever if each removed the features of the other. */
+function addFeatures(wanted: { name: string }[], live: { name: string }[]): { name: string }[] {
+  return sortedUnique([...wanted, ...live], ({ name }) => name);
 }
 
 function mergeConditions(wanted: LiveCondition[], live: LiveCondition[], now: string): LiveCondition[] {

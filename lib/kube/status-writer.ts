@@ -18,7 +18,7 @@ interface Settled {
 
 /** Gives a function that lists the status writes which the watched objects still need. */
 export function createStatusPlanner(
-  { client, discovery }: Connection,
+  { client, discovery, namespaces }: Connection,
   reflectors: readonly Reflector[],
   controllerName: string,
 ): (statuses: readonly ObjectStatus[], standingOf: StandingOf) => Write[] {
@@ -63,6 +63,7 @@ export function createStatusPlanner(
 
   return (statuses, standingOf) => {
     const now = new Date().toISOString().replace(/\.\d+/, "");
-    return statuses.flatMap((wanted) => planOne(wanted, { controllerName, now, standingOf }));
+    const context = { controllerName, now, standingOf, sharesClasses: namespaces.length > 0 };
+    return statuses.flatMap((wanted) => planOne(wanted, context));
   };
 }

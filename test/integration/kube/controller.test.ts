@@ -2,7 +2,7 @@ import { mock } from "node:test";
 import { KubeConfig } from "@kubernetes/client-node";
 import { expect } from "chai";
 import { Registry } from "prom-client";
-import { createTranslator } from "../../../lib/index.js";
+import { createTranslator, translate } from "../../../lib/index.js";
 import { startController, WATCHED_KINDS } from "../../../lib/kube/index.js";
 import { idOf } from "../../../schemas/resource.js";
 import { resolveOptions } from "../../../translators/options.js";
@@ -158,6 +158,21 @@ describe("startController", () => {
       await expectNoFurtherWrites();
       await space.apply(routeOn("b"));
       await untilEntries("b");
+    });
+
+    it("shares a GatewayClass with a controller of its own name that watches other namespaces and claims more", async () => {
+      const controllerName = `example.com/${space.name}`;
+      const shared = object("gateway.networking.k8s.io/v1", "GatewayClass", space.name, { spec: { controllerName } });
+      await space.apply(shared);
+      const kinds = WATCHED_KINDS.filter(({ kind }) => kind === "Backend" || kind === "GatewayClass");
+      const servicePerGateway = { namespace: space.name, selector: { app: "envoy" } };
+      for (const options of [{ servicePerGateway }, {}]) {
+        const statusesOf = (objects) => ({ statuses: translate(objects, { controllerName, ...options }).statuses });
+        await start(statusesOf, { kinds, controllerName });
+      }
+      await space.until(shared, ({ status }) => status.supportedFeatures !== undefined);
+      await expectNoFurtherWrites();
+      expect((await space.get(shared)).status.supportedFeatures).to.deep.include({ name: "GatewayAddressEmpty" });
     });
 
     it("comes to rest where the CRD drops a field that it writes", async () => {
