@@ -88,6 +88,19 @@ describe("Gateways under controllers that a host builds from the public exports"
     expect(await boundPort("new")).to.equal(20_000);
   });
 
+  it("keep their Service while they wait for their own old port, at the end of the range", async () => {
+    await start(ownServices({ portRange: { first: 20_000, last: 20_000 }, restSeconds: 1 }));
+    await space.apply(edge("moving"));
+    await untilProgrammed("moving");
+    const service = await overlay.serviceOf(space, "moving");
+    const { spec } = edge("moving");
+    await space.apply({ ...edge("moving"), spec: { ...spec, listeners: [{ ...spec.listeners[0], port: 8080 }] } });
+    const moved = await overlay.home.until(service, ({ spec: { ports } }) => {
+      expect(ports.map(({ port, targetPort }) => [port, targetPort])).to.eql([[8080, 20_000]]);
+    });
+    expect(moved.metadata.uid).to.equal(service.metadata.uid);
+  });
+
   it("give up their load balancer once the operator no longer allows their address", async () => {
     const first = await start(ownServices({ type: "LoadBalancer", addressCidrs: ["198.51.100.0/24"] }));
     await space.apply({ ...edge("a"), spec: { ...edge("a").spec, addresses: [{ value: "198.51.100.1" }] } });

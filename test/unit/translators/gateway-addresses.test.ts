@@ -101,6 +101,7 @@ function createCluster(settings = {}) {
   const translator = createTranslator({ servicePerGateway: { ...SETTINGS, ...settings } });
   const services = new Map();
   let data = {};
+  let now = 1000;
   const translateWith = (objects) =>
     translator.translate([
       ...objects,
@@ -109,9 +110,10 @@ function createCluster(settings = {}) {
     ]);
   function step(...objects) {
     const result = translateWith(objects);
-    data = writePortTable(allocatePorts(readPortTable(data, result.boundPorts.targets), result.boundPorts, 1000));
+    data = writePortTable(allocatePorts(readPortTable(data, result.boundPorts.targets), result.boundPorts, now));
     for (const service of result.kubernetes) {
-      const ingress = [{ ip: service.spec.loadBalancerIP ?? `203.0.113.${service.spec.ports[0].targetPort % 100}` }];
+      const { loadBalancerIP, ports } = service.spec;
+      const ingress = [{ ip: loadBalancerIP ?? `203.0.113.${ports[0].targetPort % 100 || 0}` }];
       services.set(service.metadata.name, { ...service, status: { loadBalancer: { ingress } } });
     }
     const status = (name) => result.statuses.find((each) => each.kind === "Gateway" && each.name === name).status;
@@ -121,7 +123,13 @@ function createCluster(settings = {}) {
       );
     return { ...result, status, service };
   }
-  return { step, settle: (...objects) => [1, 2, 3].map(() => step(...objects)).at(-1) };
+  return {
+    step,
+    settle: (...objects) => [1, 2, 3].map(() => step(...objects)).at(-1),
+    wait(seconds) {
+      now += seconds;
+    },
+  };
 }
 
 describe("a Service for each Gateway", () => {
@@ -199,6 +207,19 @@ describe("a Service for each Gateway", () => {
       "TooLarge spec.listeners[0].port all 3 of Envoy's ports for Gateways are taken",
     ]);
   });
+
+  for (const limit of [{ portsPerNamespace: 1 }, { portRange: { first: 20_000, last: 20_000 } }]) {
+    it(`lets a Gateway move its only port once the old one has rested, under ${JSON.stringify(limit)}`, () => {
+      const cluster = createCluster(limit);
+      const moved = gatewayWith("a", { listeners: [{ port: 8080 }] });
+      cluster.settle(gatewayWith("a"));
+      expect(reasons(cluster.settle(moved).status("a")).Programmed).to.equal("!NoResources");
+      cluster.wait(3600);
+      const { status, service } = cluster.settle(moved);
+      expect(reasons(status("a")).Programmed).to.equal("Programmed");
+      expect(service("a").spec.ports.map(({ port }) => port)).to.eql([8080]);
+    });
+  }
 
   it("passes on only the labels and annotations that the operator allows, and never ours or the operator's", () => {
     const keys = ["team", "lb/scheme", "envoy-backends.dev/gateway", "app.kubernetes.io/managed-by"];

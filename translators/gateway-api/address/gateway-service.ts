@@ -15,9 +15,12 @@ const NAME_LABEL = "gateway.networking.k8s.io/gateway-name";
 const OWNER_ANNOTATION = "envoy-backends.dev/gateway";
 const OUR_KEYS = /^(?:envoy-backends\.dev\/|gateway\.networking\.k8s\.io\/|app\.kubernetes\.io\/managed-by$)/;
 
+/** A target that no Pod of Envoy has a port named for, so that the Service's port leads nowhere. */
+export const NO_TARGET = "unbound";
+
 /** What a Service is made from, beside its Gateway and the operator's settings. */
 export interface ServicePlan {
-  ports: readonly { port: number; targetPort: number }[];
+  ports: readonly { port: number; targetPort: number | typeof NO_TARGET }[];
   type: ServiceSettings["type"];
   staticAddresses: readonly string[];
 }

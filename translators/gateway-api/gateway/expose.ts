@@ -15,7 +15,7 @@ import {
   requestsOf,
   sharedReach,
 } from "../address/addresses.js";
-import { gatewayService, type ServicePlan, serviceName, targetsOf } from "../address/gateway-service.js";
+import { gatewayService, NO_TARGET, serviceName, targetsOf } from "../address/gateway-service.js";
 import {
   createPortCount,
   indexHoldings,
@@ -95,7 +95,7 @@ function withOwnService(gateway: Gateway, model: GatewayModel, cluster: Cluster)
   const claims = [...fields.keys()]
     .sort((a, b) => a - b)
     .map((port) => ({ namespace: model.namespace, service: name, port }));
-  const ports: ServicePlan["ports"][number][] = [];
+  const ports: { port: number; targetPort: number }[] = [];
   const unbound: Record<number, Objection> = {};
   for (const claim of claims) {
     const { port } = claim;
@@ -109,18 +109,22 @@ function withOwnService(gateway: Gateway, model: GatewayModel, cluster: Cluster)
   });
 
   const grant = model.refusal ? undefined : cluster.grantAddresses(gateway, live, addressLog);
-  const service = grant && gatewayService(gateway, { ...grant, ports }, cluster.settings, log);
+  const shortage = objectTo("NoResources", log.problems.filter(isError));
+  // Left as it is, the Service would keep its old bound ports from resting, and those may be all that could come free.
+  const mustLetGo = live && shortage && ports.length === 0;
+  const servicePorts = mustLetGo ? claims.map(({ port }) => ({ port, targetPort: NO_TARGET }) as const) : ports;
+  const service = grant && gatewayService(gateway, { ...grant, ports: servicePorts }, cluster.settings, log);
   const addresses = live ? ownAddresses(live) : [];
   const objection =
     objectTo("AddressNotUsable", addressLog.problems) ??
-    objectTo("NoResources", log.problems.filter(isError)) ??
+    shortage ??
     Object.values(unbound)[0] ??
     (service && whyWaiting(gateway, service, live, addresses));
   return {
     bound: { ...model, listeners },
     reach: { addresses, objection, unbound, problems: [...addressLog.problems, ...log.problems] },
     // The API server refuses a Service with no port.
-    service: ports.length > 0 ? service : undefined,
+    service: servicePorts.length > 0 ? service : undefined,
     claims,
   };
 }
