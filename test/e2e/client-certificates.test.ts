@@ -9,7 +9,7 @@ import { startEchoServer } from "../support/echo-server.js";
 import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
 import { freePort, listen, send } from "../support/http.js";
-import { backendConfigPolicy } from "../support/kgateway-policies.js";
+import { backendConfigPolicy, trafficPolicy } from "../support/kgateway-policies.js";
 import {
   backendRef,
   gateway as gatewayObject,
@@ -211,6 +211,100 @@ describe("client certificates through Envoy", () => {
       await gateway.update(objects(pairs.renewed));
       await eventually(async () => (await get("red", "/web")) === "renewed");
       expect(gateway.translation.routes).to.eql(routes);
+    });
+  });
+
+  describe("of two Gateways with a Service each, on the same ports and hostname", () => {
+    const TENANTS = ["staff", "partners"];
+    const host = "shop.example.com";
+    let apart, server, pairs, bound;
+
+    function objectsOf(name) {
+      const tls = {
+        frontend: { default: {}, perPort: [{ port: 443, tls: { validation: { caCertificateRefs: caRefs(name) } } }] },
+        backend: { clientCertificateRef: { name } },
+      };
+      const listener = { hostname: host, protocol: "HTTPS", tls: { certificateRefs: [{ name: `${name}-site` }] } };
+      const edge = withTls(tls, name, [
+        { ...listener, port: 443 },
+        { ...listener, port: 8443 },
+      ]);
+      const headerModifiers = { response: { set: [{ name: "x-tenant", value: name }] } };
+      return [
+        edge,
+        tlsSecret(name, pairs[name]),
+        tlsSecret(`${name}-site`, signerOf(name).issue(host)),
+        trafficPolicy(name, [edge], { headerModifiers }),
+      ];
+    }
+    const signerOf = (name) => (name === "staff" ? authority : partners);
+    /** Trusts only the CA of that Gateway's own certificate. */
+    const get = (name, port, more) =>
+      send({
+        tls: true,
+        port: bound[name][port],
+        ca: signerOf(name).cert,
+        servername: host,
+        headers: { host },
+        ...more,
+      });
+
+    before(async () => {
+      pairs = { staff, partners: partner };
+      server = await listen(
+        createServer({ ...own, requestCert: true, rejectUnauthorized: false }, ({ socket }, response) =>
+          response.end(socket.getPeerCertificate().subjectaltname),
+        ),
+      );
+      const web = staticBackend("web", server);
+      const redirect = { type: "RequestRedirect", requestRedirect: { hostname: "moved.test" } };
+      const objects = [
+        ...shared,
+        ...TENANTS.flatMap(objectsOf),
+        web,
+        tlsPolicy("web", web, { hostname: "web.example.com", caCertificateRefs: caRefs("staff") }),
+        route("both", [rule("/", backendRef(web)), { ...rule("/old"), filters: [redirect] }], on(...TENANTS)),
+      ];
+      const servicePerGateway = { namespace: "home", selector: { app: "envoy" } };
+      apart = await startGateway(objects, { translate: { servicePerGateway } });
+      const data = {};
+      bound = { staff: {}, partners: {} };
+      for (const { namespace, service, port } of apart.translation.boundPorts.claims) {
+        const name = TENANTS.find((each) => service.includes(each));
+        if (!name) continue;
+        bound[name][port] = await freePort();
+        data[bound[name][port]] = `${namespace} ${service} ${port}`;
+      }
+      await apart.update([...objects, object("v1", "ConfigMap", "home/envoy-backends-ports", { data })]);
+    });
+    after(() => Promise.all([apart?.stop(), server?.close()]));
+
+    it("checks clients by each Gateway's own CA, on the listener's port that perPort names", async () => {
+      const statusAt = (...args) =>
+        get(...args).then(
+          ({ status }) => status,
+          () => "refused",
+        );
+      const forEachClient = (name, port) => Promise.all([staff, partner, {}].map((pair) => statusAt(name, port, pair)));
+      expect(await forEachClient("staff", 443)).to.eql([200, "refused", "refused"]);
+      expect(await forEachClient("partners", 443)).to.eql(["refused", 200, "refused"]);
+      expect(await forEachClient("staff", 8443)).to.eql([200, 200, 200]);
+    });
+
+    it("applies each Gateway's own policy, and presents its own certificate to a backend that they share", async () => {
+      const replies = await Promise.all(TENANTS.map((name) => get(name, 8443)));
+      expect(replies.map(({ headers, text }) => [headers["x-tenant"], text])).to.eql([
+        ["staff", "DNS:staff"],
+        ["partners", "DNS:partner"],
+      ]);
+    });
+
+    it("redirects to the listener's port", async () => {
+      const replies = await Promise.all([443, 8443].map((port) => get("staff", port, { ...staff, path: "/old" })));
+      expect(replies.map(({ headers }) => headers.location)).to.eql([
+        "https://moved.test/old",
+        "https://moved.test:8443/old",
+      ]);
     });
   });
 });

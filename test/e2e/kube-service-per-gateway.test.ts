@@ -3,7 +3,7 @@ import { conditionsOf, sharedCluster } from "../support/cluster.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { eventually } from "../support/eventually.js";
 import { startGatewayPod } from "../support/gateway-pod.js";
-import { httpRoute, staticBackend } from "../support/kube-objects.js";
+import { httpRoute, routeCrd, staticBackend } from "../support/kube-objects.js";
 import { backendRef, gateway, object, rule } from "../support/objects.js";
 import { freePortRange, installOverlay } from "../support/service-per-gateway.js";
 
@@ -19,6 +19,7 @@ describe("serve --kube --service-per-gateway", () => {
       cluster.namespace("shop"),
       cluster.namespace("bank"),
     ]);
+    await cluster.installCrds([routeCrd("TLSRoute")]);
     range = await freePortRange(3);
     servers = await Promise.all([shop, bank].map(({ name }) => startEchoServer({ name })));
     const redirect = { type: "RequestRedirect", requestRedirect: { hostname: "moved.test" } };
@@ -74,6 +75,13 @@ describe("serve --kube --service-per-gateway", () => {
     await shop.until(gatewayClass, ({ status }) => {
       expect(status.supportedFeatures).to.deep.include({ name: "GatewayStaticAddresses" });
     });
+  });
+
+  it("warns in its log of a TLSRoute that names a Gateway of ours", async () => {
+    const spec = { parentRefs: [{ name: "gateway" }] };
+    await shop.apply(object("gateway.networking.k8s.io/v1alpha1", "TLSRoute", "calls", { spec }));
+    const warning = `TLSRoute is not supported, so Gateway ${shop.name}/gateway is served without it`;
+    await eventually(() => expect(pod.serve.stderr).to.include(warning));
   });
 
   it("shows the listener's port, and never the bound one, in redirects and X-Forwarded-Port", async () => {

@@ -51,3 +51,11 @@ export function kgatewayCrd(kind) {
   const spec = { group, scope: "Namespaced", names: { kind, plural }, versions };
   return object("apiextensions.k8s.io/v1", "CustomResourceDefinition", `${plural}.${group}`, { spec });
 }
+
+/** Stands in for Gateway API's CRD of a kind of route, in `v1alpha1`. The shared cluster takes each kind once. */
+export function routeCrd(kind) {
+  const { spec, ...crd } = kgatewayCrd(kind);
+  const [group, plural] = ["gateway.networking.k8s.io", `${kind.toLowerCase()}s`];
+  const metadata = { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } };
+  return { ...crd, metadata, spec: { ...spec, group, names: { kind, plural } } };
+}

@@ -6,7 +6,7 @@ import { startApiProxy } from "../../support/api-proxy.js";
 import { sharedCluster } from "../../support/cluster.js";
 import { eventually } from "../../support/eventually.js";
 import { listen } from "../../support/http.js";
-import { kgatewayCrd, pod, secret, staticBackend } from "../../support/kube-objects.js";
+import { kgatewayCrd, pod, routeCrd, secret, staticBackend } from "../../support/kube-objects.js";
 import { object } from "../../support/objects.js";
 
 describe("watchCluster", () => {
@@ -61,12 +61,11 @@ describe("watchCluster", () => {
   });
 
   it("reads the parents of a GRPCRoute, and starts without the right to", async () => {
-    const { spec, ...crd } = kgatewayCrd("GRPCRoute");
-    const [group, plural] = ["gateway.networking.k8s.io", "grpcroutes"];
-    const metadata = { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } };
-    await cluster.installCrds([{ ...crd, metadata, spec: { ...spec, group, names: { kind: "GRPCRoute", plural } } }]);
+    await cluster.installCrds([routeCrd("GRPCRoute")]);
     const parentRefs = [{ name: "gateway" }];
-    await space.apply(object(`${group}/v1alpha1`, "GRPCRoute", "stock", { spec: { parentRefs, rules: [] } }));
+    await space.apply(
+      object("gateway.networking.k8s.io/v1alpha1", "GRPCRoute", "stock", { spec: { parentRefs, rules: [] } }),
+    );
     await start(only("GRPCRoute"));
     await eventually(() => expect(latest("GRPCRoute").map(({ spec }) => spec)).to.eql([{ parentRefs }]));
     await watch.close();
