@@ -18,6 +18,7 @@ export function resolveRetry(
     reporter.warn(Code.IgnoredField, `${field}.attempts`, message);
   }
   // Envoy has no least wait, and draws each from a range that starts at 0. This makes `backoff` the mean of the first.
+  // Its rate-limited back-off has one, but reads whole seconds from a reply's header, and a failed connection has no reply.
   const backoffMs = backoff === undefined ? undefined : Math.max(2 * millisecondsOf(backoff), 1);
   return { conditions: CONNECTION_ERRORS, statusCodes: codes, retries, backoffMs };
 }
