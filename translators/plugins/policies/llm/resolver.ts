@@ -19,7 +19,7 @@ const ROUTING_KINDS = [Kinds.Gateway, Kinds.HTTPRoute];
 export const llmPolicyResolver: PolicyResolver<LLMPolicy, LlmPolicyModel> = {
   ...Kinds.LLMPolicy,
   attachesTo: [Kinds.Backend, Kinds.InferencePool, Kinds.AlphaInferencePool, Kinds.LLMServerPool, ...ROUTING_KINDS],
-  reads: [Kinds.Backend, ...ROUTING_KINDS],
+  reads: [Kinds.Backend, Kinds.TrafficPolicy, ...ROUTING_KINDS],
 
   resolve(policy, context) {
     const { spec } = policy;
