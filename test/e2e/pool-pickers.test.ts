@@ -14,6 +14,11 @@ import { metricValue } from "../support/picker-client.js";
 import { inferenceModel, namesPicker, pickerService, podsOf, serverPool, v1Pool } from "../support/pools.js";
 
 const DESTINATION = "x-gateway-destination-endpoint";
+/** The one address of loopback that the gateway's guard allows. */
+const host = "127.0.0.3";
+
+const startPicker = (objects) => mountPicker(objects, { host });
+const serviceOf = (name, port?) => pickerService(name, port, { host });
 
 describeWithAddresses("the pickers of pools, through Envoy", () => {
   const hostRegistry = new Registry();
@@ -24,7 +29,7 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
 
   before(async () => {
     servers = await startModelServers(2);
-    outsider = await startModelServer({ name: "outsider" });
+    outsider = await startModelServer({ name: "outsider", host });
     const { port } = servers[0];
     const named = (name, mode?) => v1Pool(name, [port], namesPicker(name, mode));
     const withPods = (pool, members = servers) => [pool, ...podsOf(pool, members)];
@@ -34,18 +39,18 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
     const ofA = [...withPods(a, [servers[0]]), inferenceModel("old", a, { targetModels: [{ name: "renamed" }] })];
     const ofB = withPods(b, [servers[1]]);
     pickers = {
-      a: await mountPicker(ofA),
-      b: await mountPicker(ofB),
-      ours: await mountPicker(withPods(ours, [servers[1]])),
+      a: await startPicker(ofA),
+      b: await startPicker(ofB),
+      ours: await startPicker(withPods(ours, [servers[1]])),
     };
     const stale = named("stale");
-    pickers.stale = await mountPicker(withPods(stale, [servers[0]]));
+    pickers.stale = await startPicker(withPods(stale, [servers[0]]));
     const stray = v1Pool("stray", [port]);
-    pickers.stray = await mountPicker(withPods(stray, [servers[1]]));
+    pickers.stray = await startPicker(withPods(stray, [servers[1]]));
     const plain = staticBackend("plain", outsider);
     const gone = named("gone");
     const closed = { name: "closed", host: "127.0.0.10" };
-    pickers.gone = await mountPicker(withPods(gone, [closed]));
+    pickers.gone = await startPicker(withPods(gone, [closed]));
     const usurped = v1Pool("usurped", [port]);
     usurped.metadata.uid = "from-a-cluster";
     const closedPort = await freePort();
@@ -53,15 +58,15 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
       [
         ...[...ofA, ...ofB, ...withPods(ours, [servers[1]]), ...withPods(oursDown), empty, plain, named("missing")],
         ...unserved.flatMap((pool) => withPods(pool)),
-        ...[...pickerService("a", pickers.a.port), ...pickerService("b", pickers.b.port)],
-        ...[...withPods(stale, [servers[1]]), ...pickerService("stale", pickers.stale.port)],
-        ...[stray, ...pickerService("stray-endpoint-picker", pickers.stray.port)],
-        ...[...withPods(usurped), routeTo(usurped), ...pickerService("usurped-endpoint-picker", pickers.a.port)],
-        ...[...withPods(gone, [closed, servers[1]]), routeTo(gone), ...pickerService("gone", pickers.gone.port)],
-        ...pickerService("ours-endpoint-picker", pickers.ours.port),
-        ...pickerService("ours-down-endpoint-picker", closedPort),
-        ...[...pickerService("open"), ...pickerService("closed")],
-        ...[...pickerService("dead-open", closedPort), ...pickerService("dead-closed", closedPort)],
+        ...[...serviceOf("a", pickers.a.port), ...serviceOf("b", pickers.b.port)],
+        ...[...withPods(stale, [servers[1]]), ...serviceOf("stale", pickers.stale.port)],
+        ...[stray, ...serviceOf("stray-endpoint-picker", pickers.stray.port)],
+        ...[...withPods(usurped), routeTo(usurped), ...serviceOf("usurped-endpoint-picker", pickers.a.port)],
+        ...[...withPods(gone, [closed, servers[1]]), routeTo(gone), ...serviceOf("gone", pickers.gone.port)],
+        ...serviceOf("ours-endpoint-picker", pickers.ours.port),
+        ...serviceOf("ours-down-endpoint-picker", closedPort),
+        ...[...serviceOf("open"), ...serviceOf("closed")],
+        ...[...serviceOf("dead-open", closedPort), ...serviceOf("dead-closed", closedPort)],
         route("split", [
           rule("/split", backendRef(a, { weight: 70 }), backendRef(b, { weight: 30 })),
           rule("/half-empty", backendRef(a), backendRef(empty)),
@@ -77,7 +82,7 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
           countTokens: true,
           destinationHeader: "target-pod",
           untrustedBackends: true,
-          allowCidrs: [`${outsider.host}/32`],
+          allowCidrs: [`${host}/32`],
         },
       },
     );
@@ -96,7 +101,7 @@ describeWithAddresses("the pickers of pools, through Envoy", () => {
   it("work on a host's own router, beside its own service", async () => {
     expect((await post("/ours")).json().error.code).to.equal("model_not_found");
     expect((await gateway.send({ path: "/ours/v1/models" })).status).to.equal(200);
-    const health = createClient(Health, createGrpcTransport({ baseUrl: `http://127.0.0.1:${pickers.ours.port}` }));
+    const health = createClient(Health, createGrpcTransport({ baseUrl: `http://${host}:${pickers.ours.port}` }));
     expect((await health.check({})).status).to.equal(1);
   });
 

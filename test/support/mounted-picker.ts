@@ -8,7 +8,7 @@ import { listen } from "./http.js";
 import { metricValue } from "./picker-client.js";
 
 /** Our service on a host's own router and server, beside a service of the host's. */
-export async function mountPicker(objects, options = {}) {
+export async function mountPicker(objects, { host, ...options } = {}) {
   const registry = new Registry();
   const processor = createProcessor({ registry, ...options });
   processor.update(translate(objects, { hostPickers: "all" }).processor);
@@ -16,7 +16,7 @@ export async function mountPicker(objects, options = {}) {
     router.service(Health, { check: () => ({ status: 1 }) });
     processor.routes(router);
   }
-  const server = await listen(createServer(PROCESSOR_HTTP2_OPTIONS, connectNodeAdapter({ routes })));
+  const server = await listen(createServer(PROCESSOR_HTTP2_OPTIONS, connectNodeAdapter({ routes })), { host });
   return {
     port: server.port,
     metric: (name) => metricValue(registry, `picker_${name}`),

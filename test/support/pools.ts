@@ -39,8 +39,8 @@ export function namesPicker(name, failureMode = "FailClose") {
 }
 
 /** A picker's Service at port 9002, and an EndpointSlice that leads to `port` on loopback, if that is given. */
-export function pickerService(name, port?, { tls = false } = {}) {
-  const server = { host: "127.0.0.1", port: port ?? 9002, ready: port !== undefined };
+export function pickerService(name, port?, { tls = false, host = "127.0.0.1" } = {}) {
+  const server = { host, port: port ?? 9002, ready: port !== undefined };
   return service(name, [server], { port: 9002, appProtocol: tls ? undefined : "kubernetes.io/h2c" });
 }
 

@@ -9,8 +9,8 @@ export function setOwners(resource: object, objects: readonly Owner[]): void {
   owners.set(resource, objects);
 }
 
-/** Gives a changed copy of a proto the owners of the original. */
-export function keepOwners<T extends object>(original: T, copy: T): T {
+/** Gives a proto the owners of the one that it was made from. */
+export function keepOwners<T extends object>(original: object, copy: T): T {
   setOwners(copy, owners.get(original) ?? []);
   return copy;
 }

@@ -1,8 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { anyPack, anyUnpack } from "@bufbuild/protobuf/wkt";
 import type { Cluster } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
-import type { LbEndpoint } from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_components_pb.js";
-import type { ClusterLoadAssignment } from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_pb.js";
 import {
   type Permission,
   PermissionSchema,
@@ -14,7 +12,6 @@ import { UpstreamIpPortMatcherSchema } from "../../schemas/generated/proto/envoy
 import { HttpProtocolOptionsSchema } from "../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
 import type { IpEndpoint } from "../sdk/hosts/address.js";
 import { type Cidr, refusedRanges } from "../sdk/hosts/cidr.js";
-import { addressGuardOf } from "../sdk/hosts/guarded-address.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { codecFilter } from "./http-options.js";
 import { intern } from "./intern.js";
@@ -24,7 +21,7 @@ export const GUARD_FILTER = "envoy.filters.http.upstream_rbac";
 
 /**
  * The upstream filter, if the options ask for one, that answers 403 before Envoy connects to a refused address. It lets
- * the `exceptions` pass, each at its own port only.
+ * the `exceptions` pass, each at its own port only. It checks only a client's own request: see `guardSideCalls` for others.
  */
 export function addressGuard(
   { untrustedBackends, allowCidrs }: ResolvedOptions,
@@ -56,27 +53,6 @@ export function guardCluster(cluster: Cluster, options: ResolvedOptions): Cluste
     return anyPack(HttpProtocolOptionsSchema, http);
   });
   return { ...cluster, typedExtensionProtocolOptions: { ...cluster.typedExtensionProtocolOptions, [key]: guarded } };
-}
-
-/**
- * Envoy skips the guard's filter for a request that has no client's connection, such as a mirror's copy. The cluster for
- * those must instead list no refused address, and no DNS name, which could resolve to one.
- */
-export function withoutGuardedHosts(
-  assignment: ClusterLoadAssignment,
-  options: ResolvedOptions,
-): ClusterLoadAssignment {
-  const refuses = addressGuardOf(options);
-  if (!refuses) return assignment;
-  const isAllowed = ({ hostIdentifier }: LbEndpoint) => {
-    const address = hostIdentifier.case === "endpoint" ? hostIdentifier.value.address?.address : undefined;
-    return address?.case === "socketAddress" && !refuses(address.value.address);
-  };
-  const endpoints = assignment.endpoints.map((group) => ({
-    ...group,
-    lbEndpoints: group.lbEndpoints.filter(isAllowed),
-  }));
-  return { ...assignment, endpoints };
 }
 
 function upstreamIs({ ip, prefixLength }: Cidr, port?: number): Permission {

@@ -5,8 +5,6 @@ import { HttpProtocolOptionsSchema as CommonOptionsSchema } from "../../schemas/
 import { BufferSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/buffer/v3/buffer_pb.js";
 import { HeaderMutationSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
 import { HttpProtocolOptionsSchema } from "../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
-import type { ResolvedOptions } from "../sdk/options.js";
-import { GUARD_FILTER, withoutGuardedHosts } from "./address-guard.js";
 import { codecFilter } from "./http-options.js";
 import { httpFilter, seconds } from "./typed.js";
 
@@ -22,7 +20,7 @@ const MAX_MIRROR_SECONDS = 300;
  * Envoy streams a body to a mirror, and stops reading from the client while the mirror is behind. So that a mirror
  * which stalls cannot hold up the request itself, this cluster collects the whole body before it sends anything.
  */
-export function asMirror(cluster: Cluster, withoutParameters: readonly string[], options: ResolvedOptions): Cluster {
+export function asMirror(cluster: Cluster, withoutParameters: readonly string[]): Cluster {
   const key = HttpProtocolOptionsSchema.typeName;
   const given = cluster.typedExtensionProtocolOptions[key];
   const http1 = { protocolConfig: { case: "httpProtocolOptions", value: {} } } as const;
@@ -35,8 +33,7 @@ export function asMirror(cluster: Cluster, withoutParameters: readonly string[],
     queryParameterMutations: withoutParameters.map((remove) => ({ remove })),
   };
   http.httpFilters = [
-    // For a copy, the guard's filter would do nothing but log a warning.
-    ...http.httpFilters.slice(0, -1).filter(({ name }) => name !== GUARD_FILTER),
+    ...http.httpFilters.slice(0, -1),
     httpFilter("envoy-backends.mirror.remove", HeaderMutationSchema, { mutations }),
     httpFilter("envoy-backends.mirror.buffer", BufferSchema, { maxRequestBytes: MAX_MIRRORED_BYTES }),
     codecFilter(),
@@ -44,9 +41,5 @@ export function asMirror(cluster: Cluster, withoutParameters: readonly string[],
   http.commonHttpProtocolOptions ??= create(CommonOptionsSchema);
   http.commonHttpProtocolOptions.maxStreamDuration ??= seconds(MAX_MIRROR_SECONDS);
   const packed = anyPack(HttpProtocolOptionsSchema, http);
-  return {
-    ...cluster,
-    loadAssignment: cluster.loadAssignment && withoutGuardedHosts(cluster.loadAssignment, options),
-    typedExtensionProtocolOptions: { ...cluster.typedExtensionProtocolOptions, [key]: packed },
-  };
+  return { ...cluster, typedExtensionProtocolOptions: { ...cluster.typedExtensionProtocolOptions, [key]: packed } };
 }

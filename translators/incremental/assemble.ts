@@ -9,6 +9,7 @@ import type { BackendGraph } from "./backend-graph.js";
 import { diagnoseAdmission, mergeEmitted, sortDiagnostics } from "./collect.js";
 import type { Report } from "./report.js";
 import { stable } from "./signals.js";
+import { variantClusters } from "./variant-graph.js";
 
 /** The part of a translation that does not depend on whose listeners it is for. */
 export type CommonTranslation = Omit<Translation, "listeners" | "routes">;
@@ -48,12 +49,17 @@ export function assemble<Own>(
     const ports = [...frontend.usedPorts.value, ...referredPorts.value].flatMap((id) => backends.find(id) ?? []);
     return objects.value.concat([...new Set(ports)]);
   });
+  const called = stable(() => {
+    const all = nodes.value.flatMap((node) => node.calledBackends.value);
+    return sortedUnique(all, ({ cluster }) => cluster).map((backend) => ({ ...backend, sideCalls: true }));
+  });
+  const forSideCalls = variantClusters(called, backends);
   const forTracing = { clusters: collectorClusters(backends.store.options) };
   const emitted = computed(() => {
     const all = nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined);
     if (frontend.readsModels.value) all.push({ clusters: [processorCluster(backends.store.options)] });
     if (frontend.kubernetes) all.push({ clusters: [], kubernetes: frontend.kubernetes.value });
-    return mergeEmitted([...all, forTracing, ...(frontend.clusters?.value ?? [])]);
+    return mergeEmitted([...all, forTracing, ...forSideCalls.value, ...(frontend.clusters?.value ?? [])]);
   });
   const secrets = computed(() =>
     sortedUnique([...(frontend.secrets?.value ?? []), ...emitted.value.secrets], ({ name }) => name),

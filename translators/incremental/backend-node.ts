@@ -30,7 +30,14 @@ interface NodeContext {
   gateways(): Outcome["gateways"];
 }
 
-const UNRESOLVED: Resolution = { policies: [], problems: [], usedSecrets: [], usedConfigMaps: [], usedPorts: [] };
+const UNRESOLVED: Resolution = {
+  policies: [],
+  problems: [],
+  usedSecrets: [],
+  usedConfigMaps: [],
+  usedPorts: [],
+  calledBackends: [],
+};
 
 /** One object of a plugin's kind, or one port of it, on its way from admission to protos. */
 export class BackendNode {
@@ -49,6 +56,7 @@ export class BackendNode {
   readonly report = stable(() => this.#report());
   readonly usedSecrets = stable(() => this.resolution.value.usedSecrets);
   readonly usedPorts = stable(() => this.resolution.value.usedPorts);
+  readonly calledBackends = stable(() => this.resolution.value.calledBackends);
   readonly usedConfigMaps = stable(() => this.resolution.value.usedConfigMaps);
 
   constructor(

@@ -1,12 +1,24 @@
 // The parts of a plugin's context that may reach into another namespace.
 import { Kinds } from "../../schemas/kinds.js";
 import { Code } from "../sdk/codes.js";
+import { addressGuardOf } from "../sdk/hosts/guarded-address.js";
 import { kindName } from "../sdk/objects.js";
 import type { ResolveContext } from "../sdk/plugin.js";
 import type { Reporter } from "../sdk/reporter.js";
 import { readSecret, readSelectedSecrets, readWholeSecret } from "./read-secret.js";
 import { checkGrant, type Reference } from "./reference-grant.js";
 import type { BackendId, Scope } from "./scope.js";
+
+/** Ends the name of the cluster that takes filters' calls to a backend, where addresses are guarded. */
+export const SIDE_CALLS = "calls";
+
+/** What an object's references add to a translation. */
+export interface Reached {
+  /** The ports, of Services for example, that it refers to. */
+  usedPorts: BackendId[];
+  /** The backends that need a cluster for its side calls, each with the name of its own cluster. */
+  calledBackends: { backend: BackendId; cluster: string }[];
+}
 
 /** Each Secret that they may read is added to `used`, found or not. One that is not permitted is never fetched. */
 export function secretReaders(
@@ -37,11 +49,11 @@ export function secretReaders(
   };
 }
 
-/** `ResolveContext.reference`. A port that it reaches is added to `usedPorts`. */
+/** `ResolveContext.reference`. It adds to `reached`. */
 export function followReference<Model>(
-  { group, kind, name, namespace: given, port, field, onFault }: Parameters<ResolveContext["reference"]>[0],
+  { group, kind, name, namespace: given, port, field, modelOnly, onFault }: Parameters<ResolveContext["reference"]>[0],
   from: Reference["from"],
-  usedPorts: BackendId[],
+  reached: Reached,
   scope: Scope,
   reporter: Reporter,
 ): { model: Model; cluster: string } | undefined {
@@ -66,6 +78,11 @@ export function followReference<Model>(
   const { faultOf, modelOf, clusterOf } = scope.resolutions;
   const fault = faultOf(to);
   if (fault) return log.error(fault.code, field, `${label} cannot be used: ${fault.message}`);
-  if (to.port !== undefined) usedPorts.push(to);
-  return { model: modelOf(to) as Model, cluster: clusterOf(to) ?? "" };
+  if (to.port !== undefined) reached.usedPorts.push(to);
+  const model = modelOf(to) as Model;
+  const cluster = modelOnly ? undefined : clusterOf(to);
+  if (!cluster || !addressGuardOf(scope.options)) return { model, cluster: cluster ?? "" };
+  // The guard on the backend's own cluster would let a filter's call through.
+  reached.calledBackends.push({ backend: to, cluster });
+  return { model, cluster: `${cluster}~${SIDE_CALLS}` };
 }

@@ -7,10 +7,10 @@ import type { PolicyKind, ResolveContext, Resolver } from "../sdk/plugin.js";
 import { isPolicy } from "../sdk/policy-plugin.js";
 import { createProblemLog, type Reporter } from "../sdk/reporter.js";
 import { checkPolicies, inForce, mergeModels, policiesAt } from "./policies-in-force.js";
-import { followReference, secretReaders } from "./references.js";
-import type { BackendId, PolicyId, Scope } from "./scope.js";
+import { followReference, type Reached, secretReaders } from "./references.js";
+import type { PolicyId, Scope } from "./scope.js";
 
-export interface Resolution {
+export interface Resolution extends Reached {
   /** Absent if there is an error. */
   model?: unknown;
   /** The policies in force on the object. */
@@ -18,8 +18,6 @@ export interface Resolution {
   problems: Problem[];
   usedSecrets: string[];
   usedConfigMaps: string[];
-  /** The ports, of Services for example, that it refers to. */
-  usedPorts: BackendId[];
 }
 
 type PolicySite = NonNullable<Parameters<ResolveContext["policy"]>[1]>;
@@ -28,7 +26,12 @@ type PolicySite = NonNullable<Parameters<ResolveContext["policy"]>[1]>;
 export function resolveObject(resolver: Resolver, object: Resource, scope: Scope, port?: number): Resolution {
   const { namespace } = object.metadata;
   const log = createProblemLog();
-  const used: Omit<Resolution, "policies" | "problems"> = { usedSecrets: [], usedConfigMaps: [], usedPorts: [] };
+  const used: Omit<Resolution, "policies" | "problems"> = {
+    usedSecrets: [],
+    usedConfigMaps: [],
+    usedPorts: [],
+    calledBackends: [],
+  };
   const from = { group: resolver.group, kind: resolver.kind, namespace };
   const self: PolicySite = { object, field: "" };
   const context: ResolveContext = {
@@ -47,7 +50,7 @@ export function resolveObject(resolver: Resolver, object: Resource, scope: Scope
     },
     refused: (kind) => scope.refused(kind, namespace),
     ...secretReaders(from, used.usedSecrets, scope, log),
-    reference: (reference) => followReference(reference, from, used.usedPorts, scope, log),
+    reference: (reference) => followReference(reference, from, used, scope, log),
     policy: (kind, site = self) => mergedPolicy(kind, site, scope, log),
     error: log.error,
     warn: log.warn,

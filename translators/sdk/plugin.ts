@@ -33,8 +33,7 @@ export interface Resolver<T extends Resource = Resource, Model = unknown> extend
 
   /**
    * Why the object cannot be a route's mirror and what to do, or `undefined` if it can. Without this hook, no object of the
-   * kind can be one. A mirror is reached through its cluster alone, with no `filterConfig`, and under `untrustedBackends`
-   * only at the IP addresses that the cluster or its endpoints list.
+   * kind can be one. A mirror is reached through its cluster alone, with no `filterConfig`.
    */
   mirrorFault?(model: Model, options: ResolvedOptions): string | undefined;
 
@@ -92,8 +91,8 @@ export interface ResolveContext {
   ): { secret: string; key: string; value: SecretValue }[] | undefined;
   /**
    * Another object of a kind that has a plugin, as that resolved it. A backend is then translated, routed to or not, and
-   * `cluster` is its cluster's name; `validate` emits nothing, and gives "". If the object is absent, not permitted or
-   * at fault, this reports an error at `field`.
+   * `cluster` names the cluster by which a filter may call it; `validate` emits nothing, and gives "". If the object is
+   * absent, not permitted or at fault, this reports an error at `field`.
    */
   reference<Model>(reference: {
     group: string;
@@ -102,6 +101,8 @@ export interface ResolveContext {
     namespace?: string;
     port?: number;
     field: string;
+    /** Gives "" for `cluster`. Under `untrustedBackends`, that saves the backend a second cluster. */
+    modelOnly?: boolean;
     /** Is told instead, for a reference that the object can do without. */
     onFault?(code: string, message: string): void;
   }): { model: Model; cluster: string } | undefined;

@@ -54,8 +54,8 @@ describe("a RequestMirror filter", () => {
     ["its type is DynamicForwardProxy", backend("x", { type: "DynamicForwardProxy", dynamicForwardProxy: {} })],
     ["no InferencePool can", v1Pool("x")],
     [
-      "the address guard lets no copy go to a.test",
-      staticBackend("x", { host: "a.test", port: 80 }),
+      "the address guard lets no copy go to 127.0.0.1",
+      staticBackend("x", { host: "127.0.0.1", port: 80 }),
       { untrustedBackends: true },
     ],
   ]) {

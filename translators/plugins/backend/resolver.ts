@@ -3,6 +3,7 @@ import {
   addressGuardOf,
   backendTls,
   Code,
+  canonicalIp,
   clusterName,
   type ResolveContext,
   type ResolvedOptions,
@@ -88,11 +89,8 @@ function mirrorFault(model: BackendModel, options: ResolvedOptions): string | un
   }
   const hosts = model.type === "Static" ? model.static.hosts : model.priorityGroups.groups.flat();
   const refuses = addressGuardOf(options);
-  const refused = hosts.find(({ host }) => refuses?.(host));
-  return (
-    refused &&
-    `the address guard lets no copy go to ${refused.host}; name a Service, or list IP addresses that are not local`
-  );
+  const refused = hosts.find(({ host }) => canonicalIp(host) && refuses?.(host));
+  return refused && `the address guard lets no copy go to ${refused.host}; list only addresses that are not local`;
 }
 
 function tlsOf(backend: AnyBackend, context: ResolveContext) {

@@ -71,13 +71,12 @@ export function emitPool(model: PoolModel, options: ResolvedOptions, fallback?: 
     const cluster = withoutWriteWatermark(edsCluster({ name, http: PROCESSOR_HTTP, tls: picker.tls }, options));
     const checks = (model.failOpen || fallback) && healthChecks();
     clusters.push({ ...cluster, circuitBreakers: circuitBreakers(options), ...checks });
-    // This cluster has no address guard, so its health check need not skip the addresses that the guard refuses.
-    const checked = picker.endpoints.map(({ ip, port }) => ({ ip, port }));
-    assignments.push(ipLoadAssignment(name, checked));
+    assignments.push(ipLoadAssignment(name, picker.endpoints));
   }
   return {
     clusters,
     // Kubernetes chooses the Pods' addresses. Where a picker could name any other, the cluster has a guard of its own.
+    // The picker's own endpoints have been checked.
     trustedClusters: clusters.map(({ name }) => name),
     endpoints: assignments,
     processor: { ...(settings && { pools: [settings] }), ...(fallback && { spillingPools: [id] }) },

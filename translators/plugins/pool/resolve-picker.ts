@@ -39,11 +39,21 @@ export function resolvePicker(pool: AnyPool, ref: PickerRef | undefined, context
 }
 
 function namedPicker({ name, port, field, fullDuplex }: PickerRef, context: ResolveContext): Picker | undefined {
-  const service = resolveServicePort({ name, port: port ?? defaultPort(name, context), field }, context);
+  const service = pickerService({ name, port: port ?? defaultPort(name, context), field }, context);
   if (!service) return undefined;
   // The ecosystem's pickers make up a certificate as they start, so there is nothing to verify it against.
   const tls = service.tls ?? (service.appProtocol === "kubernetes.io/h2c" ? undefined : {});
   return { type: "named", endpoints: service.endpoints, tls, fullDuplex };
+}
+
+/** Anyone may write an EndpointSlice, and the address guard's filter sees neither a picker's calls nor its health checks. */
+function pickerService(reference: Parameters<typeof resolveServicePort>[0], context: ResolveContext) {
+  const service = resolveServicePort(reference, context);
+  const refused = service?.endpoints.find(({ isRefused }) => isRefused);
+  if (!service || !refused) return service;
+  const message = `the address guard lets no call go to ${refused.ip}, an endpoint of Service "${reference.name}"; give the picker an address that is not local`;
+  context.warn(Code.InvalidReference, reference.field, message);
+  return { ...service, endpoints: service.endpoints.filter(({ isRefused }) => !isRefused) };
 }
 
 function defaultPort(serviceName: string, context: ResolveContext): number {
@@ -72,8 +82,7 @@ function deployedEndpoints(pool: AnyPool, name: string, field: string, context: 
   const service = context.get(Kinds.Service, name);
   // The Service is ours to create, so at first it is not there.
   if (!service) return [];
-  if (isPickerOf(pool, service))
-    return resolveServicePort({ name, port: PICKER_PORT, field }, context)?.endpoints ?? [];
+  if (isPickerOf(pool, service)) return pickerService({ name, port: PICKER_PORT, field }, context)?.endpoints ?? [];
   const message = `Service "${name}" is not this pool's picker, so it gets no requests; delete it or rename the pool`;
   context.warn(Code.InvalidReference, field, message);
   return [];

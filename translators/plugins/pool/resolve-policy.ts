@@ -61,8 +61,8 @@ function resolveFallback(
     return undefined;
   }
   const warn = (code: string, message: string) => context.warn(code, "", `it serves without its fallback: ${message}`);
-  const { group, kind } = Kinds.Backend;
-  const backend = context.reference<{ type: string }>({ group, kind, name, field: "", onFault: warn })?.model;
+  const reference = { ...Kinds.Backend, name, field: "", modelOnly: true, onFault: warn };
+  const backend = context.reference<{ type: string }>(reference)?.model;
   if (!backend) return undefined;
   const qualified = qualifiedName({ ...metadata, name });
   if (backend.type === "AI") return { name: qualified, backend, statusCodes, attemptTimeoutMs };

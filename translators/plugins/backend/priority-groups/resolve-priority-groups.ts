@@ -48,7 +48,7 @@ function resolveMember(name: string, field: string, context: ResolveContext): Me
     const message = `Backend "${name}" is not Static, and a group takes no other type; name a Static Backend`;
     return context.error(Code.InvalidReference, field, message);
   }
-  const member = context.reference<{ static: StaticModel }>({ ...Kinds.Backend, name, field });
+  const member = context.reference<{ static: StaticModel }>({ ...Kinds.Backend, name, field, modelOnly: true });
   return member && { ...member.model.static, name, field };
 }
 

@@ -1,6 +1,16 @@
 // How a GatewayExtension reaches the service that it names.
 import { Kinds } from "../../../../schemas/kinds.js";
-import { type AppProtocol, Code, checkHeaderValue, isHttp2, isKind, type ResolveContext } from "../../../sdk/index.js";
+import {
+  type AppProtocol,
+  addressGuardOf,
+  Code,
+  canonicalIp,
+  checkHeaderValue,
+  type IpEndpoint,
+  isHttp2,
+  isKind,
+  type ResolveContext,
+} from "../../../sdk/index.js";
 import { checkCount } from "../counts.js";
 import { optionalDuration, optionalMs } from "./durations.js";
 import type { Envoy, ExtensionSpec } from "./field.js";
@@ -11,7 +21,9 @@ type GrpcSpec = NonNullable<ExtensionSpec["extProc"]>["grpcService"];
 interface BackendModel {
   type?: string;
   protocol?: AppProtocol;
-  static?: { protocol: AppProtocol };
+  endpoints?: IpEndpoint[];
+  static?: { protocol: AppProtocol; hosts: { host: string }[] };
+  priorityGroups?: { groups: { host: string }[][] };
 }
 
 export interface Retry {
@@ -55,7 +67,21 @@ export function resolveServer(
   const { cluster, model } = found;
   if (ROUTED_TYPES.includes(model.type ?? ""))
     return context.error(Code.InvalidReference, field, `Backend "${name}" is of type ${model.type}; ${advice}`);
+  const refused = refusedAddress(model, context);
+  if (refused) {
+    const message = `the address guard lets no call go to ${refused}, an address of ${kind} "${name}"; use one that is not local`;
+    context.warn(Code.InvalidReference, field, message);
+  }
   return { cluster, protocol: (model.static ?? model).protocol };
+}
+
+/** The first that can be known now. Envoy checks a DNS name's addresses as it calls them. */
+function refusedAddress(model: BackendModel, { options }: ResolveContext): string | undefined {
+  const refuses = addressGuardOf(options);
+  if (!refuses) return undefined;
+  const hosts = model.static?.hosts ?? model.priorityGroups?.groups.flat();
+  const addresses = hosts?.map(({ host }) => host) ?? model.endpoints?.map(({ ip }) => ip);
+  return addresses?.find((address) => canonicalIp(address) && refuses(address));
 }
 
 export function resolveGrpcService(spec: GrpcSpec, field: string, context: ResolveContext): GrpcService | undefined {
