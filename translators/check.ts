@@ -11,10 +11,10 @@ import { attachedPolicies } from "./resolve/policies-in-force.js";
 import { attachmentProblems } from "./resolve/policy-status.js";
 import { policyKey } from "./resolve/policy-targets.js";
 import { type Resolution, resolveObject } from "./resolve/resolve-object.js";
-import type { BackendId, ObjectReader, Scope } from "./resolve/scope.js";
+import type { BackendId, ObjectReader, Remember, Scope } from "./resolve/scope.js";
 import { Code } from "./sdk/codes.js";
 import { compareText, groupBy } from "./sdk/collections.js";
-import { byKind, isKind, kindName, kindOf } from "./sdk/objects.js";
+import { byKind, isKind, kindName, kindOf, withName } from "./sdk/objects.js";
 import type { ResolvedOptions } from "./sdk/options.js";
 import type { Resolver } from "./sdk/plugin.js";
 import { type AnyResolver, isPolicy, type PolicyResolver } from "./sdk/policy-plugin.js";
@@ -35,13 +35,13 @@ export function createChecker(
   const resolvers = byKind<AnyResolver>([...underOptions(builtInResolvers, objects.options), ...plugins]);
   const scope = withResolutions(objects, resolvers);
   const resolveAlone = (gateway: Gateway) => resolveGateways([gateway], scope).gateways;
-  const gateways = new Map<string, GatewayModel | undefined>();
 
   function findGateway(qualified: string): GatewayModel | undefined {
     const [namespace = "", name = ""] = qualified.split("/");
-    const gateway = gateways.has(qualified) ? undefined : scope.get(Kinds.Gateway, namespace, name);
-    if (gateway) gateways.set(qualified, resolveAlone(gateway)[0]);
-    return gateways.get(qualified);
+    return scope.remember(`gateway ${qualified}`, () => {
+      const gateway = scope.get(Kinds.Gateway, namespace, name);
+      return gateway && resolveAlone(gateway)[0];
+    });
   }
 
   function gatewayProblems(gateway: Gateway): Problem[] {
@@ -53,10 +53,7 @@ export function createChecker(
     return [...models.flatMap(problemsOf), ...exposed.flatMap(({ reach }) => reach.problems)];
   }
 
-  function portProblems(id: BackendId): Problem[] {
-    const [resolver, object] = [resolvers.get(kindName(id)), scope.get(id, id.namespace, id.name)];
-    return resolver && object ? resolveObject(resolver, object, scope, id.port).problems : [];
-  }
+  const portProblems = (id: BackendId) => resolutionOf(id, scope)?.problems ?? [];
 
   return (object) => {
     const kind = kindOf(object);
@@ -92,16 +89,25 @@ function isKnownToBeOurs(id: { namespace: string; name: string }, scope: Scope):
   return gatewayClass ? gatewayClass.spec.controllerName === controllerName : className === SHIPPED_CLASS;
 }
 
-/** Resolves each object when another first asks for it. */
-function withResolutions(objects: ObjectReader, resolvers: Scope["resolvers"]): Scope {
-  const known = new Map<string, Resolution | undefined>();
-  function resolve(id: BackendId): Resolution | undefined {
-    const key = `${policyKey(id)}:${id.port}`;
-    const [resolver, object] = [resolvers.get(kindName(id)), objects.get(id, id.namespace, id.name)];
-    if (!known.has(key)) known.set(key, resolver && object && resolveObject(resolver, object, scope, id.port));
-    return known.get(key);
+type CheckScope = Scope & { remember: Remember };
+
+/** An object is resolved when another first asks for it. */
+function resolutionOf(id: BackendId, scope: CheckScope): Resolution | undefined {
+  return scope.remember(`resolution ${policyKey(id)}:${id.port}`, () => {
+    const [resolver, object] = [scope.resolvers.get(kindName(id)), scope.get(id, id.namespace, id.name)];
+    return resolver && object && resolveObject(resolver, object, scope, id.port);
+  });
+}
+
+function withResolutions(objects: ObjectReader, resolvers: Scope["resolvers"]): CheckScope {
+  const known = new Map<string, unknown>();
+  function remember<T>(key: string, compute: () => T): T {
+    if (!known.has(key)) known.set(key, compute());
+    return known.get(key) as T;
   }
-  const scope: Scope = {
+  const resolve = (id: BackendId) => resolutionOf(id, scope);
+  const scope: CheckScope = {
+    remember,
     ...objects,
     resolvers,
     policies: {
@@ -152,8 +158,7 @@ export function partialScope(
       index(kind).byName.get(qualifiedName({ namespace, name })) as T | undefined,
     refused,
     has: (kind, namespace, name) =>
-      index(kind).byName.has(qualifiedName({ namespace, name })) ||
-      refused(kind, namespace).some(({ metadata }) => metadata.name === name),
+      index(kind).byName.has(qualifiedName({ namespace, name })) || withName(refused(kind, namespace), name).length > 0,
     list: <T extends Resource>(kind: GroupKind<T>, namespace?: string) =>
       (namespace === undefined ? index(kind).all : (index(kind).byNamespace.get(namespace) ?? NONE)) as readonly T[],
   };

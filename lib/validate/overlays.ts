@@ -2,7 +2,9 @@ import { type GroupKind, groupOf, qualifiedName, type Resource } from "../../sch
 import { partialScope } from "../../translators/check.js";
 import type { ObjectReader } from "../../translators/resolve/scope.js";
 import { groupBy } from "../../translators/sdk/collections.js";
+import { withReplacements } from "../../translators/sdk/list-index.js";
 import { kindName } from "../../translators/sdk/objects.js";
+import { sharingResults } from "./shared-results.js";
 
 /** An object, and the file that it came from. */
 export interface Filed {
@@ -28,6 +30,7 @@ export function* overlaysOf<T extends Filed>(all: T[], whole: ObjectReader): Gen
   const roots = new Set(repeated.flatMap(rootsOf));
   if (roots.size === 0) return yield { members: all, scope: whole };
   const repeatedBelow = groupBy(repeated.flat(), ({ file }) => prefixesOf(file));
+  const enterOverlay = sharingResults(scopeOf(repeated.flat(), whole));
   const scopes = new Map<string, ObjectReader>();
   const enter = (outer: ObjectReader, prefix: string) => {
     const scope = scopes.get(prefix) ?? shadow(outer, repeatedBelow.get(prefix) ?? []);
@@ -36,30 +39,49 @@ export function* overlaysOf<T extends Filed>(all: T[], whole: ObjectReader): Gen
   };
   const byRoot = groupBy(all, ({ file }) => [prefixesOf(file).findLast((prefix) => roots.has(prefix)) ?? ""]);
   for (const [root, members] of byRoot) {
-    yield { members, scope: prefixesOf(root).reduce(enter, whole) };
+    yield { members, scope: enterOverlay(prefixesOf(root).reduce(enter, whole)) };
     scopes.delete(root);
   }
 }
 
-/** The outer scope, with these definitions in place of its own. A list that has none of them is the outer one's array. */
-function shadow(outer: ObjectReader, definitions: readonly Filed[]): ObjectReader {
-  const inner = partialScope(
+function scopeOf(definitions: readonly Filed[], { options }: ObjectReader): ObjectReader {
+  return partialScope(
     definitions.map(({ object }) => object),
     [],
-    outer.options,
+    options,
   );
+}
+
+/** The outer scope, with these definitions in place of its own. A list that has none of them is the outer one's array. */
+function shadow(outer: ObjectReader, definitions: readonly Filed[]): ObjectReader {
+  const inner = scopeOf(definitions, outer);
   const lists = new Map<string, readonly Resource[]>();
   return {
     ...outer,
     get: (kind, namespace, name) => inner.get(kind, namespace, name) ?? outer.get(kind, namespace, name),
     list<T extends Resource>(kind: GroupKind<T>, namespace?: string) {
-      if (inner.list(kind, namespace).length === 0) return outer.list(kind, namespace);
+      const all = outer.list(kind, namespace);
+      if (inner.list(kind, namespace).length === 0) return all;
       const key = `${kindName(kind)}/${namespace ?? "*"}`;
-      const nearest = (object: T) => inner.get(kind, object.metadata.namespace, object.metadata.name) ?? object;
-      if (!lists.has(key)) lists.set(key, outer.list(kind, namespace).map(nearest));
+      if (!lists.has(key)) {
+        const replacements = inner.list(kind, namespace).map((object) => [placeOf(object, all), object] as const);
+        lists.set(key, withReplacements(all, new Map(replacements)));
+      }
       return lists.get(key) as readonly T[];
     },
   };
+}
+
+/** The place of an object's name in a list that has it, and that is in order of name. */
+function placeOf({ metadata }: Resource, list: readonly Resource[]): number {
+  const name = qualifiedName(metadata);
+  let [low, high] = [0, list.length - 1];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (qualifiedName((list[middle] as Resource).metadata) < name) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 function nameOf({ apiVersion, kind, metadata }: Resource): string {

@@ -1,9 +1,10 @@
+import type { Problem } from "../../schemas/diagnostic.js";
 import { Code } from "../sdk/codes.js";
 import { groupBy } from "../sdk/collections.js";
 import { isKind, kindName } from "../sdk/objects.js";
 import type { PolicyResolver } from "../sdk/policy-plugin.js";
-import type { Reporter } from "../sdk/reporter.js";
-import { policiesOn, policyKey } from "./policy-targets.js";
+import { createProblemLog, type Reporter } from "../sdk/reporter.js";
+import { keysReaching, policiesOn, policyKey } from "./policy-targets.js";
 import type { AttachedPolicy, PolicyId, PolicyLookup, PolicyTarget, Scope } from "./scope.js";
 
 /** The policies of every kind that name or select an object. */
@@ -36,6 +37,27 @@ export function inForce(ranked: readonly PolicyId[], { resolvers }: PolicyLookup
   return [...groupBy(distinct, (id) => [kindName(id)])].flatMap(([kind, ids]) =>
     resolvers.get(kind)?.merge ? ids : ids.slice(0, 1),
   );
+}
+
+/** The policies in force on a section of an object, and the faults of those that cannot be applied. */
+export function checkedPolicies(
+  target: PolicyTarget,
+  { sectionName, field }: { sectionName: string; field: string },
+  scope: Scope,
+): { policies: PolicyId[]; problems: Problem[] } {
+  function check() {
+    const log = createProblemLog();
+    const policies = inForce(policiesAt(scope.policies.attachedTo(target), sectionName), scope.policies);
+    checkPolicies(policies, field, scope, log);
+    return { policies, problems: log.problems };
+  }
+  if (!scope.remember) return check();
+  // Every overlay may define this object anew, and bring one more policy for it.
+  const { namespace, name } = target.metadata;
+  const keys = resolversFor(target, scope)
+    .flatMap((resolver) => [scope.refused(resolver, namespace), scope.list(resolver, namespace)])
+    .map((list) => keysReaching(target, list));
+  return scope.remember(JSON.stringify([kindName(target), namespace, name, sectionName, field, keys]), check);
 }
 
 /** Reports each policy that cannot be applied, and says whether all can. */

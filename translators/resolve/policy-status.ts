@@ -27,6 +27,8 @@ export function attachmentProblems(policy: Resource, resolver: PolicyResolver, s
       const message = `a policy applies only in its own namespace; create it in "${entry.namespace}"`;
       log.error(Code.ReferenceNotPermitted, `${entry.field}.namespace`, message);
     }
+    // Such a selector can be at fault on none of its targets, which may be thousands.
+    if (resolver.merge && entry.name === undefined) continue;
     for (const target of targetsOf(entry, namespace, resolver, scope)) {
       checkSection(entry, target, scope, log);
       if (resolver.merge) continue;

@@ -1,8 +1,9 @@
 import { isObject, textAt, valueAt } from "../../schemas/admission/json.js";
 import { Kinds } from "../../schemas/kinds.js";
-import type { GroupKind, Resource } from "../../schemas/resource.js";
-import { compareAge, indexBy } from "../sdk/collections.js";
-import { matchesSelector } from "../sdk/label-selector.js";
+import type { GroupKind } from "../../schemas/resource.js";
+import { compareAge } from "../sdk/collections.js";
+import { labelTexts, matchesSelector, withLabels } from "../sdk/label-selector.js";
+import { indexBy } from "../sdk/list-index.js";
 import { isKind, kindName } from "../sdk/objects.js";
 import type { PolicyResolver } from "../sdk/policy-plugin.js";
 import type { AttachedPolicy, PolicyId, PolicyTarget, Scope } from "./scope.js";
@@ -56,7 +57,7 @@ export function targetsOf(
   const { group } = kind;
   const found =
     entry.name === undefined
-      ? objectsWithKey(scope.list(kind, namespace), entryKey(entry)).filter(({ metadata }) => selects(entry, metadata))
+      ? withLabels(scope.list(kind, namespace), entry.matchLabels)
       : [scope.get(kind, namespace, entry.name) ?? { metadata: { namespace, name: entry.name } }];
   return found.map(({ metadata }) => ({ group, kind: entry.kind, metadata }));
 }
@@ -64,8 +65,9 @@ export function targetsOf(
 /** The policies of one kind that name or select an object: those that admission refused, and then the oldest first. */
 export function policiesOn(target: PolicyTarget, resolver: PolicyResolver, scope: Scope): AttachedPolicy[] {
   const { namespace } = target.metadata;
-  const keys = objectKeys(target);
-  const find = <T>(list: readonly T[]) => [...new Set(keys.flatMap((key) => policiesWithKey(list, key) as T[]))];
+  const find = <T>(list: readonly T[]) => [
+    ...new Set(keysReaching(target, list).flatMap((key) => policiesWithKey(list, key) as T[])),
+  ];
   const attached = (policy: unknown, fits: (entry: TargetEntry) => boolean) => {
     const id = { group: resolver.group, kind: resolver.kind, namespace, name: textAt(policy, "metadata", "name") };
     return targetEntries(policy)
@@ -96,15 +98,29 @@ function selects({ name, matchLabels }: TargetEntry, metadata: PolicyTarget["met
   return name === undefined ? matchesSelector({ matchLabels }, metadata.labels) : name === metadata.name;
 }
 
-// An entry has one key, and an object the key of every entry that may reach it, so that neither side is searched.
+// An entry's key is its kind, and its name or its sorted labels. A selector is also listed under each beginning of its
+// key, so that an object tries only those combinations of its labels that lead to some selector.
 
-const policiesWithKey = indexBy<unknown>((policy) => targetEntries(policy).map(entryKey));
-const objectsWithKey = indexBy<Resource>(objectKeys);
+const UNFINISHED = "+";
 
-function entryKey({ kind, name, matchLabels = {} }: TargetEntry): string {
-  return name === undefined ? `${kind} ${Object.entries(matchLabels)[0]?.join("=") ?? ""}` : `${kind}/${name}`;
+const policiesWithKey = indexBy<unknown>((policy) => targetEntries(policy).flatMap(entryKeys));
+
+function entryKeys({ kind, name, matchLabels }: TargetEntry): string[] {
+  if (name !== undefined) return [`${kind}/${name}`];
+  const parts = [kind, ...labelTexts(matchLabels).sort()];
+  return parts.map((_, index) => parts.slice(0, index + 1).join(" ") + (index < parts.length - 1 ? UNFINISHED : ""));
 }
 
-function objectKeys({ kind, metadata: { name, labels = {} } }: Omit<PolicyTarget, "group">): string[] {
-  return [`${kind}/${name}`, `${kind} `, ...Object.entries(labels).map((label) => `${kind} ${label.join("=")}`)];
+/** The keys under which a list of policies has entries that reach the object. Objects with equal keys have equal policies. */
+export function keysReaching({ kind, metadata }: PolicyTarget, policies: readonly unknown[]): string[] {
+  if (policies.length === 0) return [];
+  const has = (key: string) => policiesWithKey(policies, key).length > 0;
+  const found = [`${kind}/${metadata.name}`].filter(has);
+  function extend(key: string, labels: readonly string[]): void {
+    if (has(key)) found.push(key);
+    if (!has(key + UNFINISHED)) return;
+    for (const [index, label] of labels.entries()) extend(`${key} ${label}`, labels.slice(index + 1));
+  }
+  extend(kind, labelTexts(metadata.labels).sort());
+  return found;
 }

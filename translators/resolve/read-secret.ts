@@ -1,6 +1,7 @@
 import { Kinds, type Secret } from "../../schemas/kinds.js";
 import { Code } from "../sdk/codes.js";
-import { matchesSelector } from "../sdk/label-selector.js";
+import { withLabels } from "../sdk/label-selector.js";
+import { indexBy } from "../sdk/list-index.js";
 import type { Reporter } from "../sdk/reporter.js";
 import { SecretValue } from "../sdk/secret-value.js";
 import { STUB_SECRET } from "../sdk/stub-secret.js";
@@ -66,9 +67,7 @@ export function readSelectedSecrets(
   scope: Scope,
   reporter: Reporter,
 ): SecretEntries | undefined {
-  const names = scope
-    .list(Kinds.Secret, namespace)
-    .flatMap(({ metadata }) => (matchesSelector({ matchLabels }, metadata.labels) ? metadata.name : []));
+  const names = withLabels(scope.list(Kinds.Secret, namespace), matchLabels).map(({ metadata }) => metadata.name);
   if (names.length > 0)
     return names.flatMap((name) => readWholeSecret({ namespace, name, field }, scope, reporter) ?? []);
   if (scope.options.stubSecrets === true) return [{ secret: "stub", key: "stub", value: STUB_SECRET }];
@@ -79,8 +78,10 @@ export function readSelectedSecrets(
   );
 }
 
+const stubsNamed = indexBy<string>((name) => [name]);
+
 function isStubbed(name: string, { options: { stubSecrets } }: Scope): boolean {
-  return typeof stubSecrets === "boolean" ? stubSecrets : stubSecrets.includes(name);
+  return typeof stubSecrets === "boolean" ? stubSecrets : stubsNamed(stubSecrets, name).length > 0;
 }
 
 /** As on the API server, `stringData` wins over `data`. */

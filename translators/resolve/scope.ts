@@ -17,7 +17,11 @@ export interface ObjectReader {
   list<T extends Resource>(kind: GroupKind<T>, namespace?: string): readonly T[];
   /** What was given for the objects of a namespace that are there but not admitted. */
   refused(kind: GroupKind, namespace: string): readonly unknown[];
+  /** Set where no graph keeps results: it works out a key's value once. The value may depend only on the key and the objects. */
+  readonly remember?: Remember;
 }
+
+export type Remember = <T>(key: string, compute: () => T) => T;
 
 /** All that resolving may read. */
 export interface Scope extends ObjectReader {

@@ -13,16 +13,6 @@ export function groupBy<T, Key>(items: Iterable<T>, keysOf: (item: T) => Iterabl
   return groups;
 }
 
-/** Finds the items of a list that have a key. Each list is indexed once, however many objects look in it. */
-export function indexBy<T>(keysOf: (item: T) => Iterable<string>): (list: readonly T[], key: string) => readonly T[] {
-  const indexes = new WeakMap<readonly T[], Map<string, T[]>>();
-  return (list, key) => {
-    const index = indexes.get(list) ?? groupBy(list, keysOf);
-    indexes.set(list, index);
-    return index.get(key) ?? [];
-  };
-}
-
 /** Compares by code unit. `localeCompare` would make the output depend on the machine. */
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;

@@ -15,7 +15,7 @@ export {
 export { type BackendConfig, backendTls } from "./backend-config.js";
 export { operandsOf, parseCondition } from "./cel.js";
 export { Code } from "./codes.js";
-export { compareAge, groupBy, indexBy, sortedUnique } from "./collections.js";
+export { compareAge, groupBy, sortedUnique } from "./collections.js";
 export { type Condition, condition, objectTo } from "./conditions.js";
 export { isDuration, millisecondsOf } from "./duration.js";
 export { authority, canonicalIp, type IpEndpoint, isDnsName, isLoopback, isPort } from "./hosts/address.js";
@@ -35,7 +35,8 @@ export {
 } from "./hosts/host.js";
 export { checkKeyPair } from "./hosts/key-pair.js";
 export { tlsContexts } from "./hosts/tls-contexts.js";
-export { matchesSelector } from "./label-selector.js";
+export { matchesSelector, withLabels } from "./label-selector.js";
+export { indexBy } from "./list-index.js";
 export { LLM_POLICY, type LlmSettings, type QueueLimits } from "./llm-policy.js";
 export { clusterName, isKind, kindName, kindOf, whyAbsent } from "./objects.js";
 export { DEFAULT_OPTIONS, type ResolvedOptions } from "./options.js";

@@ -1,3 +1,6 @@
+import type { Resource } from "../../schemas/resource.js";
+import { indexBy } from "./list-index.js";
+
 export interface LabelSelector {
   matchLabels?: Record<string, string>;
   matchExpressions?: { key: string; operator: string; values?: string[] }[];
@@ -21,4 +24,19 @@ export function matchesSelector(
     Object.entries(matchLabels).every(([key, value]) => label(key) === value) &&
     matchExpressions.every(({ key, operator, values = [] }) => OPERATORS.get(operator)?.(label(key), values))
   );
+}
+
+const withLabel = indexBy<Resource>(({ metadata }) => labelTexts(metadata.labels));
+
+/** The objects of a list that have all these labels, in order. It reads only those that have the rarest of the labels. */
+export function withLabels<T extends Resource>(list: readonly T[], matchLabels: Record<string, string> = {}): T[] {
+  const candidates = labelTexts(matchLabels)
+    .map((label) => withLabel(list, label) as readonly T[])
+    .reduce((fewest, found) => (found.length < fewest.length ? found : fewest), list);
+  return candidates.filter(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels));
+}
+
+/** Each label as `key=value`. */
+export function labelTexts(labels?: Record<string, string>): string[] {
+  return Object.entries(labels ?? {}).map(([key, value]) => `${key}=${value}`);
 }

@@ -1,5 +1,6 @@
 import { textAt } from "../../schemas/admission/json.js";
 import { type GroupKind, groupOf, type Resource } from "../../schemas/resource.js";
+import { indexBy } from "./list-index.js";
 import type { ResolveContext } from "./plugin.js";
 
 /** `Kind.group` as kubectl writes it, or the kind alone in the core group. */
@@ -25,8 +26,11 @@ export function clusterName(prefix: string, { metadata }: Resource, port = 0): s
   return `${prefix}_${metadata.namespace}_${metadata.name}_${port}`;
 }
 
+/** Finds objects by name, even those that admission refused. */
+export const withName = indexBy<unknown>((input) => [textAt(input, "metadata", "name")]);
+
 /** Why `get` found no object of a name, and the cure. An object that admission refused does exist, to its author. */
 export function whyAbsent(kind: GroupKind, name: string, context: Pick<ResolveContext, "refused">): string {
-  const isRefused = context.refused(kind).some((input) => textAt(input, "metadata", "name") === name);
+  const isRefused = withName(context.refused(kind), name).length > 0;
   return isRefused ? "has errors of its own; mend those first" : "does not exist; create it";
 }

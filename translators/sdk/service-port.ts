@@ -1,10 +1,11 @@
 import { type EndpointSlice, Kinds } from "../../schemas/kinds.js";
 import { backendTls } from "./backend-config.js";
 import { Code } from "./codes.js";
-import { indexBy, sortedUnique } from "./collections.js";
+import { sortedUnique } from "./collections.js";
 import { authority, canonicalIp, type IpEndpoint, isPort } from "./hosts/address.js";
 import { addressGuardOf } from "./hosts/guarded-address.js";
 import type { UpstreamTls } from "./hosts/host.js";
+import { indexBy } from "./list-index.js";
 import { whyAbsent } from "./objects.js";
 import type { ResolveContext } from "./plugin.js";
 

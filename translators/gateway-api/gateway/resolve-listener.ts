@@ -1,7 +1,7 @@
 import { isError, type Problem } from "../../../schemas/diagnostic.js";
 import { type Gateway, Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
-import { checkPolicies, inForce, policiesAt } from "../../resolve/policies-in-force.js";
+import { checkedPolicies } from "../../resolve/policies-in-force.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { PolicyId, Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
@@ -78,9 +78,8 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
 
   const clients = protocol === "HTTPS" ? resolveClientValidation(gateway, port, scope) : { problems: [] };
 
-  const attached = scope.policies.attachedTo({ ...Kinds.Gateway, metadata: gateway.metadata });
-  const policies = inForce(policiesAt(attached, name), scope.policies);
-  const policyLog = createProblemLog();
+  const target = { ...Kinds.Gateway, metadata: gateway.metadata };
+  const { policies, problems: policyFaults } = checkedPolicies(target, { sectionName: name, field }, scope);
 
   const forbidden = references.problems.filter(({ code }) => code === Code.ReferenceNotPermitted);
   const listener: GatewayListener = {
@@ -96,12 +95,12 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
     takesHttpRoutes,
     certificates: [...new Set(certificates.map((certificate) => certificate.name))],
     clientValidation: clients.clientValidation,
-    policies: checkPolicies(policies, field, scope, policyLog) ? policies : undefined,
-    problems: [...own.problems, ...kinds.problems, ...references.problems, ...clients.problems, ...policyLog.problems],
+    policies: policyFaults.length === 0 ? policies : undefined,
+    problems: [...own.problems, ...kinds.problems, ...references.problems, ...clients.problems, ...policyFaults],
     refusal:
       objectTo(isHttp ? "UnsupportedValue" : "UnsupportedProtocol", own.problems.filter(isError)) ?? clients.refusal,
     unresolved:
-      objectTo("InvalidPolicy", policyLog.problems) ??
+      objectTo("InvalidPolicy", policyFaults) ??
       objectTo("RefNotPermitted", forbidden) ??
       objectTo("InvalidCertificateRef", references.problems) ??
       clients.unresolved ??

@@ -2,12 +2,12 @@ import { type Gateway, type HTTPRoute, Kinds } from "../../../schemas/kinds.js";
 import {
   Code,
   type GroupKind,
-  matchesSelector,
   qualifiedName,
   type ResolveContext,
   type Resolver,
   type Resource,
   valueAt,
+  withLabels,
 } from "../../sdk/index.js";
 
 const TARGET_KINDS: readonly GroupKind[] = [Kinds.Backend, Kinds.Gateway, Kinds.HTTPRoute, Kinds.Service];
@@ -36,7 +36,7 @@ function findTarget(target: unknown, context: ResolveContext): Resource | undefi
   const name = valueAt(target, "name");
   if (!kind || typeof name === "string") return kind && context.get(kind, String(name));
   const matchLabels = { ...(valueAt(target, "matchLabels") as Record<string, string> | undefined) };
-  return context.list(kind).find(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels));
+  return withLabels(context.list(kind), matchLabels)[0];
 }
 
 /** Whether the target is a Gateway that we do not serve, or a route whose parents in its namespace are all such. */

@@ -3,23 +3,18 @@ import {
   authority,
   canonicalIp,
   type IpEndpoint,
-  indexBy,
   type ResolveContext,
   sortedUnique,
+  withLabels,
 } from "../../sdk/index.js";
 import type { PoolSpec } from "./pool-spec.js";
 
 /** With one of these, a Pod lists those of the pool's ports that it serves. The first that it has counts. */
 export const ACTIVE_PORTS_ANNOTATIONS = ["llm-d.ai/active-ports", "inference.networking.k8s.io/active-ports"];
 
-const podsWithLabel = indexBy<Pod>(({ metadata }) => labelsOf(metadata.labels));
-
 /** Each ready Pod that the pool selects, at each of its ports, in order. Terminating Pods count only if no other does. */
 export function poolEndpoints({ selector, ports }: PoolSpec, context: ResolveContext): IpEndpoint[] {
-  const wanted = Object.entries(selector);
-  const ready = podsWithLabel(context.list(Kinds.Pod), labelsOf(selector)[0] ?? "").filter(
-    (pod) => wanted.every(([key, value]) => pod.metadata.labels?.[key] === value) && isReady(pod),
-  );
+  const ready = withLabels(context.list(Kinds.Pod), selector).filter(isReady);
   const staying = endpointsOf(
     ready.filter(({ metadata }) => !metadata.deletionTimestamp),
     ports,
@@ -33,10 +28,6 @@ function endpointsOf(pods: readonly Pod[], ports: readonly number[]): IpEndpoint
     return ip === undefined ? [] : activePorts(pod, ports).map((port) => ({ ip, port }));
   });
   return sortedUnique(endpoints, ({ ip, port }) => authority(ip, port));
-}
-
-function labelsOf(labels: Record<string, string> = {}): string[] {
-  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
 }
 
 function isReady({ status = {} }: Pod): boolean {

@@ -1,5 +1,5 @@
-import { Kinds, type LLMPolicy } from "../../../../schemas/kinds.js";
-import { Code, millisecondsOf, qualifiedName, type ResolveContext } from "../../../sdk/index.js";
+import { Kinds, type LLMPolicy, type TrafficPolicy } from "../../../../schemas/kinds.js";
+import { Code, indexBy, millisecondsOf, qualifiedName, type ResolveContext } from "../../../sdk/index.js";
 
 /** One entry of `tokenBudgets`. */
 export interface Budget {
@@ -47,13 +47,11 @@ export function resolveBudgets({ metadata, spec }: LLMPolicy, context: ResolveCo
  */
 function mayHaveConsumers({ kind, name }: TargetRef, namespace: string, context: ResolveContext): boolean {
   if (context.options.ignorePolicies) return true;
-  const guards = context
-    .list(Kinds.TrafficPolicy)
-    .filter(({ spec }) => [spec?.apiKeyAuth, spec?.jwtAuth].some((guard) => guard && !guard.disable));
+  const isGuarded = (key: string) => guardsOn(context.list(Kinds.TrafficPolicy), key).length > 0;
   if (kind === Kinds.Gateway.kind) {
     const listeners = context.get(Kinds.Gateway, name)?.spec.listeners;
     const isClosed = listeners?.every(({ allowedRoutes }) => (allowedRoutes?.namespaces?.from ?? "Same") === "Same");
-    return !isClosed || guards.length > 0;
+    return !isClosed || isGuarded("any");
   }
   const route = kind === Kinds.HTTPRoute.kind && context.get(Kinds.HTTPRoute, name);
   if (!route) return true;
@@ -61,10 +59,12 @@ function mayHaveConsumers({ kind, name }: TargetRef, namespace: string, context:
   if (parentRefs.some((parent) => (parent.namespace ?? namespace) !== namespace)) return true;
   const covering = [`${kind}/${name}`, ...parentRefs.map((parent) => `${Kinds.Gateway.kind}/${parent.name}`)];
   const referenced = rules.flatMap(({ filters = [] }) => filters.map(({ extensionRef }) => extensionRef?.name));
-  return guards.some(
-    ({ metadata, spec }) =>
-      referenced.includes(metadata.name) ||
-      spec?.targetSelectors?.length ||
-      spec?.targetRefs?.some((target) => covering.includes(`${target.kind}/${target.name}`)),
-  );
+  return ["selector", ...covering, ...referenced.flatMap((guard) => (guard ? `named ${guard}` : []))].some(isGuarded);
 }
+
+/** The policies that name consumers, by each way in which they may reach a route. */
+const guardsOn = indexBy<TrafficPolicy>(({ metadata, spec }) => {
+  if (!spec || [spec.apiKeyAuth, spec.jwtAuth].every((guard) => !guard || guard.disable)) return [];
+  const targets = (spec.targetRefs ?? []).map(({ kind, name }) => `${kind}/${name}`);
+  return ["any", `named ${metadata.name}`, ...targets, ...(spec.targetSelectors?.length ? ["selector"] : [])];
+});

@@ -14,11 +14,11 @@ import {
   indexBy,
   isHttp2,
   isKind,
-  matchesSelector,
   type ResolveContext,
   type Resource,
   readAppProtocol,
   valueAt,
+  withLabels,
 } from "../../../../sdk/index.js";
 import { fitSettings, type Traits } from "../misfits.js";
 import type { Settings, Spec } from "../settings.js";
@@ -99,9 +99,7 @@ function targetsOfKind<T extends Resource>(
   const named = targetRefs.flatMap((ref) => (isKind(ref, kind) ? (context.get(kind, ref.name) ?? []) : []));
   const selected = targetSelectors
     .filter((selector) => isKind(selector, kind))
-    .flatMap(({ matchLabels }) =>
-      context.list(kind).filter(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels)),
-    );
+    .flatMap(({ matchLabels }) => withLabels(context.list(kind), matchLabels));
   return [...new Set([...named, ...selected])];
 }
 

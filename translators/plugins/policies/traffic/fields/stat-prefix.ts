@@ -30,12 +30,18 @@ export const statPrefix: Field<{ template: string; ruleNames: Record<string, str
   }),
 };
 
+const ruleNamesIn = new WeakMap<object, Record<string, string>>();
+
 /** The names of the namespace's rules by `route/index`, since an Envoy route's name has only the index. */
 function ruleNamesOf(context: ResolveContext): Record<string, string> {
-  const named = context
-    .list(Kinds.HTTPRoute)
-    .flatMap(({ metadata, spec }) =>
-      spec.rules.flatMap(({ name }, index) => (name ? [[`${metadata.name}/${index}`, name]] : [])),
+  const routes = context.list(Kinds.HTTPRoute);
+  const names =
+    ruleNamesIn.get(routes) ??
+    Object.fromEntries(
+      routes.flatMap(({ metadata, spec }) =>
+        spec.rules.flatMap(({ name }, index) => (name ? [[`${metadata.name}/${index}`, name]] : [])),
+      ),
     );
-  return Object.fromEntries(named);
+  ruleNamesIn.set(routes, names);
+  return names;
 }
