@@ -1,5 +1,6 @@
 import { computed } from "@preact/signals-core";
 import { fingerprint, isObject, textAt, valueAt } from "../../schemas/admission/json.js";
+import type { VirtualHost } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import type { RouteEffect } from "../emit/apply-policies.js";
 import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
@@ -20,7 +21,7 @@ import type { BackendGraph } from "./backend-graph.js";
 import { type Entry, inputsOf } from "./entry.js";
 import type { GatewayGraph } from "./gateway-graph.js";
 import { report } from "./report.js";
-import { perSlot, stable } from "./signals.js";
+import { perSlot, reusing, stable } from "./signals.js";
 import type { Slot } from "./store.js";
 
 /** The HTTPRoutes, each resolved and emitted on its own, and the route tables that they add up to. */
@@ -34,6 +35,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
   const accepted = computed(() => attached.value.filter(({ refusal }) => !refusal));
   const byListener = computed(() => groupBy(accepted.value, listenerIdsOf));
   const byObject = computed(() => groupBy(attached.value, (model) => objectsOf(model).map(policyKey)));
+  const virtualHosts = reusing<VirtualHost>();
 
   function listenerEffect({ policies }: GatewayListener): RouteEffect | undefined {
     try {
@@ -72,6 +74,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
         idleFilters: gateways.idleFilters,
         modelRouting: { filters: gateways.filters, maxBodyBytes: store.options.maxBodyBytes },
         requestLog: store.options.requestLog ? meterConfig(store.options) : {},
+        reuse: virtualHosts(),
       };
       const tables = gateways.ports.value.flatMap((port) => emitRouteTables(port, inputs));
       return tables.sort((a, b) => compareText(a.name, b.name));

@@ -42,3 +42,22 @@ export function perSlot<Slot extends object, Node>(createNode: (slot: Slot) => N
     return node;
   };
 }
+
+/**
+ * For a computed value that makes many parts. Each run calls the result once, and makes its parts through what that
+ * returns. A part whose sources are the same objects as in the run before is not made again.
+ */
+export function reusing<T>(): () => (key: string, sources: readonly unknown[], make: () => T) => T {
+  let parts = new Map<string, { sources: readonly unknown[]; value: T }>();
+  return () => {
+    const before = parts;
+    parts = new Map();
+    return (key, sources, make) => {
+      const old = before.get(key);
+      const isSame = old?.sources.length === sources.length && sources.every((one, at) => one === old.sources[at]);
+      const part = isSame ? old : { sources, value: make() };
+      parts.set(key, part);
+      return part.value;
+    };
+  };
+}

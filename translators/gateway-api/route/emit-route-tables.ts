@@ -1,7 +1,7 @@
-import { create, equals } from "@bufbuild/protobuf";
+import { create } from "@bufbuild/protobuf";
+import type { Any } from "@bufbuild/protobuf/wkt";
 import {
   type Route,
-  RouteMatchSchema,
   RouteSchema,
   type VirtualHost,
   VirtualHostSchema,
@@ -10,7 +10,7 @@ import {
   type RouteConfiguration,
   RouteConfigurationSchema,
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_pb.js";
-import { directResponse } from "../../emit/apply-backends.js";
+import { directResponse, ENVOY_DEFAULTS } from "../../emit/apply-backends.js";
 import { applyEffect, inheritableConfig, type RouteEffect } from "../../emit/apply-policies.js";
 import { type RouteByModelOptions, routeByModel } from "../../emit/model-routing/route-by-model.js";
 import { enabled } from "../../envoy/typed.js";
@@ -19,7 +19,7 @@ import { ANY_HOST } from "../gateway/hostname.js";
 import { type Port, routeTableName } from "../gateway/ports.js";
 import type { GatewayListener } from "../gateway/resolve-listener.js";
 import type { RankedRoutes } from "./precedence.js";
-import { virtualHosts } from "./virtual-hosts.js";
+import { type HostContents, hostContents, takesAll } from "./virtual-hosts.js";
 
 /** What a port's route tables are made from. */
 export interface TableInputs {
@@ -31,6 +31,8 @@ export interface TableInputs {
   modelRouting: Pick<RouteByModelOptions, "filters" | "maxBodyBytes">;
   /** The per-route config that logs the requests which are refused for their model. */
   requestLog: Route["typedPerFilterConfig"];
+  /** Makes a virtual host, unless the last translation made the one of that key from the very same sources. */
+  reuse(key: string, sources: readonly unknown[], make: () => VirtualHost): VirtualHost;
 }
 
 const EVERY_PATH = { pathSpecifier: { case: "prefix", value: "/" } } as const;
@@ -58,11 +60,15 @@ function routeTable(
   }
   const switchedOn = [...used].filter((filter) => inputs.idleFilters.has(filter)).sort();
   const needsLastRoute = switchedOn.length > 0;
-  const hosts = listeners.flatMap((listener) =>
-    virtualHosts(listener, portHostnames, inputs.routesOf(listener)).map((host) =>
-      underPolicies(host, inputs.effectOf(listener), needsLastRoute, inputs),
-    ),
-  );
+  const hosts = listeners.flatMap((listener) => {
+    const effect = inputs.effectOf(listener);
+    const underPolicies = listenerPolicies(effect, needsLastRoute, inputs);
+    return hostContents(listener, portHostnames, inputs.routesOf(listener)).map((contents) =>
+      inputs.reuse(`${listener.id} ${contents.domains.join()}`, [effect, needsLastRoute, ...contents.routes], () =>
+        underPolicies(contents),
+      ),
+    );
+  });
   const others = [...portHostnames].filter((hostname) => !listeners.some((own) => own.hostname === hostname));
   // An HTTP/2 client may reuse a connection for any host in the certificate. 421 makes it open the right one.
   if (others.length > 0) hosts.push(answering("~misdirected", others, 421));
@@ -77,22 +83,30 @@ function routeTable(
 }
 
 /** A listener's guards also cover the requests that no route takes, and its broken policy makes those answer 500 too. */
-function underPolicies(
-  host: VirtualHost,
+function listenerPolicies(
   effect: RouteEffect | undefined,
   needsLastRoute: boolean,
   { modelRouting, requestLog }: TableInputs,
-): VirtualHost {
+): (contents: HostContents) => VirtualHost {
   const last = create(RouteSchema, { match: EVERY_PATH, action: directResponse(effect ? 404 : 500) });
-  if (!effect) return { ...host, routes: [last] };
-  if (!needsLastRoute) return host;
+  if (!effect) return ({ domains }) => virtualHost(domains, [last]);
+  if (!needsLastRoute) return ({ domains, routes }) => virtualHost(domains, routes);
   const inherited = inheritableConfig(effect);
-  const [widest, every] = [host.routes.at(-1)?.match, create(RouteMatchSchema, EVERY_PATH)];
-  const isComplete = widest && equals(RouteMatchSchema, widest, every);
   const answersUnder = applyEffect(last, { ...effect, edits: [] }, inherited);
   const logged = { ...answersUnder, typedPerFilterConfig: { ...requestLog, ...answersUnder.typedPerFilterConfig } };
-  const routes = routeByModel(host.routes, { ...modelRouting, answersUnder: logged, inherited });
-  return { ...host, routes: isComplete ? routes : [...routes, answersUnder], typedPerFilterConfig: inherited };
+  const options = { ...modelRouting, answersUnder: logged, inherited };
+  return ({ domains, routes: given }) => {
+    const widest = given.at(-1);
+    const routes = routeByModel(given, options);
+    return virtualHost(domains, widest && takesAll(widest) ? routes : [...routes, answersUnder], inherited);
+  };
+}
+
+function virtualHost(domains: string[], routes: Route[], inherited: Record<string, Any> = {}): VirtualHost {
+  // Otherwise the listener's small buffer would also be the limit for a filter that reads the body.
+  const requestBodyBufferLimit = BigInt(ENVOY_DEFAULTS.maxBodyBytes);
+  const host = create(VirtualHostSchema, { name: domains[0], domains, requestBodyBufferLimit });
+  return Object.assign(host, { routes, typedPerFilterConfig: inherited });
 }
 
 function answering(name: string, domains: string[], status: number): VirtualHost {

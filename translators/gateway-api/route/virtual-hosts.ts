@@ -1,81 +1,128 @@
-import { create } from "@bufbuild/protobuf";
+import { equals } from "@bufbuild/protobuf";
 import {
   type Route,
-  type VirtualHost,
-  VirtualHostSchema,
+  RouteMatchSchema,
 } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
-import { ENVOY_DEFAULTS } from "../../emit/apply-backends.js";
+import { EVERY_REQUEST, isModelRoute, narrowed } from "../../emit/model-routing/matches.js";
 import { keepOwners } from "../../emit/owners.js";
 import { groupBy } from "../../sdk/collections.js";
-import { coveringHostnames, covers } from "../gateway/hostname.js";
+import { coveringHostnames, widerAmong } from "../gateway/hostname.js";
 import type { GatewayListener } from "../gateway/resolve-listener.js";
 import { headerMatcher } from "./emit-match.js";
+import { groupHosts, type HostGroup, type HostRoutes } from "./host-groups.js";
 import { comparePrecedence, type RankedRoutes } from "./precedence.js";
 
 /**
  * How much of Envoy's memory a listener may spend on repeating routes. Past it, one author's routes times another's
- * hostnames would have no bound, so the listener gets one virtual host, which is slower to search but repeats nothing.
+ * hostnames would have no bound, so hostnames share virtual hosts.
  */
 const MAX_REPEATED_BYTES = 16 * 1024 * 1024;
+
+/** The routes that name each hostname, in order of precedence. */
+type ByHostname = ReadonlyMap<string, readonly RankedRoutes[]>;
+
+/** What goes into one virtual host. */
+export interface HostContents {
+  domains: string[];
+  routes: Route[];
+}
 
 /**
  * Envoy tries only the one virtual host that fits best, where Gateway API goes on to the routes of wider hostnames.
  * So each virtual host repeats those. A host belongs to the most specific listener of the port, routes or no routes.
  */
-export function virtualHosts(
+export function hostContents(
   listener: GatewayListener,
   listenerHostnames: ReadonlySet<string>,
   attached: readonly RankedRoutes[],
-): VirtualHost[] {
-  const sorted = attached.toSorted(comparePrecedence);
-  const byHostname = groupBy(sorted, ({ hostnames }) => hostnames);
-  const domains = [...new Set([listener.hostname, ...byHostname.keys()])].filter(
-    (domain) => coveringHostnames(domain).find((hostname) => listenerHostnames.has(hostname)) === listener.hostname,
-  );
-  const sizes = new Map([...byHostname].map(([hostname, ranked]) => [hostname, sizeOf(ranked)]));
-  const expanded = domains.flatMap(coveringHostnames).reduce((sum, hostname) => sum + (sizes.get(hostname) ?? 0), 0);
-  if (expanded - sizeOf(sorted) > MAX_REPEATED_BYTES) {
-    return [virtualHost(listener.hostname, routesMatchingHosts(sorted, listener.hostname))];
-  }
-  return domains.map((domain) => {
-    const ranked = new Set(coveringHostnames(domain).flatMap((hostname) => byHostname.get(hostname) ?? []));
-    return virtualHost(
-      domain,
-      [...ranked].flatMap(({ routes }) => routes),
-    );
+): HostContents[] {
+  const byHostname = groupBy(attached, ({ hostnames }) => hostnames);
+  for (const ranked of byHostname.values()) ranked.sort(comparePrecedence);
+  const wildcards = [...byHostname.keys(), ...listenerHostnames].filter((hostname) => hostname.startsWith("*"));
+  const widerThan = widerAmong(new Set(wildcards));
+  const domains = [...byHostname.keys()].filter((domain) => {
+    const owner = listenerHostnames.has(domain)
+      ? domain
+      : widerThan(domain).find((wider) => listenerHostnames.has(wider));
+    return domain !== listener.hostname && owner === listener.hostname;
   });
+  const all = [listener.hostname, ...domains].map((domain) => [domain, ...widerThan(domain)]);
+  const sizes = new Map(wildcards.map((hostname) => [hostname, sizeOf(byHostname.get(hostname))]));
+  let repeated = -sizeOf(attached);
+  for (const covering of all) for (const one of covering) repeated += sizes.get(one) ?? sizeOf(byHostname.get(one));
+  if (repeated > MAX_REPEATED_BYTES) return sharedHosts(listener.hostname, domains, attached, byHostname);
+  return all.map((covering) => ({ domains: covering.slice(0, 1), routes: routesOf(rankedOf(covering, byHostname)) }));
 }
 
-function virtualHost(domain: string, routes: Route[]): VirtualHost {
-  // Otherwise the listener's small buffer would also be the limit for a filter that reads the body.
-  const requestBodyBufferLimit = BigInt(ENVOY_DEFAULTS.maxBodyBytes);
-  return create(VirtualHostSchema, { name: domain, domains: [domain], routes, requestBodyBufferLimit });
+/** Whether a route takes every request that gets as far as it. */
+export function takesAll({ match }: Route): boolean {
+  return match?.pathSpecifier.value === "/" && equals(RouteMatchSchema, match, EVERY_REQUEST);
 }
 
-function sizeOf(ranked: readonly RankedRoutes[]): number {
+function sharedHosts(
+  root: string,
+  narrower: readonly string[],
+  attached: readonly RankedRoutes[],
+  byHostname: ByHostname,
+): HostContents[] {
+  const places = new Map(attached.map((ranked, place) => [ranked, place]));
+  const ownOf = (hostname: string) => rankedOf(hostname === root ? coveringHostnames(root) : [hostname], byHostname);
+  function describe(hostname: string): HostRoutes {
+    const own = ownOf(hostname);
+    const routes = routesOf(own);
+    const key = own.map((ranked) => `#${places.get(ranked)}`).join();
+    return {
+      hostname,
+      size: sizeOf(own),
+      key,
+      readsModels: routes.some(isModelRoute),
+      takesAll: routes.some(takesAll),
+    };
+  }
+
+  function hostOf({ members, isUnderLast, wider }: HostGroup): HostContents {
+    const checked = isUnderLast ? members.slice(0, -1) : members;
+    const [last] = (isUnderLast && members.at(-1)) || [];
+    const inherited = rankedOf(wider ? coveringHostnames(wider) : [], byHostname);
+    const forAll = new Set([...(last ? ownOf(last) : []), ...inherited]);
+    const own = checked.flatMap((alike) => onlyFor(alike, routesOf(ownOf(alike[0] ?? ""))));
+    return { domains: members.flat().sort(), routes: own.concat(routesOf([...forAll])) };
+  }
+
+  return groupHosts(describe(root), narrower.toSorted().map(describe), MAX_REPEATED_BYTES).map(hostOf);
+}
+
+/** The routes of each hostname in turn, each only at its first place. */
+function rankedOf(hostnames: readonly string[], byHostname: ByHostname): RankedRoutes[] {
+  const found = new Set<RankedRoutes>();
+  for (const hostname of hostnames) for (const ranked of byHostname.get(hostname) ?? []) found.add(ranked);
+  return [...found];
+}
+
+function routesOf(ranked: readonly RankedRoutes[]): Route[] {
+  const all: Route[] = [];
+  for (const { routes } of ranked) all.push(...routes);
+  return all;
+}
+
+function sizeOf(ranked: readonly RankedRoutes[] = []): number {
   return ranked.reduce((sum, { size }) => sum + size, 0);
 }
 
-/** The routes of all hostnames as one list, with the most specific hostnames first. Each route checks Host itself. */
-function routesMatchingHosts(sorted: readonly RankedRoutes[], listenerHostname: string): Route[] {
-  const rankOf = (hostname: string) => (hostname.startsWith("*") ? hostname.split(".").length : Number.MAX_VALUE);
-  return sorted
-    .flatMap(({ hostnames, routes }) =>
-      [...groupBy(hostnames, (hostname) => [rankOf(hostname)])].map(([rank, equals]) => ({
-        rank,
-        routes: equals.some((hostname) => covers(hostname, listenerHostname)) ? routes : onlyFor(equals, routes),
-      })),
-    )
-    .sort((a, b) => b.rank - a.rank)
-    .flatMap(({ routes }) => routes);
+/** Copies of routes that check Host themselves. */
+function onlyFor(hostnames: readonly string[], routes: readonly Route[]): Route[] {
+  const value = `(?i)${hostnames.map(hostPattern).join("|")}`;
+  const host = headerMatcher({ type: "RegularExpression", name: "host", value });
+  return routes.map((route) => keepOwners(route, { ...route, match: route.match && narrowed(route.match, [host]) }));
 }
 
-function onlyFor(hostnames: readonly string[], routes: readonly Route[]): Route[] {
-  const choices = hostnames.map((hostname) => hostname.replaceAll(".", "\\.").replace("*", ".+"));
-  const value = `(?i)(?:${choices.join("|")})(?::[0-9]*)?`;
-  const host = headerMatcher({ type: "RegularExpression", name: "host", value });
-  // Envoy compares the path first, so the expression runs only for the few routes whose path fits.
-  return routes.map((route) =>
-    keepOwners(route, { ...route, match: route.match && { ...route.match, headers: [...route.match.headers, host] } }),
-  );
+/**
+ * The values of Host for which Envoy would choose this domain. It takes whatever follows the last colon for a port,
+ * unless a `]` comes later. If only digits counted here, `a.example.com:x` would get past the routes of its host.
+ */
+function hostPattern(hostname: string): string {
+  const port = ":[^:\\]]*";
+  const name = hostname.replaceAll(".", "\\.");
+  if (!name.startsWith("*")) return `${name}(?:${port})?`;
+  return `(?:[^:]+|.*\\][^:]*)${name.slice(1)}|.+${name.slice(1)}${port}`;
 }
