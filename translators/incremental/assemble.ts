@@ -55,8 +55,11 @@ export function assemble<Own>(
   });
   const forSideCalls = variantClusters(called, backends);
   const forTracing = { clusters: collectorClusters(backends.store.options) };
+  const outputs = stable(() =>
+    nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined),
+  );
   const emitted = computed(() => {
-    const all = nodes.value.map(({ output }) => output.value.emitted).filter((one) => one !== undefined);
+    const all = [...outputs.value];
     if (frontend.readsModels.value) all.push({ clusters: [processorCluster(backends.store.options)] });
     if (frontend.kubernetes) all.push({ clusters: [], kubernetes: frontend.kubernetes.value });
     return mergeEmitted([...all, forTracing, ...forSideCalls.value, ...(frontend.clusters?.value ?? [])]);

@@ -1,13 +1,16 @@
 import { type ReadonlySignal, untracked } from "@preact/signals-core";
 import { atPlace, type RouteEffect, routeEffect, type SoundPolicy } from "../emit/apply-policies.js";
 import { isGuard } from "../emit/guard-stamps.js";
-import { attachedPolicies, inForce, resolversFor } from "../resolve/policies-in-force.js";
+import { attachedPolicies, inForce } from "../resolve/policies-in-force.js";
+import { policyTargetKeys, targetKeys } from "../resolve/policy-targets.js";
 import type { AttachedPolicy, PolicyId, PolicyLookup, PolicyTarget, Scope } from "../resolve/scope.js";
-import { byKind } from "../sdk/objects.js";
+import { byKind, kindName, kindOf } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { type AnyPlugin, isPolicy, type PolicyResolver } from "../sdk/policy-plugin.js";
 import type { BackendNode } from "./backend-node.js";
+import { KeyCounts } from "./key-counts.js";
 import { stable } from "./signals.js";
+import type { Store } from "./store.js";
 
 /** The effects of all lists of policies that start alike. An entry lives as long as its policies do. */
 interface EffectTree {
@@ -16,6 +19,7 @@ interface EffectTree {
 }
 
 interface Nodes {
+  store: Store;
   scope: Scope;
   plugins: ReadonlyMap<string, AnyPlugin>;
   find(id: PolicyId): BackendNode | undefined;
@@ -26,6 +30,8 @@ export class PolicyGraph implements PolicyLookup {
   readonly resolvers: ReadonlyMap<string, PolicyResolver>;
   /** By the target's `metadata`, which is new for each version of the object. */
   readonly #attached = new WeakMap<object, ReadonlySignal<AttachedPolicy[]>>();
+  /** What the policies of all kinds name or select. */
+  readonly #targets = new KeyCounts();
   readonly #guards: ReadonlySet<string>;
   readonly #effects: EffectTree = { next: new WeakMap() };
 
@@ -37,15 +43,27 @@ export class PolicyGraph implements PolicyLookup {
     this.resolvers = byKind(plugins);
     const filters = plugins.flatMap((plugin) => plugin.filters?.(options) ?? []);
     this.#guards = new Set(filters.filter(isGuard).map(({ filter }) => filter.name));
+    nodes.store.observe(({ id, input, object }, change) => {
+      if (!this.resolvers.has(kindName(kindOf(id)))) return;
+      // Where a name is defined in ways that differ, the policy attaches as it was given.
+      for (const key of [input, object].flatMap(policyTargetKeys)) this.#targets.add(`${id.namespace} ${key}`, change);
+    });
   }
 
   attachedTo(target: PolicyTarget): readonly AttachedPolicy[] {
     const { scope } = this.nodes;
     const known = this.#attached.get(target.metadata);
     if (known) return known.value;
-    // Most namespaces have no policy, and their objects are spared a signal. To look is not to depend on each policy.
-    if (untracked(() => resolversFor(target, scope)).length === 0) return attachedPolicies(target, scope);
-    const attached = stable(() => attachedPolicies(target, scope));
+    // To depend on the lists of policies would make every object of the namespace look again when one changes.
+    const keys = targetKeys(target).map((key) => `${target.metadata.namespace} ${key}`);
+    const find = () => {
+      for (const key of keys) this.#targets.track(key);
+      return isTargeted() ? untracked(() => attachedPolicies(target, scope)) : [];
+    };
+    const isTargeted = () => keys.some((key) => this.#targets.has(key));
+    // Most objects have no policy, and are spared a signal.
+    if (!isTargeted()) return find();
+    const attached = stable(find);
     this.#attached.set(target.metadata, attached);
     return attached.value;
   }

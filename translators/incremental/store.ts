@@ -3,7 +3,7 @@ import type { Admission } from "../../schemas/admission/admit.js";
 import { Kinds } from "../../schemas/kinds.js";
 import type { GroupKind, Resource } from "../../schemas/resource.js";
 import type { ObjectReader } from "../resolve/scope.js";
-import { isKind, kindName, kindOf } from "../sdk/objects.js";
+import { isKind, kindOf } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { KindBuckets, type OwnSlot } from "./bucket.js";
 import { admitEntry, type Entry, mergeEntries } from "./entry.js";
@@ -11,6 +11,9 @@ import { isBackendCrd } from "./input-admission.js";
 
 /** The place of one object, for as long as it exists. */
 export type Slot<T extends Resource = Resource> = ReadonlySignal<Entry<T>>;
+
+/** Gets each entry that comes (1) or goes (-1), during the update. */
+type Observer = (entry: Entry, change: 1 | -1) => void;
 
 const NONE: readonly never[] = [];
 
@@ -20,10 +23,13 @@ const NONE: readonly never[] = [];
  */
 export class Store implements ObjectReader {
   readonly #entries = new Map<unknown, Entry>();
-  readonly #kinds = new Map<string, KindBuckets>();
+  /** By group and then by kind, which spares every read the joining of the two. */
+  readonly #kinds = new Map<string, Map<string, KindBuckets>>();
   readonly #faulty = new Set<OwnSlot>();
   /** Input with no name. It has no slot, and nothing can refer to it. */
   readonly #nameless = new Set<Entry>();
+
+  readonly #observers: Observer[] = [];
 
   /** The Backend CRDs of the input. */
   #crds: readonly unknown[] = [];
@@ -48,6 +54,10 @@ export class Store implements ObjectReader {
     // Adding first lets a changed object keep its slot, and with it all that was computed from the old version.
     for (const input of added) this.#add(admitEntry(input, this.#admission));
     for (const { input } of removed) this.#remove(this.entryOf(input));
+  }
+
+  observe(observer: Observer): void {
+    this.#observers.push(observer);
   }
 
   #readmit(crds: readonly unknown[]): void {
@@ -103,6 +113,7 @@ export class Store implements ObjectReader {
   #add(entry: Entry): void {
     this.#entries.set(entry.input, entry);
     if (entry.id.name === "") return void this.#nameless.add(entry);
+    for (const observer of this.#observers) observer(entry, 1);
     const buckets = this.#buckets(kindOf(entry.id));
     const existing = buckets.all.get(entry.id);
     const slot = existing ?? { signal: signal(entry), entries: [] };
@@ -114,6 +125,7 @@ export class Store implements ObjectReader {
   #remove(entry: Entry): void {
     this.#entries.delete(entry.input);
     if (this.#nameless.delete(entry)) return;
+    for (const observer of this.#observers) observer(entry, -1);
     const buckets = this.#buckets(kindOf(entry.id));
     const slot = buckets.all.get(entry.id);
     if (!slot) return;
@@ -130,12 +142,11 @@ export class Store implements ObjectReader {
     else this.#faulty.delete(slot);
   }
 
-  #buckets(kind: GroupKind): KindBuckets {
-    const key = kindName(kind);
-    const existing = this.#kinds.get(key);
+  #buckets({ group, kind }: GroupKind): KindBuckets {
+    const existing = this.#kinds.get(group)?.get(kind);
     if (existing) return existing;
     const buckets = new KindBuckets();
-    this.#kinds.set(key, buckets);
+    this.#kinds.set(group, (this.#kinds.get(group) ?? new Map()).set(kind, buckets));
     return buckets;
   }
 }

@@ -124,3 +124,14 @@ export function keysReaching({ kind, metadata }: PolicyTarget, policies: readonl
   extend(kind, labelTexts(metadata.labels).sort());
   return found;
 }
+
+/** A key for each entry of a policy. Every object that the entry reaches has it among its `targetKeys`. */
+export function policyTargetKeys(policy: unknown): string[] {
+  return targetEntries(policy).map(({ kind, name, matchLabels }) =>
+    name === undefined ? `${kind} ${labelTexts(matchLabels)[0] ?? ""}` : `${kind}/${name}`,
+  );
+}
+
+export function targetKeys({ kind, metadata: { name, labels } }: PolicyTarget): string[] {
+  return [`${kind}/${name}`, `${kind} `, ...labelTexts(labels).map((label) => `${kind} ${label}`)];
+}
