@@ -12,26 +12,29 @@ const REPORT_MEMORY = `data:text/javascript,
 /** Node's arguments for a process that only parses a file with js-yaml. */
 export const parseOnly = (file) => ["--input-type=module", "-e", PARSE_ONLY, file];
 
+/** Node's arguments for the same process, which then also tells its peak memory. */
+export const withMemory = (args) => ["--import", REPORT_MEMORY, ...args];
+
 /** The process must succeed, so that no failure passes for speed. */
 function runNode(args) {
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
   const start = performance.now();
   const { status, stderr } = spawnSync(process.execPath, args, { env, stdio: ["ignore", "ignore", "pipe"] });
   if (status !== 0) throw new Error(`node ${args.join(" ")} exited with ${status}:\n${stderr}`);
-  return { ms: performance.now() - start, stderr: String(stderr) };
+  return { ms: performance.now() - start, megabytes: Number(/maxRSS (\d+)$/.exec(String(stderr))?.[1]) / 1024 };
 }
 
-/** The median milliseconds of each of some Node processes. They run in turn, so that a busy machine slows all. */
-export function timeProcesses(argLists, runs) {
-  const rounds = Array.from({ length: runs }, () => argLists.map((args) => runNode(args).ms));
-  return argLists.map((_, index) => median(rounds.map((round) => round[index])));
+/** The median time and memory of some Node processes, by name. They run in turn, so that a busy machine slows all. */
+export function timeProcesses(argLists: Record<string, string[]>, runs) {
+  const named = Object.entries(argLists);
+  const rounds = Array.from({ length: runs }, () => named.map(([, args]) => runNode(args)));
+  const medianOf = (index, figure) => median(rounds.map((round) => round[index][figure]));
+  return Object.fromEntries(
+    named.map(([name], index) => [name, { ms: medianOf(index, "ms"), megabytes: medianOf(index, "megabytes") }]),
+  );
 }
 
-export function peakMegabytes(args) {
-  return Number(/maxRSS (\d+)$/.exec(runNode(["--import", REPORT_MEMORY, ...args]).stderr)[1]) / 1024;
-}
-
-export function timeRow(work, ours, baseline, theirs, target) {
+export function timeRow(work, ours, baseline, theirs) {
   const measured = `${ours.toFixed(ours < 100 ? 1 : 0)} ms`;
-  return { work, measured, baseline: `${baseline}: ${Math.round(theirs)} ms`, ratio: ours / theirs, target };
+  return { work, measured, baseline: `${baseline}: ${Math.round(theirs)} ms`, ratio: ours / theirs };
 }

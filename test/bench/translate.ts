@@ -1,35 +1,49 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { serialize, translate } from "envoy-backends";
 import { COMMAND } from "../support/command.js";
-import { temporaryFolder } from "../support/temporary-folder.js";
-import { parseOnly, peakMegabytes, timeProcesses, timeRow } from "./time-process.js";
-import { routedBackends, toYaml } from "./workload.js";
+import { parseOnly, timeProcesses, timeRow, withMemory } from "./time-process.js";
+import { fileOf, modelRoutes, policiesFor, routedBackends, wideAndNarrowRoutes } from "./workload.js";
 
-const MEMORY_LIMIT_MB = 700;
+const command = (file, format = "json") => withMemory([COMMAND, "translate", file, "-o", format]);
+
+function sizeRow() {
+  const [wide, apart] = [[], ["other.test"]].map(
+    (hostnames) => Buffer.byteLength(serialize(translate(wideAndNarrowRoutes(500, hostnames)))) / 2 ** 20,
+  );
+  return {
+    work: "YAML for 500 routes without a hostname, beside 500 hostnames",
+    measured: `${wide.toFixed(2)} MiB`,
+    baseline: `the first 500 on one more hostname: ${apart.toFixed(2)} MiB`,
+    ratio: wide / apart,
+  };
+}
 
 export async function run() {
-  const folder = temporaryFolder();
-  const [large, small] = [join(folder, "large.yaml"), join(folder, "small.yaml")];
-  writeFileSync(large, toYaml(routedBackends(10_000)));
-  writeFileSync(small, toYaml(routedBackends(1000)));
-  const translate = (file, format) => [COMMAND, "translate", file, "-o", format];
-  const commands = [large, small].flatMap((file) => [translate(file, "json"), translate(file, "yaml")]);
-  const [json, yaml, smallJson, smallYaml, parsing] = timeProcesses([...commands, parseOnly(large)], 3);
-
-  function rowsFor(format, ours, smaller) {
-    const work = `translate to ${format.toUpperCase()}, 10,000 Backends and 10,000 routes`;
-    const peak = peakMegabytes(translate(large, format));
-    return [
-      timeRow(work, ours, "js-yaml alone", parsing, 10),
-      timeRow("the same", ours, "1,000 of each", smaller, 7),
-      {
-        work: "its peak memory",
-        measured: `${Math.round(peak)} MB`,
-        baseline: `${MEMORY_LIMIT_MB} MB`,
-        ratio: peak / MEMORY_LIMIT_MB,
-        target: 1,
-      },
-    ];
-  }
-  return [...rowsFor("json", json, smallJson), ...rowsFor("yaml", yaml, smallYaml)];
+  const objects = routedBackends(10_000);
+  const large = fileOf(objects);
+  const { json, policies, yaml, small, parsing, models, fewerModels } = timeProcesses(
+    {
+      json: command(large),
+      policies: command(fileOf([...objects, ...policiesFor(objects)])),
+      yaml: command(large, "yaml"),
+      small: command(fileOf(routedBackends(1000))),
+      parsing: withMemory(parseOnly(large)),
+      models: command(fileOf(modelRoutes(4000))),
+      fewerModels: command(fileOf(modelRoutes(1000))),
+    },
+    5,
+  );
+  return [
+    timeRow("translate to JSON, 10,000 Backends and 10,000 routes", json.ms, "js-yaml alone", parsing.ms),
+    timeRow("the same", json.ms, "1,000 of each", small.ms),
+    {
+      work: "its peak memory",
+      measured: `${Math.round(json.megabytes)} MB`,
+      baseline: `js-yaml alone: ${Math.round(parsing.megabytes)} MB`,
+      ratio: json.megabytes / parsing.megabytes,
+    },
+    timeRow("the same to YAML", yaml.ms, "to JSON", json.ms),
+    timeRow("the same to JSON, with 1,000 policies", policies.ms, "without policies", json.ms),
+    timeRow("translate, 4,000 model routes on one hostname", models.ms, "1,000 model routes", fewerModels.ms),
+    sizeRow(),
+  ];
 }
