@@ -73,6 +73,7 @@ export function policiesFor(objects) {
     const [name, first] = [`policy-${index}`, index * 10];
     const [plain, , ai, multipool] = backends.slice(first, first + 4);
     const [own, , toAi] = routes.slice(first, first + 3);
+    const lastWithKeys = routes[first - 60 + 2];
     const tokenBucket = { maxTokens: 100 + index, tokensPerFill: 100, fillInterval: "1s" };
     const connectTimeout = `${1000 + index}ms`;
     return [
@@ -85,7 +86,7 @@ export function policiesFor(objects) {
       () => backendConfigPolicy(name, [plain], { outlierDetection: { consecutive5xx: 3 } }),
       () => backendConfigPolicy(name, [], { connectTimeout, ...selecting(ai) }),
       () => llmPolicy(multipool, { failover: { attemptTimeout: "45s" } }),
-      () => llmPolicy(toAi, { tokenBudgets: [{ tokens: 1_000_000, window: "24h", per: "Target" }] }),
+      () => llmPolicy(lastWithKeys, { tokenBudgets: [{ tokens: 1_000_000, window: "24h", per: "Consumer" }] }),
     ][index % 10]();
   });
 }

@@ -93,7 +93,7 @@ describe("hostnames that share a virtual host", () => {
 
     const statuses = new Set();
     try {
-      for (let seed = 1; seed <= Number(process.env.SEEDS ?? 8); seed++) {
+      for (let seed = 1; seed <= 8; seed++) {
         const { objects, requests } = randomCase(seed, web, gateways);
         await gateway.update([...fixed, ...objects]);
         expect(gateway.translation.diagnostics).to.eql([]);

@@ -68,15 +68,24 @@ describe("the route tables for routing by model", () => {
     expect(large / small).to.be.below(4.2);
   });
 
-  it("lists no other hostname's models where hostnames share one list of routes", () => {
+  it("lists no other hostname's models where hostnames share a virtual host", () => {
     const hosts = Array.from({ length: 120 }, (_, index) =>
       modelRoute(`h${index}`, web, { hostnames: [`h${index}.example`] }),
     );
     const translation = translate([...base, ...hosts, ...manyModels(50, (model) => modelMatch(model))]);
-    expect(translation.routes[0].virtualHosts).to.have.length(1);
-    const lists = listsOf(routesOf(translation));
+    const [shared, ...apart] = translation.routes[0].virtualHosts.toSorted(
+      (a, b) => b.domains.length - a.domains.length,
+    );
+    for (const { name, routes } of apart) {
+      const [{ ids }] = listsOf(routes);
+      expect(ids.filter((id) => id.startsWith("h"))).to.eql([name.split(".")[0]]);
+      expect(ids).to.have.length(51);
+    }
+    const lists = listsOf(shared.routes);
     const hostOf = ({ match }) => match.headers.find(({ name }) => name === ":authority");
-    expect(lists.filter(hostOf)).to.have.length(120);
+    expect(lists.filter(hostOf).length)
+      .to.equal(120 - apart.length)
+      .and.to.be.above(16);
     for (const list of lists.filter(hostOf)) {
       const [own, ...others] = list.ids.filter((id) => id.startsWith("h"));
       expect(others).to.eql([]);
