@@ -50,7 +50,7 @@ function randomCase(seed, web, gateways) {
   const routes = times(30, (index) => {
     const hostnames = [...new Set(times(one(0, 0, 1, 1, 1, 1, 2, 3), () => one(...HOSTNAMES)))];
     const match = { path: { type: one("PathPrefix", "PathPrefix", "Exact"), value: one(...PATHS) } };
-    const model = random() < 0.15 ? one(...MODELS) : null;
+    const model = random() < 0.25 ? one(...MODELS) : null;
     return modelRoute(`r${index}`, web, { model, match, hostnames, parentRefs });
   });
   const policies = [
@@ -63,12 +63,16 @@ function randomCase(seed, web, gateways) {
     const name = one(...HOSTNAMES, "other").replace("*", one("w", "v.w", "w", "v:w", "[::1]"));
     return one(name, name, name.toUpperCase()) + one("", "", ":80", ":", ":x", ":w.a.test", ":1:2");
   };
-  const requests = times(60, () => ({
+  const requests = times(45, () => ({
     path: one(...PATHS, "/p/q/r", "/v1/chat", "/llm/models"),
     body: one(undefined, undefined, { model: one(...MODELS, "other") }, '{"model"'),
     headers: { host: host(), ...one({}, { "api-key": KEY }), ...one({}, {}, {}, { "x-to": host() }) },
   }));
-  return { objects: [...routes, ...policies], requests };
+  const lists = HOSTNAMES.map((name) => ({
+    path: one("/v1/models", "/v1/models", "/llm/models", "/p/models"),
+    headers: { host: name.replace("*", "w") },
+  }));
+  return { objects: [...routes, ...policies], requests: [...requests, ...lists] };
 }
 
 describe("hostnames that share a virtual host", () => {

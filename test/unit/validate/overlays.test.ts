@@ -3,7 +3,16 @@ import { parseManifests } from "../../../lib/manifests/parse-manifests.js";
 import { validate } from "../../../lib/validate/validate.js";
 import { indexBy, withReplacements } from "../../../translators/sdk/list-index.js";
 import { backendConfigPolicy, trafficPolicy } from "../../support/kgateway-policies.js";
-import { backendRef, gateway, object, referenceGrant, route, rule, staticBackend } from "../../support/objects.js";
+import {
+  backendRef,
+  gateway,
+  object,
+  referenceGrant,
+  route,
+  rule,
+  secret,
+  staticBackend,
+} from "../../support/objects.js";
 import { policy, tagPlugin } from "../../support/policies.js";
 import { inferenceModel, llmPolicy, v1Pool } from "../../support/pools.js";
 import { seededRandom } from "../../support/seeded-random.js";
@@ -110,6 +119,15 @@ describe("validating overlays", () => {
     expect(validate(objects.flat(), { plugins }).ok).to.equal(true);
     // Once as an object to check, and once for its target.
     expect(resolved).to.equal(2 * 20);
+  });
+
+  it("checks a shared policy again in an overlay that has a Secret of its own for it", () => {
+    const gateways = ["a", "b"].map((name) => gateway(name, [{}]));
+    const overlay = (key) => parsed(`${key}/a.yaml`, [...gateways, secret("key", { [key]: "v" })]);
+    const base = parsed("base/a.yaml", [policy("Tag", "tag", gateways, { secret: "key" })]);
+    const { resources } = validate([...overlay("Authorization"), ...overlay("other"), ...base], options);
+    const statuses = resources.filter(({ kind }) => kind === "Gateway").map(({ status }) => status);
+    expect(statuses).to.eql(["valid", "valid", "invalid", "invalid"]);
   });
 
   it("attaches a policy to exactly the objects that have all the labels of its selector", () => {
