@@ -53,14 +53,14 @@ export async function run() {
   const objects = () => [...fixed, ...Object.values(changing)];
   const options = { pickerImage: "picker" };
 
-  const full = median(Array.from({ length: 5 }, () => timed(() => translate(objects(), options)).ms));
+  const full = median(Array.from({ length: 3 }, () => timed(() => translate(objects(), options)).ms));
   const translator = createTranslator(options);
   const snapshotOf = createSnapshotter();
   let snapshot = snapshotOf(translator.translate(objects()));
 
   // The changes take turns, so that a busy machine slows all. Encoding takes long, so only the first round counts what is sent.
   const changes = Object.entries(CHANGES).map(([change, make]) => ({ change, make, times: [], sent: 0 }));
-  for (let version = 1; version <= 61; version++) {
+  for (let version = 1; version <= 31; version++) {
     for (const one of changes) {
       changing[one.change] = one.make(version);
       const input = objects();

@@ -18,9 +18,9 @@ function repositoryOf(count) {
 
 export async function run() {
   const many = fileOf(mixedBackends(10_000));
-  const { large, parsing } = timeProcesses({ large: validate(many), parsing: parseOnly(many) }, 9);
-  const { small, nothing } = timeProcesses({ small: validate(fileOf(mixedBackends(5))), nothing: ["-e", "0"] }, 41);
-  const { more, fewer } = timeProcesses({ more: validate(repositoryOf(1600)), fewer: validate(repositoryOf(400)) }, 7);
+  const { large, parsing } = timeProcesses({ large: validate(many), parsing: parseOnly(many) }, 7);
+  const { small, nothing } = timeProcesses({ small: validate(fileOf(mixedBackends(5))), nothing: ["-e", "0"] }, 31);
+  const { more, fewer } = timeProcesses({ more: validate(repositoryOf(1600)), fewer: validate(repositoryOf(400)) }, 5);
   return [
     timeRow("validate, 10,000 mixed Backends", large.ms, "js-yaml alone", parsing.ms),
     timeRow("validate, one file of 5 Backends", small.ms, "node -e 0", nothing.ms),
