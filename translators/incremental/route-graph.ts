@@ -30,12 +30,10 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
   const scope: RouteScope = { scope: backends.scope, portProblems: (id) => backends.portProblems(id) };
   const nodeOf = perSlot((slot: Slot<HTTPRoute>) => routeNode(slot, scope, gateways, backends));
   const nodes = computed(() => store.slots(Kinds.HTTPRoute).map(nodeOf));
-  const models = computed(() => nodes.value.flatMap(({ model }) => model.value ?? []));
-  const attached = computed(() => models.value.filter((model) => listenerIdsOf(model).size > 0));
-  const accepted = computed(() => attached.value.filter(({ refusal }) => !refusal));
-  const byListener = computed(() => groupBy(accepted.value, listenerIdsOf));
-  const byObject = computed(() => groupBy(attached.value, (model) => objectsOf(model).map(policyKey)));
-  const virtualHosts = reusing<VirtualHost>();
+  const uses = computed(() => nodes.value.map((node) => node.uses.value).filter((one) => one !== undefined));
+  const byListener = computed(() => groupBy(uses.value, ({ listenerIds }) => listenerIds));
+  const byObject = computed(() => groupBy(uses.value, ({ objectKeys }) => objectKeys));
+  const virtualHostsOf = perSlot((_: GatewayListener) => reusing<VirtualHost>());
 
   function listenerEffect({ policies }: GatewayListener): RouteEffect | undefined {
     try {
@@ -50,7 +48,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
     reports: computed(() => nodes.value.map((node) => node.report.value)),
     attachedRoutes: ({ id }: { id: string }) => byListener.value.get(id)?.length ?? 0,
     /** The ports, of Services for example, that a route sends requests to. */
-    usedPorts: computed(() => attached.value.flatMap(backendsOf).filter(({ port }) => port !== undefined)),
+    usedPorts: stable(() => uses.value.flatMap(({ ports }) => ports)),
     readsModels: computed(() => nodes.value.some(({ readsModels }) => readsModels.value)),
     variants: stable(() =>
       sortedUnique(
@@ -61,9 +59,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
     /** Our Gateways whose routes use an object, or that are the object. */
     gatewaysOf({ namespace, name, ...kind }: BackendId) {
       if (isKind(kind, Kinds.Gateway)) return gateways.find(`${namespace}/${name}`) ? [{ namespace, name }] : [];
-      return (byObject.value.get(policyKey({ namespace, name, ...kind })) ?? [])
-        .flatMap(({ parents }) => parents)
-        .flatMap(({ refusal, gateway }) => (refusal ? [] : gateway));
+      return (byObject.value.get(policyKey({ namespace, name, ...kind })) ?? []).flatMap((one) => one.gateways);
     },
     tables: computed(() => {
       const ranked = nodes.value.flatMap(({ emitted }) => emitted.value.ranked);
@@ -74,7 +70,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
         idleFilters: gateways.idleFilters,
         modelRouting: { filters: gateways.filters, maxBodyBytes: store.options.maxBodyBytes },
         requestLog: store.options.requestLog ? meterConfig(store.options) : {},
-        reuse: virtualHosts(),
+        reuseFor: (listener) => virtualHostsOf(listener)(),
       };
       const tables = gateways.ports.value.flatMap((port) => emitRouteTables(port, inputs));
       return tables.sort((a, b) => compareText(a.name, b.name));
@@ -94,7 +90,7 @@ function routeNode(slot: Slot<HTTPRoute>, scope: RouteScope, gateways: GatewayGr
   );
   const failures = stable(() => emitted.value.failures);
   return {
-    model,
+    uses: stable(() => model.value && usesOf(model.value)),
     emitted,
     readsModels: computed(() => emitted.value.ranked.some(({ filters }) => filters.includes(READER_FILTER))),
     report: computed(() => {
@@ -119,17 +115,18 @@ function ourParentRefs(entry: Entry, gateways: GatewayGraph): ParentRef[] {
   return sortedUnique(refs.filter(isOurs), fingerprint);
 }
 
-function listenerIdsOf({ parents }: RouteModel): Set<string> {
-  return new Set(parents.flatMap(({ attachments }) => attachments.map(({ id }) => id)));
-}
-
-function backendsOf({ rules }: RouteModel): BackendId[] {
-  return rules.flatMap(({ backends, mirrors }) => [...backends, ...mirrors].flatMap(({ backend }) => backend ?? []));
-}
-
-/** The objects whose status names the route's Gateways. A policy's does so even if it is why the route is refused. */
-function objectsOf(model: RouteModel): BackendId[] {
-  const { namespace, name } = model.identity.metadata;
-  const policies = model.rules.flatMap((rule) => rule.policies);
-  return [{ namespace, name, ...Kinds.HTTPRoute }, ...policies, ...(model.refusal ? [] : backendsOf(model))];
+/** What other objects need to know of a route that is attached. Most changes to the route leave it as it is. */
+function usesOf({ identity, parents, rules, refusal }: RouteModel) {
+  const listenerIds = new Set(parents.flatMap(({ attachments }) => attachments.map(({ id }) => id)));
+  if (listenerIds.size === 0) return undefined;
+  const { namespace, name } = identity.metadata;
+  const backends = rules.flatMap((rule) => [...rule.backends, ...rule.mirrors].flatMap(({ backend }) => backend ?? []));
+  const policies = rules.flatMap((rule) => rule.policies);
+  return {
+    listenerIds: refusal ? [] : [...listenerIds],
+    gateways: parents.flatMap((parent) => (parent.refusal ? [] : parent.gateway)),
+    ports: backends.filter(({ port }) => port !== undefined),
+    /** The objects whose status names the route's Gateways. A policy's does so even if it is why the route is refused. */
+    objectKeys: [{ namespace, name, ...Kinds.HTTPRoute }, ...policies, ...(refusal ? [] : backends)].map(policyKey),
+  };
 }

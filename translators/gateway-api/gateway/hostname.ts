@@ -18,13 +18,13 @@ export function coveringHostnames(hostname: string): string[] {
   return [...new Set([hostname, ...labels.map((_, index) => ["*", ...labels.slice(index + 1)].join("."))])];
 }
 
-/** Finds those of some wildcards that are wider than a hostname, the most specific first. Siblings share one answer. */
-export function widerAmong(wildcards: ReadonlySet<string>): (hostname: string) => readonly string[] {
+/** Finds the known wildcards that are wider than a hostname, the most specific first. Siblings share one answer. */
+export function widerAmong(isKnown: (wildcard: string) => boolean): (hostname: string) => readonly string[] {
   const bySuffix = new Map<string, readonly string[]>();
   return (hostname) => {
     const dot = hostname.indexOf(".");
     const suffix = dot < 0 ? "" : hostname.slice(dot);
-    const covering = bySuffix.get(suffix) ?? coveringHostnames(`*${suffix}`).filter((one) => wildcards.has(one));
+    const covering = bySuffix.get(suffix) ?? coveringHostnames(`*${suffix}`).filter(isKnown);
     bySuffix.set(suffix, covering);
     return covering[0] === hostname ? covering.slice(1) : covering;
   };

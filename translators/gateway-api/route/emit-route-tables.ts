@@ -31,8 +31,8 @@ export interface TableInputs {
   modelRouting: Pick<RouteByModelOptions, "filters" | "maxBodyBytes">;
   /** The per-route config that logs the requests which are refused for their model. */
   requestLog: Route["typedPerFilterConfig"];
-  /** Makes a virtual host, unless the last translation made the one of that key from the very same sources. */
-  reuse(key: string, sources: readonly unknown[], make: () => VirtualHost): VirtualHost;
+  /** Gives a function that makes a virtual host, unless the listener's last one of that name had the very same sources. */
+  reuseFor(listener: GatewayListener): (name: string, sources: unknown[], make: () => VirtualHost) => VirtualHost;
 }
 
 const EVERY_PATH = { pathSpecifier: { case: "prefix", value: "/" } } as const;
@@ -63,11 +63,11 @@ function routeTable(
   const hosts = listeners.flatMap((listener) => {
     const effect = inputs.effectOf(listener);
     const underPolicies = listenerPolicies(effect, needsLastRoute, inputs);
-    return hostContents(listener, portHostnames, inputs.routesOf(listener)).map((contents) =>
-      inputs.reuse(`${listener.id} ${contents.domains.join()}`, [effect, needsLastRoute, ...contents.routes], () =>
-        underPolicies(contents),
-      ),
-    );
+    const reuse = inputs.reuseFor(listener);
+    return hostContents(listener, portHostnames, inputs.routesOf(listener)).map((contents) => {
+      const { domains, routes } = contents;
+      return reuse(domains[0] ?? "", [effect, needsLastRoute, ...domains, ...routes], () => underPolicies(contents));
+    });
   });
   const others = [...portHostnames].filter((hostname) => !listeners.some((own) => own.hostname === hostname));
   // An HTTP/2 client may reuse a connection for any host in the certificate. 421 makes it open the right one.

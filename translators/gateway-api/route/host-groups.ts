@@ -39,7 +39,8 @@ interface Bundle {
  * lists of models are made from all of its routes. `root` covers all of `hosts`, and its routes include any wider ones.
  */
 export function groupHosts(root: HostRoutes, hosts: readonly HostRoutes[], spareBytes: number): HostGroup[] {
-  const widerThan = widerAmong(new Set([root, ...hosts].map(({ hostname }) => hostname)));
+  const names = new Set([root, ...hosts].map(({ hostname }) => hostname));
+  const widerThan = widerAmong((hostname) => names.has(hostname));
   const below = groupBy(hosts, ({ hostname }) => widerThan(hostname).slice(0, 1));
   const groups: HostGroup[] = [];
   let spare = spareBytes;

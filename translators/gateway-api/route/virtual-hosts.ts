@@ -38,20 +38,37 @@ export function hostContents(
 ): HostContents[] {
   const byHostname = groupBy(attached, ({ hostnames }) => hostnames);
   for (const ranked of byHostname.values()) ranked.sort(comparePrecedence);
-  const wildcards = [...byHostname.keys(), ...listenerHostnames].filter((hostname) => hostname.startsWith("*"));
-  const widerThan = widerAmong(new Set(wildcards));
-  const domains = [...byHostname.keys()].filter((domain) => {
-    const owner = listenerHostnames.has(domain)
-      ? domain
-      : widerThan(domain).find((wider) => listenerHostnames.has(wider));
-    return domain !== listener.hostname && owner === listener.hostname;
-  });
-  const all = [listener.hostname, ...domains].map((domain) => [domain, ...widerThan(domain)]);
-  const sizes = new Map(wildcards.map((hostname) => [hostname, sizeOf(byHostname.get(hostname))]));
+  const isListed = (hostname: string) => listenerHostnames.has(hostname);
+  const widerThan = widerAmong((hostname) => byHostname.has(hostname) || isListed(hostname));
+  const hosts = [
+    { domain: listener.hostname, own: byHostname.get(listener.hostname), wider: widerThan(listener.hostname) },
+  ];
+  for (const [domain, own] of byHostname) {
+    const wider = widerThan(domain);
+    if (!isListed(domain) && wider.find(isListed) === listener.hostname) hosts.push({ domain, own, wider });
+  }
+  const sizes = new Map<string, number>();
   let repeated = -sizeOf(attached);
-  for (const covering of all) for (const one of covering) repeated += sizes.get(one) ?? sizeOf(byHostname.get(one));
-  if (repeated > MAX_REPEATED_BYTES) return sharedHosts(listener.hostname, domains, attached, byHostname);
-  return all.map((covering) => ({ domains: covering.slice(0, 1), routes: routesOf(rankedOf(covering, byHostname)) }));
+  for (const { own, wider } of hosts) {
+    repeated += sizeOf(own);
+    for (const hostname of wider) {
+      const size = sizes.get(hostname) ?? sizeOf(byHostname.get(hostname));
+      sizes.set(hostname, size);
+      repeated += size;
+    }
+  }
+  if (repeated > MAX_REPEATED_BYTES) {
+    return sharedHosts(
+      listener.hostname,
+      hosts.slice(1).map(({ domain }) => domain),
+      attached,
+      byHostname,
+    );
+  }
+  return hosts.map(({ domain, own = [], wider }) => {
+    const inherits = wider.some((hostname) => byHostname.has(hostname));
+    return { domains: [domain], routes: routesOf(inherits ? rankedOf([domain, ...wider], byHostname) : own) };
+  });
 }
 
 /** Whether a route takes every request that gets as far as it. */
