@@ -53,14 +53,16 @@ export async function run() {
   const objects = () => [...fixed, ...Object.values(changing)];
   const options = { pickerImage: "picker" };
 
-  const full = median(Array.from({ length: 3 }, () => timed(() => translate(objects(), options)).ms));
   const translator = createTranslator(options);
   const snapshotOf = createSnapshotter();
   let snapshot = snapshotOf(translator.translate(objects()));
 
-  // The changes take turns, so that a busy machine slows all. Encoding takes long, so only the first round counts what is sent.
+  // The changes and the full translations take turns, so that a busy machine slows all. Encoding takes long, so only
+  // the first round counts what is sent.
   const changes = Object.entries(CHANGES).map(([change, make]) => ({ change, make, times: [], sent: 0 }));
+  const fullTimes = [];
   for (let version = 1; version <= 31; version++) {
+    if (version % 10 === 5) fullTimes.push(timed(() => translate(objects(), options)).ms);
     for (const one of changes) {
       changing[one.change] = one.make(version);
       const input = objects();
@@ -75,6 +77,6 @@ export async function run() {
     }
   }
   return changes.map(({ change, times, sent }) =>
-    timeRow(`${change}; resources sent to Envoy: ${sent}`, median(times), "a full translation", full),
+    timeRow(`${change}; resources sent to Envoy: ${sent}`, median(times), "a full translation", median(fullTimes)),
   );
 }
