@@ -3,7 +3,7 @@ import { Kinds } from "../../schemas/kinds.js";
 import type { GroupKind } from "../../schemas/resource.js";
 import { compareAge } from "../sdk/collections.js";
 import { labelTexts, matchesSelector, withLabels } from "../sdk/label-selector.js";
-import { indexBy } from "../sdk/list-index.js";
+import { indexesBy } from "../sdk/list-index.js";
 import { isKind, kindName } from "../sdk/objects.js";
 import type { PolicyResolver } from "../sdk/policy-plugin.js";
 import type { AttachedPolicy, PolicyId, PolicyTarget, Scope } from "./scope.js";
@@ -66,7 +66,7 @@ export function targetsOf(
 export function policiesOn(target: PolicyTarget, resolver: PolicyResolver, scope: Scope): AttachedPolicy[] {
   const { namespace } = target.metadata;
   const find = <T>(list: readonly T[]) => [
-    ...new Set(keysReaching(target, list).flatMap((key) => policiesWithKey(list, key) as T[])),
+    ...new Set(keysReaching(target, list).flatMap((key) => byEntryKey(list).items(key) as T[])),
   ];
   const attached = (policy: unknown, fits: (entry: TargetEntry) => boolean) => {
     const id = { group: resolver.group, kind: resolver.kind, namespace, name: textAt(policy, "metadata", "name") };
@@ -103,7 +103,7 @@ function selects({ name, matchLabels }: TargetEntry, metadata: PolicyTarget["met
 
 const UNFINISHED = "+";
 
-const policiesWithKey = indexBy<unknown>((policy) => targetEntries(policy).flatMap(entryKeys));
+const byEntryKey = indexesBy<unknown>((policy) => targetEntries(policy).flatMap(entryKeys));
 
 function entryKeys({ kind, name, matchLabels }: TargetEntry): string[] {
   if (name !== undefined) return [`${kind}/${name}`];
@@ -114,12 +114,13 @@ function entryKeys({ kind, name, matchLabels }: TargetEntry): string[] {
 /** The keys under which a list of policies has entries that reach the object. Objects with equal keys have equal policies. */
 export function keysReaching({ kind, metadata }: PolicyTarget, policies: readonly unknown[]): string[] {
   if (policies.length === 0) return [];
-  const has = (key: string) => policiesWithKey(policies, key).length > 0;
+  const index = byEntryKey(policies);
+  const has = (key: string) => index.count(key) > 0;
   const found = [`${kind}/${metadata.name}`].filter(has);
   function extend(key: string, labels: readonly string[]): void {
     if (has(key)) found.push(key);
     if (!has(key + UNFINISHED)) return;
-    for (const [index, label] of labels.entries()) extend(`${key} ${label}`, labels.slice(index + 1));
+    for (const [at, label] of labels.entries()) extend(`${key} ${label}`, labels.slice(at + 1));
   }
   extend(kind, labelTexts(metadata.labels).sort());
   return found;

@@ -1,5 +1,5 @@
 import type { Resource } from "../../schemas/resource.js";
-import { indexBy } from "./list-index.js";
+import { indexesBy } from "./list-index.js";
 
 export interface LabelSelector {
   matchLabels?: Record<string, string>;
@@ -26,13 +26,12 @@ export function matchesSelector(
   );
 }
 
-const withLabel = indexBy<Resource>(({ metadata }) => labelTexts(metadata.labels));
+const byLabel = indexesBy<Resource>(({ metadata }) => labelTexts(metadata.labels));
 
 /** The objects of a list that have all these labels, in order. It reads only those that have the rarest of the labels. */
 export function withLabels<T extends Resource>(list: readonly T[], matchLabels: Record<string, string> = {}): T[] {
-  const candidates = labelTexts(matchLabels)
-    .map((label) => withLabel(list, label) as readonly T[])
-    .reduce((fewest, found) => (found.length < fewest.length ? found : fewest), list);
+  const [rarest] = labelTexts(matchLabels).sort((a, b) => byLabel(list).count(a) - byLabel(list).count(b));
+  const candidates = rarest === undefined ? list : (byLabel(list).items(rarest) as readonly T[]);
   return candidates.filter(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels));
 }
 

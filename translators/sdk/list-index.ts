@@ -13,6 +13,12 @@ export function withReplacements<T>(original: readonly T[], replacements: Readon
 
 /** Finds the items of a list that have a key. Each list is indexed once, however many objects look in it. */
 export function indexBy<T>(keysOf: (item: T) => Iterable<string>): (list: readonly T[], key: string) => readonly T[] {
+  const indexOf = indexesBy(keysOf);
+  return (list, key) => indexOf(list).items(key);
+}
+
+/** Like `indexBy`, for a caller that also counts the items of a key. */
+export function indexesBy<T>(keysOf: (item: T) => Iterable<string>): (list: readonly T[]) => Index<T> {
   const indexes = new WeakMap<readonly T[], Index<T>>();
   function indexOf(list: readonly T[]): Index<T> {
     const known = indexes.get(list);
@@ -21,16 +27,17 @@ export function indexBy<T>(keysOf: (item: T) => Iterable<string>): (list: readon
     indexes.set(list, index);
     return index;
   }
-  return (list, key) => indexOf(list).items(key);
+  return indexOf;
 }
 
 const NONE: readonly never[] = [];
 
-class Index<T> {
+export class Index<T> {
   /** The places of each key. In a copy, only those that were replaced. */
   readonly #places: Map<string, number[]>;
   readonly #items = new Map<string, readonly T[]>();
-  readonly #original?: { index: Index<T>; replaced: ReadonlySet<number> };
+  /** For a copy. `lost` has the keys of the original's items that were replaced. */
+  readonly #original?: { index: Index<T>; replaced: ReadonlySet<number>; lost: Map<string, number[]> };
 
   constructor(
     private readonly list: readonly T[],
@@ -41,25 +48,34 @@ class Index<T> {
     this.#places = groupBy(copy?.replaced ?? list.keys(), (place) => keysOf(list[place] as T));
     if (!copy) return;
     const original = copy.original as readonly T[];
-    this.#original = { index: indexOf(original), replaced: copy.replaced };
-    // The keys of the items that were replaced differ from the original's too.
-    for (const place of copy.replaced) {
-      for (const key of keysOf(original[place] as T)) this.#places.set(key, this.#places.get(key) ?? []);
-    }
+    const lost = groupBy(copy.replaced, (place) => keysOf(original[place] as T));
+    this.#original = { index: indexOf(original), replaced: copy.replaced, lost };
+  }
+
+  /** It takes no longer for a key that many items have. */
+  count(key: string): number {
+    const own = this.#places.get(key)?.length ?? 0;
+    if (!this.#original) return own;
+    return own + this.#original.index.count(key) - (this.#original.lost.get(key)?.length ?? 0);
   }
 
   items(key: string): readonly T[] {
-    if (!this.#places.has(key)) return this.#original?.index.items(key) ?? NONE;
+    if (!this.#differsAt(key)) return this.#original?.index.items(key) ?? NONE;
     const items = this.#items.get(key) ?? this.#placesOf(key).map((place) => this.list[place] as T);
     this.#items.set(key, items);
     return items;
   }
 
+  #differsAt(key: string): boolean {
+    return this.#places.has(key) || this.#original?.lost.has(key) === true;
+  }
+
   #placesOf(key: string): readonly number[] {
-    const own = this.#places.get(key);
-    if (!this.#original) return own ?? NONE;
+    const own = this.#places.get(key) ?? NONE;
+    if (!this.#original) return own;
     const { index, replaced } = this.#original;
     const inherited = index.#placesOf(key);
-    return own ? [...inherited.filter((place) => !replaced.has(place)), ...own].sort((a, b) => a - b) : inherited;
+    if (!this.#differsAt(key)) return inherited;
+    return [...inherited.filter((place) => !replaced.has(place)), ...own].sort((a, b) => a - b);
   }
 }

@@ -1,7 +1,7 @@
 import { expect } from "chai";
 import { parseManifests } from "../../../lib/manifests/parse-manifests.js";
 import { validate } from "../../../lib/validate/validate.js";
-import { indexBy, withReplacements } from "../../../translators/sdk/list-index.js";
+import { indexesBy, withReplacements } from "../../../translators/sdk/list-index.js";
 import { backendConfigPolicy, trafficPolicy } from "../../support/kgateway-policies.js";
 import {
   backendRef,
@@ -152,17 +152,18 @@ describe("validating overlays", () => {
 describe("the index of a list with replacements", () => {
   it("reads only the items that differ, and keeps the order", () => {
     const read = [];
-    const withLetter = indexBy((word: string) => (read.push(word) ? word.split("") : []));
+    const byLetter = indexesBy((word: string) => (read.push(word) ? word.split("") : []));
     const words = ["ab", "bc", "cd", "de"];
-    expect(withLetter(words, "c")).to.eql(["bc", "cd"]);
+    expect(byLetter(words).items("c")).to.eql(["bc", "cd"]);
     read.length = 0;
     const copy = withReplacements(withReplacements(words, new Map([[2, "xe"]])), new Map([[0, "ce"]]));
-    expect(["a", "c", "d", "e"].map((letter) => withLetter(copy, letter).join())).to.eql([
+    expect(["a", "c", "d", "e"].map((letter) => byLetter(copy).items(letter).join())).to.eql([
       "",
       "ce,bc",
       "de",
       "ce,xe,de",
     ]);
+    expect(["a", "c", "d", "e"].map((letter) => byLetter(copy).count(letter))).to.eql([0, 2, 1, 3]);
     expect(read).to.have.members(["ab", "ce", "cd", "xe"]);
   });
 });
