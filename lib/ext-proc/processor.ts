@@ -14,6 +14,7 @@ import { routesFor } from "./protocol/connect-service.js";
 import type { Exchange, Metadata } from "./protocol/exchange.js";
 import { createStreams } from "./protocol/streams.js";
 import { createMeterService, type UsageOptions } from "./usage/meter-service.js";
+import { QueueStays } from "./usage/queue-stays.js";
 import { createTokenCounter } from "./usage/token-counter.js";
 import { createUsageMetrics } from "./usage/usage-metrics.js";
 
@@ -55,13 +56,14 @@ export function createProcessor(options: ProcessorOptions = {}): Processor {
   const { maxBufferedBytes = DEFAULT_MAX_BUFFERED_BYTES } = options;
   const metrics = createUsageMetrics(registry);
   const tokens = createTokenCounter(metrics);
-  const picker = createPickerService(options, { logger, registry, tokens });
+  const stays = new QueueStays();
+  const picker = createPickerService(options, { logger, registry, tokens, stays });
   const budgets = createBudgets({ ...options, logger, registry });
   const others = [
     createAiService({ ...options, logger, registry, maxBufferedBytes }),
     createReplyService(),
     createModelService(registry, maxBufferedBytes),
-    createMeterService(options, { logger, registry, metrics, budgets, maxBufferedBytes }),
+    createMeterService(options, { logger, registry, metrics, budgets, stays, maxBufferedBytes }),
     createPodAttemptService(picker.budget, options.withoutStreamUsage),
     createSpillService(logger, registry),
   ];

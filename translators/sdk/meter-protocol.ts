@@ -50,6 +50,9 @@ export const METER_INPUT_NAMESPACES = [
   ...CONSUMER_NAMESPACES,
 ];
 
+/** The routes of a pool with a fallback name a cluster that has this before the name of the pool's own. */
+export const SPILL_CLUSTER_PREFIX = "spill_";
+
 /** The reply header with the gateway's id for a request. `x-request-id` is left to the provider. */
 export const REQUEST_ID_HEADER = "x-envoy-backends-request-id";
 

@@ -10,6 +10,7 @@ import type { PoolSettings } from "../../../translators/sdk/processor-settings.j
 import type { Logger } from "../../runtime/logger.js";
 import { type BodyBudget, createBodyBudget } from "../protocol/body-budget.js";
 import { type Exchange, type ExchangeService, type Metadata, proceed, refuse } from "../protocol/exchange.js";
+import type { QueueStays } from "../usage/queue-stays.js";
 import type { TokenCounter } from "../usage/token-counter.js";
 import { Answers, refusalOf } from "./answers.js";
 import { createPickerMetrics } from "./picker-metrics.js";
@@ -51,7 +52,7 @@ export interface PickerService extends ExchangeService {
 
 export function createPickerService(
   options: PickerOptions,
-  { logger, registry, tokens }: { logger: Logger; registry: Registry; tokens: TokenCounter },
+  { logger, registry, tokens, stays }: { logger: Logger; registry: Registry; tokens: TokenCounter; stays: QueueStays },
 ): PickerService {
   checkNumbers(options);
   const createScheduler = schedulerFactory(options);
@@ -61,7 +62,7 @@ export function createPickerService(
   const metrics = createPickerMetrics(registry, pools.byId, budget);
   const bodyMode = options.bodyMode === "full-duplex" ? BodyMode.FULL_DUPLEX_STREAMED : BodyMode.BUFFERED;
   const counter = options.countTokens ? tokens : undefined;
-  const context = { logger, metrics, budget, bodyMode, tokens: counter, isDraining: false };
+  const context = { logger, metrics, budget, bodyMode, tokens: counter, stays, isDraining: false };
 
   function createPool(settings: PoolSettings): Pool {
     return new Pool(settings, createScheduler(), scraper, createPoolReporter(settings.id, logger, metrics));

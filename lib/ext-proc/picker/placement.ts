@@ -11,6 +11,7 @@ import { QUEUE_NAMESPACE } from "../../../translators/sdk/meter-protocol.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { BodyBudget } from "../protocol/body-budget.js";
 import type { Mutation } from "../protocol/exchange.js";
+import type { QueueStay } from "../usage/queue-stays.js";
 import { type Answer, Answers } from "./answers.js";
 import { Flight } from "./in-flight-request.js";
 import { type Choice, type Demand, type PickRequest, pick, readDemand } from "./pick.js";
@@ -30,6 +31,8 @@ export interface PlacementRequest extends PickRequest {
   /** Present if the route's pool has a queue. */
   queue?: QueueLimits;
   consumer?: string;
+  /** Where to note the wait for the meter. */
+  stay?: QueueStay;
   /** The size of the body. Absent for a request without one, and for a gRPC call. */
   bytes?: number;
 }
@@ -84,17 +87,19 @@ export class Placement {
 
   #findServer(request: PlacementRequest, demand: Demand): Placed | Promise<Placed | undefined> {
     const { pool, context } = this;
-    const { queue, bytes, subset, consumer = "", fallbacks } = request;
+    const { queue, bytes, subset, consumer = "", fallbacks, stay = {} } = request;
     // A request that only some servers may take would hold up the others, and one without a body is no inference.
     if (!(queue && bytes) || subset || context.isDraining || pool.isClosed) {
       return this.#follow(pick(pool, request, demand), request, demand);
     }
     const limits = { ...queue, maxBytes: Math.min(queue.maxBytes, context.budget.limit * QUEUE_PART_OF_BUDGET) };
+    stay.arrivedAt = performance.now();
     return new Promise((resolve, reject) => {
       let isSettled = false;
       const settle = (verdict: Verdict<ModelServer>) => {
         // The function that leaves the queue keeps the body in memory.
         [isSettled, this.#leaveQueue] = [true, undefined];
+        if (verdict.outcome !== "abandoned") stay.waitedMs = verdict.waitedMs;
         try {
           resolve(this.#obey(verdict, request, demand));
         } catch (error) {

@@ -32,6 +32,7 @@ import {
   refuse,
   streamBody,
 } from "../protocol/exchange.js";
+import type { QueueStays } from "../usage/queue-stays.js";
 import type { ReplyCounter, TokenCounter } from "../usage/token-counter.js";
 import { type Answer, Answers, refusalOf } from "./answers.js";
 import { listModels } from "./list-models.js";
@@ -46,6 +47,7 @@ export interface PickerContext extends PlacementContext {
   bodyMode: BodyMode;
   /** Counts the tokens of the replies that a proxy sends us. */
   tokens?: TokenCounter;
+  stays: QueueStays;
 }
 
 const OBJECTIVE_HEADERS = ["x-llm-d-inference-objective", "x-gateway-inference-objective"];
@@ -128,7 +130,10 @@ export class PoolExchange implements Exchange {
   }
 
   #onRequestHeaders(headers: HttpHeaders, metadata?: Record<string, JsonObject>): Responses {
-    if (this.#request.queue) this.#request.consumer = queueConsumerOf(headers, metadata);
+    if (this.#request.queue) {
+      this.#request.consumer = queueConsumerOf(headers, metadata);
+      this.#request.stay = this.context.stays.find(this.tenant, headerOf(headers, "x-request-id"));
+    }
     this.#request.objective = OBJECTIVE_HEADERS.map((name) => headerOf(headers, name)).find(Boolean);
     this.#headers = headers;
     const models = listModels(this.pool.settings, headers);

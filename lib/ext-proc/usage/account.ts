@@ -8,12 +8,14 @@ import {
   Attribute,
   METER_NAMESPACE,
   QUEUE_NAMESPACE,
+  SPILL_CLUSTER_PREFIX,
 } from "../../../translators/sdk/meter-protocol.js";
 import { attributeOf, headerOf, type Refusal } from "../protocol/exchange.js";
 import { type Consumer, consumerOf } from "./consumer.js";
 import { type Charge, chargeFor } from "./estimate.js";
 import type { LlmRequest } from "./llm-request.js";
 import type { MeteredReply } from "./metered-reply.js";
+import type { QueueStay } from "./queue-stays.js";
 import type { UsageMetrics } from "./usage-metrics.js";
 
 /** Where accounts go, and what they need to know of the settings. */
@@ -21,6 +23,8 @@ export interface AccountContext {
   metrics: UsageMetrics;
   report(request: LlmRequest, logs: boolean): void;
   isAiBackend(backend: string): boolean;
+  /** Whether the backend is an AI Backend or a pool of the current settings. */
+  isListed(backend: string): boolean;
   /** OpenTelemetry's name for the provider of an AI Backend's member. */
   providerOf(member: string): string | undefined;
 }
@@ -38,12 +42,14 @@ export class Account {
   estimatedInput = 0;
   /** Whether the meter has let the request go on to its backend. */
   wasSent = false;
+  stay: QueueStay = {};
   charge?: (tokens: number) => void;
   /** The most that its budgets expect the request to take. */
   estimatedTotal = 0;
   readonly #startedAt = performance.now();
   readonly #route?: string;
   readonly #logs: boolean;
+  readonly #wasListed: boolean;
   #answer: Answer = {};
   #isClosed = false;
 
@@ -54,7 +60,8 @@ export class Account {
   ) {
     const metadata = message.metadataContext?.filterMetadata;
     this.requestId = requestId;
-    this.backend = textOf(metadata?.[METER_NAMESPACE]?.backend ?? attributeOf(message, Attribute.cluster)) ?? "";
+    this.backend = backendOf(message);
+    this.#wasListed = context.isListed(this.backend);
     this.consumer = consumerOf(metadata);
     this.operation = operation;
     this.#route = textOf(attributeOf(message, Attribute.route));
@@ -70,7 +77,8 @@ export class Account {
   get request() {
     const { requestId, backend, operation = "other", requestModel, consumer } = this;
     const who = { consumer: consumer?.name, consumerRealm: consumer?.realm };
-    return { requestId, ...who, route: this.#route, backend, operation, requestModel, ...this.#answer };
+    const where = { route: this.#route, backend: textOf(backend) };
+    return { requestId, ...who, ...where, operation, requestModel, ...this.#answer };
   }
 
   refused({ status, details }: Refusal): void {
@@ -113,6 +121,7 @@ export class Account {
       cacheWriteTokens: charge?.cacheWrite,
       reasoningTokens: charge?.reasoning,
       estimated: charge?.estimated && true,
+      queueMs: this.#answer.queueMs ?? queueMsOf(this.stay),
       timeToFirstTokenMs: reply?.firstTokenAt && since(reply.firstTokenAt),
       durationMs: since(performance.now()),
     };
@@ -125,12 +134,17 @@ export class Account {
     this.#isClosed = true;
     const { request, charge } = this.summary(reply);
     this.charge?.(this.#isUnread(reply) ? this.estimatedTotal : request.inputTokens + request.outputTokens);
-    const { metrics, report } = this.context;
-    const { backend, consumer, responseModel } = request;
+    // A reply that outlasts its backend must not bring the series back.
+    if (!this.#wasListed || this.context.isListed(this.backend)) this.#count(request, charge, reply);
+    this.context.report(request, this.#logs);
+  }
+
+  #count(request: LlmRequest, charge: Charge | undefined, reply: MeteredReply | undefined): void {
+    const { metrics } = this.context;
+    const { backend = "", consumer, responseModel } = request;
     if (charge) metrics.countTokens({ backend, consumer, model: responseModel }, charge);
     if (charge && reply && !reply.reading.usage) metrics.countUnstated(backend);
     if (this.operation !== "count_tokens") metrics.observe(request);
-    report(request, this.#logs);
   }
 
   /** A route can change a reply's Content-Type before the meter sees it, and must not get free tokens by that. */
@@ -146,8 +160,20 @@ export class Account {
     // The path alone cannot make a stream free, as the route may rewrite it.
     const generates = this.operation ? this.operation !== "count_tokens" : this.requestModel !== undefined;
     if (reply) return generates || (reply.framing !== "document" && this.estimatedInput > 0);
-    return generates && this.wasSent && this.#answer.status === undefined;
+    const isQueued = this.stay.arrivedAt !== undefined && this.stay.waitedMs === undefined;
+    return generates && this.wasSent && !isQueued && this.#answer.status === undefined;
   }
+}
+
+/** The route names its backend only where all requests are counted, and only once they have passed its guards. */
+function backendOf(message: ProcessingRequest): string {
+  const named = message.metadataContext?.filterMetadata[METER_NAMESPACE]?.backend;
+  const cluster = textOf(named ?? attributeOf(message, Attribute.cluster)) ?? "";
+  return cluster.startsWith(SPILL_CLUSTER_PREFIX) ? cluster.slice(SPILL_CLUSTER_PREFIX.length) : cluster;
+}
+
+function queueMsOf({ arrivedAt, waitedMs }: QueueStay): number | undefined {
+  return arrivedAt === undefined ? undefined : Math.round(waitedMs ?? performance.now() - arrivedAt);
 }
 
 function textOf(value: JsonValue | undefined): string | undefined {

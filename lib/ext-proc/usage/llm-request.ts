@@ -9,8 +9,8 @@ export interface LlmRequest {
   /** Who gave the consumer its name, which tells namesakes apart. */
   consumerRealm?: string;
   route?: string;
-  /** The name of the backend's cluster. */
-  backend: string;
+  /** The name of the backend's cluster. Absent if the route has none, as for a model that nothing serves. */
+  backend?: string;
   /** As OpenTelemetry's `gen_ai.operation.name`. */
   operation: string;
   /** As OpenTelemetry's `gen_ai.provider.name`. */

@@ -22,6 +22,7 @@ import {
   REQUEST_ID_HEADER,
 } from "../../../translators/sdk/meter-protocol.js";
 import { splitPath } from "../ai/client-request.js";
+import { knownCall } from "../ai/known-calls.js";
 import { Rejection, tooManyUploads } from "../ai/rejection.js";
 import { jsonBodyOf } from "../ai/request-body.js";
 import type { Budgets } from "../budgets/budgets.js";
@@ -33,6 +34,7 @@ import { Account, type AccountContext } from "./account.js";
 import { estimateInput, tokensInBytes } from "./estimate.js";
 import { llmMetadata } from "./llm-request.js";
 import { MeteredReply } from "./metered-reply.js";
+import type { QueueStays } from "./queue-stays.js";
 import { askForUsage, isFree, modelOf, operationOf, outputLimitOf, readableEncodings } from "./request-reader.js";
 import { Upload } from "./upload.js";
 import { framingOf, isName } from "./usage-reader.js";
@@ -41,6 +43,7 @@ import { framingOf, isName } from "./usage-reader.js";
 export interface MeterContext extends AccountContext {
   budgets: Budgets;
   bodies: BodyBudget;
+  stays: QueueStays;
   /** Whether the backend's servers may be sent `stream_options`. */
   takesStreamOptions(backend: string): boolean;
 }
@@ -73,6 +76,7 @@ export class MeterExchange implements Exchange {
   #head?: { pathname: string; length: number; encoding?: string; acceptEncoding?: string };
   #hidesUsage = false;
   #reply?: MeteredReply;
+  #endStay?: () => void;
   #isClosed = false;
 
   constructor(
@@ -95,7 +99,7 @@ export class MeterExchange implements Exchange {
       if (account && request.case === "responseHeaders") return [this.#onReplyHead(request.value, message, account)];
       if (account && request.case === "responseBody") return [await this.#onReplyBody(request.value, account)];
     } catch (error) {
-      if (error instanceof Rejection) return [refuse(this.#refused(error.refusal(this.#format)))];
+      if (error instanceof Rejection) return [this.#refuse(error.refusal(this.#format))];
       throw error;
     }
     throw new Error(`the meter's filter sent ${request.case} out of turn`);
@@ -103,6 +107,7 @@ export class MeterExchange implements Exchange {
 
   close(): void {
     this.#isClosed = true;
+    this.#endStay?.();
     this.#upload?.release();
     this.#reply?.close();
     this.#account?.close(this.#reply);
@@ -128,6 +133,8 @@ export class MeterExchange implements Exchange {
       logs: this.settings.logs,
     });
     account.requestModel = modelOf(pathname);
+    // To an AI Backend, a path that names none of its calls means chat, though it may end as a call of others does.
+    if (this.context.isAiBackend(account.backend) && !knownCall(pathname)) account.operation = undefined;
     this.#account = account;
 
     const acceptEncoding = header("accept-encoding");
@@ -158,9 +165,10 @@ export class MeterExchange implements Exchange {
       ? estimateInput(decoded)
       : tokensInBytes(Number.isFinite(length) ? length : sent.length);
     account.requestModel = modelOf(pathname, json);
-    if (json?.raw("messages") ?? json?.raw("contents")) account.operation ??= "chat";
-
     const asked = json && this.#mayAskForUsage(pathname, account) ? askForUsage(json) : undefined;
+    const isChat = Boolean(json?.raw("messages") ?? json?.raw("contents"));
+    if (isChat) account.operation ??= "chat";
+
     const body = asked && decoded && Buffer.compare(asked.body, decoded) !== 0 ? asked.body : undefined;
     this.#hidesUsage = asked?.clientAsked === false;
     const setHeaders = {
@@ -168,37 +176,45 @@ export class MeterExchange implements Exchange {
       ...(body && { "content-length": String(body.length) }),
     };
     const mutation = { body, setHeaders, removeHeaders: body && ["content-encoding"] };
-    const generates = json && account.operation !== "embeddings" && account.operation !== "count_tokens";
+    // The path alone cannot spare a request its reservation, as a route or a backend may send it to another.
+    const generates = json && (isChat || account.operation !== "embeddings");
     const response = await this.#admit("requestBody", account, generates ? outputLimitOf(json) : 0, mutation);
     this.#head = undefined;
     return body && body.length > LARGE_BODY_BYTES && !this.finished ? [response, FILLER] : [response];
   }
 
-  #mayAskForUsage(pathname: string, { backend }: Account): boolean {
+  #mayAskForUsage(pathname: string, { backend, operation }: Account): boolean {
     if (!this.context.takesStreamOptions(backend)) return false;
-    // To an AI Backend, a path that names no call means chat. An attempt at another format takes the field out again.
-    return pathname.endsWith("/completions") || (!operationOf(pathname) && this.context.isAiBackend(backend));
+    // An AI Backend's attempt at another call than chat completions takes the field out again.
+    return pathname.endsWith("/completions") || (!operation && this.context.isAiBackend(backend));
   }
 
   async #admit(phase: "requestHeaders" | "requestBody", account: Account, outputLimit: number, mutation: Mutation) {
     const claims = this.#claims;
     if (claims.length > 0) {
       account.estimatedTotal = account.estimatedInput + outputLimit;
-      const estimate = account.operation === "count_tokens" ? 0 : account.estimatedTotal;
+      const estimate = account.estimatedTotal;
       const admission = await this.context.budgets.admit({ claims, consumer: account.consumer?.id, estimate });
       if ("refusal" in admission) {
         const { status, code, headers } = admission.refusal;
-        return refuse(
-          this.#refused({ status, body: this.#format.errorBody(admission.refusal), headers, details: code }),
-        );
+        return this.#refuse({ status, body: this.#format.errorBody(admission.refusal), headers, details: code });
       }
       if (this.#isClosed) admission.charge(0);
       else account.charge = admission.charge;
     }
     account.wasSent = true;
+    if (!this.#isClosed) {
+      ({ stay: account.stay, end: this.#endStay } = this.context.stays.follow(account.backend, account.requestId));
+    }
     const meter: JsonObject = { admitted: claims.length > 0, askedForUsage: this.#hidesUsage };
     const metadata = { [METER_NAMESPACE]: meter, [LLM_NAMESPACE]: llmMetadata(account.request) };
     return proceed(phase, { ...mutation, metadata });
+  }
+
+  /** The metadata tells the request's span and the access log whose request it was. */
+  #refuse(refusal: Refusal): ProcessingResponse {
+    const dynamicMetadata = this.#account && { [LLM_NAMESPACE]: llmMetadata(this.#account.request) };
+    return { ...refuse(this.#refused(refusal)), dynamicMetadata };
   }
 
   #refused(refusal: Refusal): Refusal {

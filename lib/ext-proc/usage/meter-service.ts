@@ -14,6 +14,7 @@ import { attributeOf, type Exchange, type ExchangeService } from "../protocol/ex
 import { Account } from "./account.js";
 import type { LlmRequest } from "./llm-request.js";
 import { type MeterContext, MeterExchange } from "./meter-exchange.js";
+import type { QueueStays } from "./queue-stays.js";
 import { isFree, modelOf, operationOf } from "./request-reader.js";
 import type { UsageMetrics } from "./usage-metrics.js";
 
@@ -30,6 +31,7 @@ interface MeterParts {
   registry: Registry;
   metrics: UsageMetrics;
   budgets: Budgets;
+  stays: QueueStays;
   maxBufferedBytes: number;
 }
 
@@ -37,14 +39,14 @@ const TELEMETRY_NAMES = new Map(PROVIDERS.map(({ name, telemetryName }) => [name
 
 /**
  * The series of a backend that the settings lack go once it has been idle this long. It may be one that they never list,
- * such as a Service, or a deleted one whose last reply has brought its series back.
+ * such as a Service, or a deleted one that Envoy sent a request to before it heard of that.
  */
 const UNLISTED_IDLE_MS = 60 * 60 * 1000;
 const SWEEP_INTERVAL_MS = 10 * 60 * 1000;
 
 /** The part of the processor that keeps an account of each LLM request. */
 export function createMeterService(options: UsageOptions, parts: MeterParts): ExchangeService {
-  const { logger, registry, metrics, budgets } = parts;
+  const { logger, registry, metrics, budgets, stays } = parts;
   const bodies = createBodyBudget(parts.maxBufferedBytes);
   new Gauge({
     name: "envoy_backends_meter_buffered_bytes",
@@ -62,8 +64,10 @@ export function createMeterService(options: UsageOptions, parts: MeterParts): Ex
     metrics,
     budgets,
     bodies,
+    stays,
     takesStreamOptions: (backend) => !options.withoutStreamUsage?.includes(backend),
     isAiBackend: (backend) => aiBackends.has(backend),
+    isListed: (backend) => listed.has(backend),
     providerOf: (member) => providers.get(member),
     report(all, logs) {
       if (!(logs || options.onLlmRequest)) return;

@@ -135,7 +135,7 @@ export function createUsageMetrics(registry: Registry, now = () => performance.n
       uncounted.inc({ backend });
     },
     observe(request) {
-      const series = seriesOf(request.backend);
+      const series = seriesOf(request.backend ?? "");
       const overflow = { gen_ai_request_model: OTHER_LABEL, gen_ai_response_model: OTHER_LABEL };
       const labels = admit(series.histograms, MAX_HISTOGRAM_GROUPS, genAiLabels(request, series), overflow);
       const { outcome, durationMs = 0, timeToFirstTokenMs: firstMs, outputTokens } = request;
@@ -171,7 +171,15 @@ function newSeries(): BackendSeries {
 }
 
 function genAiLabels(request: LlmRequest, { served, requestModels, responseModels }: BackendSeries): Labels {
-  const { backend, operation, provider = "other", requestModel = "", responseModel = "", outcome, status } = request;
+  const {
+    backend = "",
+    operation,
+    provider = "other",
+    requestModel = "",
+    responseModel = "",
+    outcome,
+    status,
+  } = request;
   if (outcome === "complete") served.add(requestModels(requestModel));
   return {
     backend,

@@ -13,6 +13,7 @@ export {
   CONSUMER_NAMESPACES,
   METER_NAMESPACE,
   QUEUE_NAMESPACE,
+  SPILL_CLUSTER_PREFIX,
   TRACE_NAMESPACE,
 } from "../../sdk/meter-protocol.js";
 

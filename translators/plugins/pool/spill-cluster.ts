@@ -15,12 +15,13 @@ import {
   seconds,
 } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
+import { SPILL_CLUSTER_PREFIX } from "../llm/wire.js";
 import { podAndFallbackFilters, REPLY_HEADER } from "./attempt-filters.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import type { PoolPolicy } from "./resolve-policy.js";
 import type { PoolModel } from "./resolve-pool.js";
 
-export const spillClusterName = (pool: string) => `spill_${pool}`;
+export const spillClusterName = (pool: string) => SPILL_CLUSTER_PREFIX + pool;
 
 /**
  * The cluster that the routes of a pool with a fallback name. Its first attempt goes to the Pods and the others to the
