@@ -189,6 +189,7 @@ describe("teams that share a gateway with every feature at once", () => {
     resume();
     for (const each of [reply, waiting]) expect(await lineOf(each)).to.include({ ...AT_POD, ...STATED });
     expect(await exited).to.equal(0);
+    expect(gateway.serve.stderr).not.to.include("Segmentation fault");
 
     const ids = gateway.lines().map(({ requestId }) => requestId);
     expect([ids.length, new Set(ids).size]).to.eql([sent, sent]);
