@@ -7,7 +7,7 @@ import { type GatewayModel, problemsOf, resolveGateways } from "./gateway-api/ga
 import { resolveRoute } from "./gateway-api/route/resolve-route.js";
 import { UNSERVED_KINDS, unservedWarnings } from "./gateway-api/unserved-kinds.js";
 import { builtInResolvers, underOptions } from "./plugins/built-in-resolvers.js";
-import { attachedPolicies } from "./resolve/policies-in-force.js";
+import { attachedPolicies, resolversFor } from "./resolve/policies-in-force.js";
 import { attachmentProblems } from "./resolve/policy-status.js";
 import { policyKey } from "./resolve/policy-targets.js";
 import { type Resolution, resolveObject } from "./resolve/resolve-object.js";
@@ -112,7 +112,11 @@ function withResolutions(objects: ObjectReader, resolvers: Scope["resolvers"]): 
     resolvers,
     policies: {
       resolvers: byKind([...resolvers.values()].filter(isPolicy)),
-      attachedTo: (target) => attachedPolicies(target, scope),
+      attachedTo(target) {
+        // Most namespaces have no policy, and an object asks several times.
+        const key = `policies ${target.group} ${target.kind} ${target.metadata.namespace}`;
+        return scope.remember(key, () => resolversFor(target, scope)).length > 0 ? attachedPolicies(target, scope) : [];
+      },
     },
     resolutions: {
       faultOf(id) {

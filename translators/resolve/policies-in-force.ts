@@ -13,7 +13,7 @@ export function attachedPolicies(target: PolicyTarget, scope: Scope): AttachedPo
 }
 
 /** The kinds of policy that may target an object, and that its namespace has any of. */
-function resolversFor(target: PolicyTarget, scope: Scope): PolicyResolver[] {
+export function resolversFor(target: PolicyTarget, scope: Scope): PolicyResolver[] {
   const { namespace } = target.metadata;
   const found: PolicyResolver[] = [];
   for (const resolver of scope.policies.resolvers.values()) {
