@@ -28,7 +28,7 @@ describeWithAddresses("serve --kube, by the inference extension's conformance te
     certificate = createAuthority().issue("picker");
     primary = await deployPool("primary");
     secondary = await deployPool("secondary");
-    gatewayPod = await startGatewayPod(cluster, { namespaces: [space] });
+    gatewayPod = await startGatewayPod(cluster, { namespaces: [space], args: ["--allow-cidr=127.0.0.1/32"] });
   });
   after(async () => {
     await gatewayPod?.stop();

@@ -19,7 +19,7 @@ describeWithAddresses("serve --kube, between namespaces", () => {
     [ours, theirs, port] = [await cluster.namespace("ours"), await cluster.namespace("theirs"), await freePort()];
     allowed = await startModelServer({ name: "allowed", host: "127.0.0.2" });
     forbidden = await startModelServer({ name: "forbidden" });
-    picker = await startSteeredPicker("picker", createAuthority().issue("picker"), [allowed.address]);
+    picker = await startSteeredPicker("picker", createAuthority().issue("picker"), [allowed.address], allowed.host);
     await ours.apply(gateway("gateway", [{ port }]));
     gatewayPod = await startGatewayPod(cluster, { namespaces: [ours, theirs], args: ["--allow-cidr=127.0.0.2/32"] });
   });
@@ -45,7 +45,7 @@ describeWithAddresses("serve --kube, between namespaces", () => {
       v1Pool("pool", [allowed.port], namesPicker("picker")),
       pod("server", "pool", allowed.host),
       service("picker", 9002),
-      endpointSlice("picker", picker.port),
+      endpointSlice("picker", picker.port, picker.host),
     ],
     Service: () => [service("service", 80), endpointSlice("service", allowed.port, allowed.host)],
   };

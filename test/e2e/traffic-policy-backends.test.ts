@@ -97,7 +97,8 @@ describeWithAddresses("a TrafficPolicy before backends that have rules of their 
     const urlRewrite = { pathRegex: { pattern: "^/ai/to/(.*)", substitution: "http://127.0.0.2/v1/\\1" } };
     await serve(aiBackend("ai", member(first)), { urlRewrite, autoHostRewrite: true });
     const post = (path) => gateway.send({ path, body: CHAT, headers: { host: `${refused.host}:${refused.port}` } });
-    await post("/ai/to/files");
+    expect((await post("/ai/to/files")).status).to.equal(404);
+    await post("/ai/to/support");
     await post("/ai/to/embeddings");
     // A path that the Backend does not list means a chat.
     expect(first.requests.map(({ url }) => url)).to.eql(["/v1/chat/completions", "/v1/embeddings"]);

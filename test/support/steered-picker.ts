@@ -12,7 +12,7 @@ const DESTINATION = "x-gateway-destination-endpoint";
  * client. It takes turns among the endpoints in `x-select`, or else in `endpoints`, and reports in `x-served` which
  * one the gateway says has answered.
  */
-export async function startSteeredPicker(name, tls, endpoints) {
+export async function startSteeredPicker(name, tls, endpoints, host?) {
   let turn = 0;
   async function* process(requests) {
     for await (const { request, metadataContext } of requests) {
@@ -32,5 +32,5 @@ export async function startSteeredPicker(name, tls, endpoints) {
     }
   }
   const handler = connectNodeAdapter({ routes: (router) => router.service(ExternalProcessor, { process }) });
-  return listen((tls ? createSecureServer : createServer)({ ...PROCESSOR_HTTP2_OPTIONS, ...tls }, handler));
+  return listen((tls ? createSecureServer : createServer)({ ...PROCESSOR_HTTP2_OPTIONS, ...tls }, handler), { host });
 }

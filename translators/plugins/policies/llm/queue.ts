@@ -1,7 +1,7 @@
 import type { LLMPolicy } from "../../../../schemas/kinds.js";
 import { Code, millisecondsOf, type QueueLimits, type ResolveContext } from "../../../sdk/index.js";
 
-/** The clients of OpenAI and Anthropic give up after this long. */
+/** The providers' official clients give up after this long. */
 const LONGEST_WAIT_MS = 10 * 60 * 1000;
 
 export function resolveQueue(
