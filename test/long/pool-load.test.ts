@@ -73,14 +73,15 @@ describeWithAddresses("a pool under load, through Envoy", () => {
     release();
   });
 
-  it("lets go of the oldest large bodies of open requests, at no cost to those", async () => {
+  it("keeps no body of an open request, and so follows more of them than its budget would hold", async () => {
     const release = holdReplies(servers);
     const responses = [];
-    while (responses.length < 5) {
+    while (responses.length < 8) {
       responses.push(post("/direct", { prompt: "x".repeat(400_000) }));
       await eventually(() => open() === responses.length);
     }
-    await eventually(async () => (await gateway.envoy.stat("processor.upstream_rq_active")) === 2);
+    expect([await metric("buffered_bytes"), await metric("requests_in_flight")]).to.eql([0, 8]);
+    expect(await gateway.envoy.stat("processor.upstream_rq_active")).to.equal(8);
     release();
     for (const { status } of await Promise.all(responses)) expect(status).to.equal(200);
     await eventually(allEnded);

@@ -9,9 +9,13 @@ export interface ReplyDecoder {
   close?(): void;
 }
 
+export function replyTooLarge(): FormatError {
+  return new FormatError("the body", `is larger than ${MAX_KEPT_BYTES} bytes`);
+}
+
 export function createReplyDecoder(encoding: string): ReplyDecoder {
-  const tooLarge = () => new FormatError("the body", `is larger than ${MAX_KEPT_BYTES} bytes`);
-  if (encoding === "identity") return { decode: (chunk) => (chunk.length > MAX_KEPT_BYTES ? tooLarge() : chunk) };
+  // A chunk of a stream may have any size: Envoy joins all that arrives while it waits for an answer.
+  if (encoding === "identity") return { decode: (chunk) => chunk };
   const stream = DECODERS.get(encoding)?.create();
   if (!stream) return { decode: () => new FormatError("the body", "has an unknown Content-Encoding") };
 
@@ -23,7 +27,7 @@ export function createReplyDecoder(encoding: string): ReplyDecoder {
     .on("data", (part: Buffer) => {
       output.push(part);
       size += part.length;
-      if (size > MAX_KEPT_BYTES) stream.destroy(tooLarge());
+      if (size > MAX_KEPT_BYTES) stream.destroy(replyTooLarge());
     })
     .on("error", (error) => {
       fault = error instanceof FormatError ? error : new FormatError("the body", `is not valid ${encoding}`);

@@ -12,11 +12,12 @@ import {
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { CONVERSION_HEADER, CONVERSION_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { FormatError } from "../formats/neutral/fields.js";
+import { MAX_KEPT_BYTES } from "../formats/neutral/limits.js";
 import { EVENT_STREAM } from "../formats/neutral/server-sent-events.js";
 import { type Exchange, type ExchangeService, headerOf, type Mutation, proceed } from "../protocol/exchange.js";
 import { type ConvertedReply, convertReply, convertStream, isStream, type ReplyHead } from "./convert-reply.js";
 import type { ReplyPlan } from "./convert-request.js";
-import { createReplyDecoder, type ReplyDecoder } from "./reply-decoder.js";
+import { createReplyDecoder, type ReplyDecoder, replyTooLarge } from "./reply-decoder.js";
 
 /** The request headers of a converted attempt, beside its length. */
 export const CONVERTED_REQUEST_HEADERS = { "content-type": "application/json", "accept-encoding": "identity" };
@@ -82,7 +83,8 @@ class ReplyExchange implements Exchange {
   #awaitWhole(plan: ReplyPlan, head: ReplyHead, headers: HttpHeaders): ProcessingResponse {
     const statesRetry = headerOf(headers, "retry-after") !== undefined;
     this.#onBody = (decoded) => {
-      const reply = convertReply(plan, head, decoded);
+      const isTooLarge = decoded instanceof Uint8Array && decoded.length > MAX_KEPT_BYTES;
+      const reply = convertReply(plan, head, isTooLarge ? replyTooLarge() : decoded);
       return proceed("responseBody", replacement(statesRetry ? { ...reply, retryAfterSeconds: undefined } : reply));
     };
     return { ...proceed("responseHeaders", { removeHeaders: [CONVERSION_HEADER] }), modeOverride: WHOLE_BODY };
