@@ -1,4 +1,6 @@
 import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
 import { createGzip } from "node:zlib";
 import Anthropic, { toFile } from "@anthropic-ai/sdk";
 import { expect } from "chai";
@@ -6,9 +8,10 @@ import OpenAI from "openai";
 import { Registry } from "prom-client";
 import { silentLogger } from "../../lib/runtime/logger.js";
 import { aiBackend, llmPolicy, member, withRoutes } from "../support/ai-backends.js";
+import { createAuthority } from "../support/certificates.js";
 import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
-import { freePort } from "../support/http.js";
+import { freePort, listen } from "../support/http.js";
 import { failWith, startProvider } from "../support/provider.js";
 
 const MEMBER = "x-envoy-backends-member";
@@ -140,6 +143,44 @@ describe("the members of an AI Backend, through Envoy", () => {
       expect(await attempts()).to.eql({ "anthropic-0-0 skipped": 1, "openai-1-0 failure": 1 }),
     );
   });
+
+  for (const [delayMs, ends] of [
+    [30, "connects"],
+    [300, "connects"],
+    [300, "fails"],
+  ]) {
+    it(`are skipped while their connection is pending, if it ${ends} after ${delayMs} ms`, async () => {
+      let received = 0;
+      const onSocket = (socket) => socket.on("error", () => {}).on("data", ({ length }) => (received += length));
+      const tls = await listen(createTlsServer(createAuthority().issue("slow"), onSocket));
+      const relay = (socket) => socket.pipe(connect(tls.port, tls.host).on("error", () => {})).pipe(socket);
+      const delay = (socket) =>
+        setTimeout(
+          ends === "fails" ? () => socket.destroy() : relay,
+          delayMs,
+          socket.on("error", () => {}),
+        );
+      const { host, port, ...slow } = await listen(createServer(delay));
+      started.push(tls, slow);
+      const hostOverride = { host, port, insecureSkipVerify: true };
+      const members = [
+        member({ kind: "anthropic" }, {}, { hostOverride }),
+        member(await provider("openai", json(200, {}))),
+      ];
+      const annotations = { "envoy-backends/tls-ports": `${port}` };
+      await gateway.update(
+        withRoutes([
+          aiBackend(
+            name,
+            members.map((each) => [each]),
+            annotations,
+          ),
+        ]),
+      );
+      const reply = await post("/moderations");
+      expect([reply.status, reply.headers[MEMBER], received]).to.eql([200, `Backend/default/${name}/openai-1-0`, 0]);
+    });
+  }
 
   it("are left for a policy's statuses and after its timeout, and each attempt is counted", async () => {
     const refusing = await provider("openai", failWith(401));

@@ -12,13 +12,12 @@ import {
   ProcessingResponseSchema,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
-import { EXCUSED_HEADER, type Excused } from "../../../translators/plugins/backend/ai/wire.js";
+import type { Excused } from "../../../translators/plugins/backend/ai/wire.js";
 import { ATTEMPTS_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../../translators/plugins/llm/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { DEFAULT_FORMAT, formatNamed, formatShownBy } from "../formats/registry.js";
 import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
 import {
-  beginUpstreamReply,
   type Exchange,
   type Mutation,
   proceed,
@@ -33,6 +32,7 @@ import { type ClientRequest, readClientRequest } from "./client-request.js";
 import { type Attempts, attemptsOf, type Failover } from "./failover.js";
 import { CLOSED_CALL } from "./known-calls.js";
 import { memberIdOf, requestIdOf } from "./member-directory.js";
+import { PassOver } from "./pass-over.js";
 import { Rejection, tooManyUploads } from "./rejection.js";
 import { selectCall } from "./select-call.js";
 
@@ -63,9 +63,6 @@ const FILLER = create(ProcessingResponseSchema, {
   overrideMessageTimeout: durationFromMs(MESSAGE_TIMEOUT_SECONDS * 1000),
 });
 
-/** Envoy ends the stream when it picks again. If it does not, as at its limit of retries, the request must still end. */
-const RETRY_WAIT_MS = 5000;
-
 /** Addresses one attempt, and keeps its body's share of the budget. */
 export class AiExchange implements Exchange {
   tenant?: string;
@@ -79,7 +76,7 @@ export class AiExchange implements Exchange {
   #record: JsonObject = {};
   /** Tells the log that the gateway itself has ended this attempt. Only a multipool has it. */
   #settle?: (outcome?: AttemptOutcome) => void;
-  #retryTimer?: NodeJS.Timeout;
+  #passing?: PassOver;
 
   constructor(
     private readonly context: AiContext,
@@ -114,7 +111,7 @@ export class AiExchange implements Exchange {
   }
 
   close(): void {
-    clearTimeout(this.#retryTimer);
+    this.#passing?.close();
     this.context.budget.release(this);
   }
 
@@ -157,7 +154,7 @@ export class AiExchange implements Exchange {
     log.picked(member, beside, attempts.tried);
     if (!failover.mayTry(member, attempts)) {
       this.#settle("skipped");
-      return this.#passOver(member, attempts, failover.giveUp(member, attempts));
+      return this.#passOver(message, member, attempts, failover.giveUp(member, attempts));
     }
 
     const after = { ...attempts, tried: [...attempts.tried, member.id] };
@@ -173,22 +170,24 @@ export class AiExchange implements Exchange {
     } catch (error) {
       if (!(error instanceof Rejection && error.reason === "credential_unavailable")) throw error;
       this.#settle("no_credential");
-      const dynamicMetadata = { [ATTEMPTS_NAMESPACE]: { tried: after.tried } };
-      return this.#passOver(member, after, error).map((response) => ({ ...response, dynamicMetadata }));
+      return this.#passOver(message, member, after, error);
     }
   }
 
-  /** Has Envoy pick again, as it does after a member's own failure, though this member is sent nothing. */
-  #passOver(member: ProviderSettings, attempts: Attempts, rejection: Rejection): ProcessingResponse[] {
+  async #passOver(
+    message: ProcessingRequest,
+    member: ProviderSettings,
+    attempts: Attempts,
+    rejection: Rejection,
+  ): Promise<ProcessingResponse[]> {
     // After the final attempt every reply is marked as final, so Envoy would not pick again.
     const picksAgain = !attempts.final && attempts.picks < (member.failover?.maxPicks ?? 0);
     if (!(picksAgain && this.context.failover.anyLeft(member, attempts))) throw rejection;
-    const refusal = rejection.refusal(this.#format);
-    this.#awaits = "retry";
-    this.interruption = new Promise((resolve) => {
-      this.#retryTimer = setTimeout(resolve, RETRY_WAIT_MS, refusal);
-    });
-    return [beginUpstreamReply(refusal.status, { [EXCUSED_HEADER]: "any" satisfies Excused })];
+    this.#passing = new PassOver();
+    const response = await this.#passing.answer(message, rejection.refusal(this.#format), { tried: attempts.tried });
+    this.interruption = this.#passing.interruption;
+    if (this.interruption) this.#awaits = "retry";
+    return [response];
   }
 
   #announce({ backend, maxBodyBytes }: ProviderSettings, length: number): void {

@@ -1,5 +1,9 @@
 import { Gauge, type Registry } from "prom-client";
-import { AI_REPLY_STREAM_HEADER, AI_STREAM_HEADER } from "../../../translators/plugins/backend/ai/wire.js";
+import {
+  AI_CONNECTION_STREAM_HEADER,
+  AI_REPLY_STREAM_HEADER,
+  AI_STREAM_HEADER,
+} from "../../../translators/plugins/backend/ai/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
 import { createBodyBudget } from "../protocol/body-budget.js";
@@ -10,6 +14,7 @@ import { createAuthorizers } from "./authorizer.js";
 import type { CloudOptions } from "./credentials/cloud-credentials.js";
 import { createFailover } from "./failover.js";
 import { createMemberDirectory } from "./member-directory.js";
+import { PassOver } from "./pass-over.js";
 import { Rejection } from "./rejection.js";
 import { createReplyExchange } from "./reply-exchange.js";
 
@@ -71,6 +76,8 @@ export function createAiService({
   return {
     open(metadata, signal) {
       if (metadata.has(AI_STREAM_HEADER)) return new AiExchange(context, signal);
+      const look = metadata.get(AI_CONNECTION_STREAM_HEADER);
+      if (look !== null) return new PassOver(Number(look));
       return metadata.has(AI_REPLY_STREAM_HEADER) ? createReplyExchange(directory, failover, log) : undefined;
     },
     update(settings) {

@@ -144,7 +144,8 @@ export function refuse({ status, body, headers, details }: Refusal): ProcessingR
 
 /**
  * Answers request headers with the head of a reply, as if from the upstream server, so that Envoy may retry. Never
- * complete such a reply: Envoy 1.40 would abandon the connection that it took, and crash when that closes.
+ * complete such a reply: Envoy 1.40 would abandon the connection that it took, and crash when that closes. It also
+ * crashes if the attempt has no connection yet.
  */
 export function beginUpstreamReply(status: number, headers: Record<string, string>): ProcessingResponse {
   const all = Object.entries({ ":status": String(status), ...headers });

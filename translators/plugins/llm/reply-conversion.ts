@@ -2,8 +2,6 @@
 // no upstream filter may make a reply wait: Envoy 1.40 crashes if the reply completes meanwhile for a congested client.
 import type { Any } from "@bufbuild/protobuf/wkt";
 import { HeaderValueOption_HeaderAppendAction } from "../../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
-import { ExtensionWithMatcherSchema } from "../../../schemas/generated/proto/envoy/extensions/common/matching/v3/extension_matcher_pb.js";
-import { SkipFilterSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/common/matcher/action/v3/skip_action_pb.js";
 import {
   ExternalProcessor_RouteCacheAction,
   ExternalProcessorSchema,
@@ -12,18 +10,10 @@ import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingMode_HeaderSendMode as HeaderMode,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import {
-  filterSlot,
-  httpFilter,
-  PROCESSOR_CLUSTER,
-  pack,
-  processorService,
-  runPreset,
-  seconds,
-  typedStruct,
-} from "../../envoy/index.js";
+import { filterSlot, httpFilter, PROCESSOR_CLUSTER, processorService, runPreset, seconds } from "../../envoy/index.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
 import { withoutProcessorSpans } from "./metering.js";
+import { skipUnless } from "./skip-unless.js";
 import {
   ATTEMPTS_NAMESPACE,
   CONVERSION_HEADER,
@@ -36,7 +26,7 @@ const FILTER = "envoy-backends.convert-reply";
 
 /** The listener filter that converts a marked reply. No other reply meets the processor. Tokens are counted after it. */
 export function replyConversionFilter(options: ResolvedOptions): StagedFilter {
-  const typedConfig = pack(ExternalProcessorSchema, {
+  const convert = httpFilter(FILTER, ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [CONVERSION_HEADER]: "true" }),
     statPrefix: "convert",
     ...withoutProcessorSpans(options),
@@ -47,21 +37,7 @@ export function replyConversionFilter(options: ResolvedOptions): StagedFilter {
     routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
     metadataOptions: { forwardingNamespaces: { untyped: [CONVERSION_NAMESPACE] } },
   });
-  const input = typedStruct("envoy.type.matcher.v3.HttpResponseHeaderMatchInput", { header_name: CONVERSION_HEADER });
-  const isMarked = {
-    input: { name: "marker", typedConfig: input },
-    matcher: { case: "valueMatch", value: { matchPattern: { case: "exact", value: "true" } } },
-  } as const;
-  const skipUnmarked = {
-    predicate: {
-      matchType: { case: "notMatcher", value: { matchType: { case: "singlePredicate", value: isMarked } } },
-    },
-    onMatch: { onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } } },
-  } as const;
-  const filter = httpFilter(FILTER, ExtensionWithMatcherSchema, {
-    extensionConfig: { name: FILTER, typedConfig },
-    xdsMatcher: { matcherType: { case: "matcherList", value: { matchers: [skipUnmarked] } } },
-  });
+  const filter = skipUnless({ of: "Response", header: CONVERSION_HEADER, value: "true" }, convert);
   return { stage: "Route", weight: 20, idle: true, filter: filterSlot(FILTER, filter) };
 }
 

@@ -24,6 +24,7 @@ import {
   AI_REPLY_STREAM_HEADER,
   AI_STREAM_HEADER,
   CLIENT_MARK,
+  CONNECTED_ATTRIBUTE,
   CREDENTIAL_PARAMETERS,
   CREDENTIALS_NAMESPACE,
   EXCUSED_HEADER,
@@ -34,6 +35,7 @@ import {
   SCREENED_HEADERS,
   SCREENED_NAMESPACE,
   UNADDRESSED_HEADER,
+  UNADDRESSED_VALUE,
 } from "./wire.js";
 
 export const SAVE_CREDENTIALS_FILTER = "envoy-backends.ai.save-credentials";
@@ -125,7 +127,7 @@ export function removeCredentialsFilter(furtherHeaders: readonly string[], prefi
       requestMutations: [
         ...headers.map(removal),
         ...prefixes.map((prefix) => patternRemoval(`${prefix}*`)),
-        change(UNADDRESSED_HEADER, "\x01", OVERWRITE_IF_EXISTS_OR_ADD),
+        change(UNADDRESSED_HEADER, UNADDRESSED_VALUE, OVERWRITE_IF_EXISTS_OR_ADD),
       ],
       queryParameterMutations: CREDENTIAL_PARAMETERS.map((remove) => ({ remove })),
       responseMutations: [...[...ORIGIN_HEADERS, ...OWN_REPLY_HEADERS].map(patternRemoval), ...replyMarks()],
@@ -142,7 +144,10 @@ export function addressAttemptFilter(failsOver: boolean, options: ResolvedOption
     allowModeOverride: true,
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
     maxMessageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
-    requestAttributes: [PROVIDER_ATTRIBUTE, ...(failsOver ? [PICK_COUNT_ATTRIBUTE, REQUEST_ID_ATTRIBUTE] : [])],
+    requestAttributes: [
+      PROVIDER_ATTRIBUTE,
+      ...(failsOver ? [PICK_COUNT_ATTRIBUTE, REQUEST_ID_ATTRIBUTE, CONNECTED_ATTRIBUTE] : []),
+    ],
     mutationRules: { allowAllRouting: true, allowEnvoy: true, disallowIsError: true },
     metadataOptions: {
       forwardingNamespaces: {

@@ -33,6 +33,7 @@ import {
   screenedFilter,
   screenFilter,
 } from "./ai-filters.js";
+import { awaitConnectionFilters } from "./connection-filters.js";
 import { failoverCluster, picksPerPriority } from "./failover.js";
 import { isSelfHosted } from "./member-calls.js";
 import { CREDENTIAL_HEADERS, signedPrefixesOf } from "./providers/registry.js";
@@ -155,6 +156,7 @@ function aiCluster(
       ...(failsOver ? [reportReplyFilter(options), markReplyFilter()] : []),
       removeCredentialsFilter(ownHeaders, prefixes),
       addressAttemptFilter(failsOver, options),
+      ...(failsOver ? awaitConnectionFilters(options) : []),
     ],
     more: {
       // A request that goes out just as the provider closes an idle connection fails, so close it first.

@@ -56,6 +56,18 @@ export const RESTORED_HEADERS = [
 /** The request header that keeps Envoy from sending an attempt until the processor removes it. */
 export const UNADDRESSED_HEADER = "x-envoy-backends-unaddressed";
 
+/** The value of `UNADDRESSED_HEADER`, which Envoy refuses to send. */
+export const UNADDRESSED_VALUE = "\x01";
+
+/** The attribute that is present once the attempt has its connection. */
+export const CONNECTED_ATTRIBUTE = "upstream.local_address";
+
+/** The gRPC metadata that marks an ext_proc stream as a further look at an attempt's connection. Its value counts from 1. */
+export const AI_CONNECTION_STREAM_HEADER = "x-envoy-backends-ai-connection";
+
+/** How long the processor waits after each look that finds no connection. Together they outlast the connect timeout. */
+export const CONNECTION_WAITS_MS = [3, 100, 900, 4500];
+
 /** The reply header that says which failures do not count towards their address's ejection. */
 export const EXCUSED_HEADER = "x-envoy-backends-excused";
 
