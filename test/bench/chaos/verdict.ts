@@ -79,7 +79,11 @@ function refusalOf(request, run) {
   if (target.type === "pool" && encoding && refused(415, "unsupported_content_encoding")) {
     return "415, compressed for a pool";
   }
-  if (target.type === "lambda" && sentBytes > LAMBDA_MAX_BYTES && answered(request, 413, /payload_too_large/)) {
+  if (
+    target.type === "lambda" &&
+    sentBytes > LAMBDA_MAX_BYTES &&
+    answered(request, 413, /payload_too_large|^lua_response$/)
+  ) {
     return "413, too large for Lambda";
   }
 }
