@@ -1,5 +1,6 @@
 // The address guard for side calls: the requests that Envoy makes by itself, as for a JWKS, an auth service or a mirror.
 // The filter of address-guard.ts needs a client's connection. Without one, it logs a warning and lets the request through.
+
 import { anyPack, anyUnpack } from "@bufbuild/protobuf/wkt";
 import {
   type Cluster,
@@ -7,8 +8,6 @@ import {
 } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { LbEndpoint } from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_components_pb.js";
 import type { ClusterLoadAssignment } from "../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_pb.js";
-import { ExtensionWithMatcherSchema } from "../../schemas/generated/proto/envoy/extensions/common/matching/v3/extension_matcher_pb.js";
-import { SkipFilterSchema } from "../../schemas/generated/proto/envoy/extensions/filters/common/matcher/action/v3/skip_action_pb.js";
 import { HeaderMutationSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
 import { LuaSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/lua/v3/lua_pb.js";
 import type { HttpFilter } from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
@@ -20,6 +19,7 @@ import { addressGuardOf } from "../sdk/hosts/guarded-address.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { GUARD_FILTER } from "./address-guard.js";
 import { intern } from "./intern.js";
+import { skipWhere } from "./skip-filter.js";
 import { httpFilter, pack, typedStruct } from "./typed.js";
 
 const FILTER = "envoy-backends.side-call-guard";
@@ -88,17 +88,12 @@ function checkFilters(refused: readonly Cidr[]): HttpFilter[] {
   const header = { key: ADDRESS_HEADER, value: HOST_IP };
   const add = { action: { case: "append", value: { header } } } as const;
   const predicate = [addressIn(ANY_ADDRESS), { matchType: { case: "notMatcher", value: addressIn(refused) } } as const];
-  const skipAllowed = {
-    predicate: { matchType: { case: "andMatcher", value: { predicate } } },
-    onMatch: { onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } } },
-  } as const;
-  const script = pack(LuaSchema, { defaultSourceCode: { specifier: { case: "inlineString", value: REFUSE } } });
+  const script = httpFilter(FILTER, LuaSchema, {
+    defaultSourceCode: { specifier: { case: "inlineString", value: REFUSE } },
+  });
   return [
     httpFilter(`${FILTER}.address`, HeaderMutationSchema, { mutations: { requestMutations: [remove, add] } }),
-    httpFilter(FILTER, ExtensionWithMatcherSchema, {
-      extensionConfig: { name: FILTER, typedConfig: script },
-      xdsMatcher: { matcherType: { case: "matcherList", value: { matchers: [skipAllowed] } } },
-    }),
+    skipWhere({ matchType: { case: "andMatcher", value: { predicate } } }, script),
     httpFilter(`${FILTER}.remove`, HeaderMutationSchema, { mutations: { requestMutations: [remove] } }),
   ];
 }

@@ -1,8 +1,7 @@
 // The meter is an ext_proc filter that follows one LLM request from its headers to the end of its reply.
+
 import type { Any } from "@bufbuild/protobuf/wkt";
 import { HeaderValueOption_HeaderAppendAction } from "../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
-import { ExtensionWithMatcherSchema } from "../../schemas/generated/proto/envoy/extensions/common/matching/v3/extension_matcher_pb.js";
-import { SkipFilterSchema } from "../../schemas/generated/proto/envoy/extensions/filters/common/matcher/action/v3/skip_action_pb.js";
 import {
   ExternalProcessor_RouteCacheAction,
   ExternalProcessorSchema,
@@ -31,6 +30,7 @@ import type { StagedFilter } from "../sdk/plugin.js";
 import { filterSlot, runInSlot, runPreset } from "./filter-slot.js";
 import { intern } from "./intern.js";
 import { IDLE_MODE, PROCESSOR_CLUSTER, processorService, withoutProcessorSpans } from "./processor.js";
+import { skipWhere } from "./skip-filter.js";
 import { httpFilter, pack, seconds, typedStruct } from "./typed.js";
 
 const REQUEST_ID_FILTER = "envoy-backends.request-id";
@@ -127,7 +127,7 @@ function meterFilter(stream: MeterStream, options: ResolvedOptions) {
 /** Copies the head of each reply that the meter has not marked. No reply waits for it. */
 function refusalsFilter(options: ResolvedOptions) {
   const { route, cluster, details, requestId, path, method } = Attribute;
-  const typedConfig = pack(ExternalProcessorSchema, {
+  const filter = httpFilter(REFUSALS_FILTER, ExternalProcessorSchema, {
     grpcService: processorService(PROCESSOR_CLUSTER, { [METER_METADATA]: "refusal" satisfies MeterStream }),
     statPrefix: "refusals",
     ...withoutProcessorSpans(options),
@@ -149,14 +149,7 @@ function refusalsFilter(options: ResolvedOptions) {
       },
     },
   } as const;
-  const skipMarked = {
-    predicate: { matchType: { case: "singlePredicate", value: isMarked } },
-    onMatch: { onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } } },
-  } as const;
-  return httpFilter(REFUSALS_FILTER, ExtensionWithMatcherSchema, {
-    extensionConfig: { name: REFUSALS_FILTER, typedConfig },
-    xdsMatcher: { matcherType: { case: "matcherList", value: { matchers: [skipMarked] } } },
-  });
+  return skipWhere({ matchType: { case: "singlePredicate", value: isMarked } }, filter);
 }
 
 function refusalsConfig(): Record<string, Any> {

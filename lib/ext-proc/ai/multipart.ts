@@ -1,9 +1,11 @@
 // Servers differ over every loose end of a multipart form, and a field that only they see would pass a guard by. So
 // this takes only the plain form that clients write.
+
 import { unescape as percentDecode } from "node:querystring";
+import { bufferOf } from "../json/buffer-of.js";
 import { MAX_ENTRIES } from "../json/json-scanner.js";
 import { Rejection } from "./rejection.js";
-import { bufferOf, MODEL_KEY } from "./request-body.js";
+import { MODEL_KEY } from "./request-body.js";
 
 const MAX_HEAD_BYTES = 16 * 1024;
 

@@ -75,8 +75,3 @@ export function withModelInEach(bytes: Uint8Array, list: string, model: string):
   }
   return Buffer.concat([...parts, bytes.subarray(copied)]);
 }
-
-/** A view, not a copy. */
-export function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}

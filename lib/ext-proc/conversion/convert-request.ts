@@ -7,6 +7,7 @@ import { MAX_TOOLS } from "../formats/neutral/limits.js";
 import type { ChatRequest } from "../formats/neutral/request.js";
 import { SIGNATURE_MARK } from "../formats/neutral/signature.js";
 import { clientSideOf, formatNamed, serverSideOf } from "../formats/registry.js";
+import { bufferOf } from "../json/buffer-of.js";
 
 /** From which format to which, and for what server. */
 export interface Conversion {
@@ -44,7 +45,7 @@ export function convertRequest(text: string, conversion: Conversion): { body: ob
 /** A body that goes unconverted to a server, without what other servers have signed. Nearly every body has none, and stays. */
 export function withoutForeignSignatures(bytes: Uint8Array, format: FormatName): Uint8Array {
   const { client } = formatNamed(format);
-  if (!client || !Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes(SIGNATURE_MARK)) return bytes;
+  if (!client || !bufferOf(bytes).includes(SIGNATURE_MARK)) return bytes;
   const body = parseJson(new TextDecoder().decode(bytes), "the body");
   client.removeForeignSignatures(body);
   return Buffer.from(printJson(body));

@@ -1,3 +1,4 @@
+import { bufferOf } from "./buffer-of.js";
 import { type KeyValueSpans, type Span, scanObject } from "./json-scanner.js";
 
 /** A body that is one JSON object. It was checked in full, but only its top-level keys were decoded. */
@@ -25,7 +26,7 @@ export interface JsonBody {
 export function readJsonBody(body: Uint8Array): JsonBody | undefined {
   const members = scanObject(body);
   if (!members) return undefined;
-  const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
+  const bytes = bufferOf(body);
   const decode = ({ start, end }: Span): unknown => JSON.parse(bytes.toString("utf8", start, end));
   const keys = members.map(({ key }) => stringAt(bytes, key));
   const find = (key: string) => members.findLast((_, index) => keys[index] === key)?.value;

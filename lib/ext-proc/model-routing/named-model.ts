@@ -1,9 +1,11 @@
 // Finds the model that a request names. The guards are chosen by the result, so a request in which some server could
 // find another model is refused.
+
 import { unescape as percentDecode } from "node:querystring";
 import { formParts, isMultipart } from "../ai/multipart.js";
 import { Rejection } from "../ai/rejection.js";
-import { bufferOf, type Decoding, decodeBody, MODEL_KEY } from "../ai/request-body.js";
+import { type Decoding, decodeBody, MODEL_KEY } from "../ai/request-body.js";
+import { bufferOf } from "../json/buffer-of.js";
 import { MAX_ENTRIES, opensObject, type Span, scanObject } from "../json/json-scanner.js";
 
 /** The longest value that an HTTPRoute can match. */

@@ -1,5 +1,7 @@
 // What a request is taken to have used where its reply does not say. docs/usage.md states these rules.
+
 import type { Usage } from "../formats/neutral/reply.js";
+import { bufferOf } from "../json/buffer-of.js";
 import type { Reading } from "./usage-reader.js";
 
 const BYTES_PER_TOKEN = 4;
@@ -15,7 +17,7 @@ export function tokensInBytes(bytes: number): number {
 
 /** For a request's body, once that is decompressed. */
 export function estimateInput(body: Uint8Array): number {
-  const text = Buffer.from(body.buffer, body.byteOffset, body.length).toString("latin1");
+  const text = bufferOf(body).toString("latin1");
   let [bytes, attachments] = [text.length, 0];
   for (const [match] of text.matchAll(ATTACHMENT)) {
     bytes -= match.length;
