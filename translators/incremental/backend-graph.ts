@@ -1,3 +1,4 @@
+import { computed, type ReadonlySignal } from "@preact/signals-core";
 import type { Problem } from "../../schemas/diagnostic.js";
 import { qualifiedName } from "../../schemas/resource.js";
 import { modelRoutingFilter } from "../emit/model-routing/reader-filter.js";
@@ -12,7 +13,7 @@ import { type AnyPlugin, isPolicy } from "../sdk/policy-plugin.js";
 import { BackendNode } from "./backend-node.js";
 import { inputsOf } from "./entry.js";
 import { PolicyGraph } from "./policy-graph.js";
-import { perSlot } from "./signals.js";
+import { perSlot, stable } from "./signals.js";
 import type { Slot, Store } from "./store.js";
 
 /** The nodes of all objects that a plugin handles. */
@@ -73,18 +74,28 @@ export class BackendGraph {
     const existing = nodes.get(port);
     if (existing) return existing;
     const { scope, policies } = this;
-    const node = new BackendNode(plugin, slot, { scope, policies, port, gateways: () => this.#gateways(plugin, slot) });
+    let gateways: ReadonlySignal<Outcome["gateways"]> | undefined;
+    const node = new BackendNode(plugin, slot, {
+      scope,
+      policies,
+      port,
+      // Most statuses name no Gateway, and are spared the signals.
+      gateways: () => {
+        gateways ??= this.#gateways(plugin, slot);
+        return gateways.value;
+      },
+    });
     nodes.set(port, node);
     return node;
   }
 
-  #gateways(plugin: AnyPlugin, slot: Slot): Outcome["gateways"] {
-    const { namespace } = slot.value.id;
-    const targets = this.#affected(plugin, slot);
-    return sortedUnique(
-      targets.flatMap(({ group, kind, name }) => this.gatewaysOf({ group, kind, namespace, name })),
-      qualifiedName,
+  /** Any route's new backend or policy may change the answer, so few of those changes must reach the status. */
+  #gateways(plugin: AnyPlugin, slot: Slot): ReadonlySignal<Outcome["gateways"]> {
+    const { namespace } = slot.peek().id;
+    const affected = computed(() =>
+      this.#affected(plugin, slot).map(({ group, kind, name }) => ({ group, kind, namespace, name })),
     );
+    return stable(() => sortedUnique(affected.value.flatMap(this.gatewaysOf), qualifiedName));
   }
 
   /** The objects whose Gateways the status is about. A policy counts too, as a route may name it in an `ExtensionRef`. */

@@ -7,9 +7,11 @@ import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
 import { meterConfig } from "../envoy/token-counting.js";
 import type { GatewayListener } from "../gateway-api/gateway/resolve-listener.js";
 import type { ParentRef } from "../gateway-api/route/attach.js";
-import { variantName } from "../gateway-api/route/cluster-variant.js";
+import { type ClusterVariant, variantName } from "../gateway-api/route/cluster-variant.js";
 import { emitRoute, type RouteInputs } from "../gateway-api/route/emit-route.js";
 import { emitRouteTables, type TableInputs } from "../gateway-api/route/emit-route-tables.js";
+import type { RuleSpec } from "../gateway-api/route/model.js";
+import type { RankedRoutes } from "../gateway-api/route/precedence.js";
 import type { RouteScope } from "../gateway-api/route/resolve-backend-ref.js";
 import { type RouteModel, resolveRoute } from "../gateway-api/route/resolve-route.js";
 import { refusedRouteStatus, routeStatus } from "../gateway-api/route/route-status.js";
@@ -33,6 +35,18 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
   const uses = computed(() => nodes.value.map((node) => node.uses.value).filter((one) => one !== undefined));
   const byListener = computed(() => groupBy(uses.value, ({ listenerIds }) => listenerIds));
   const byObject = computed(() => groupBy(uses.value, ({ objectKeys }) => objectKeys));
+  // One pass for all three, as reading thousands of signals costs more than what is done with them.
+  const parts = computed(() => {
+    const [ranked, variants]: [RankedRoutes[], ClusterVariant[]] = [[], []];
+    let readsModels = false;
+    for (const node of nodes.value) {
+      const emitted = node.emitted.value;
+      for (const one of emitted.ranked) ranked.push(one);
+      for (const variant of emitted.variants) variants.push(variant);
+      readsModels ||= emitted.ranked.some(({ filters }) => filters.includes(READER_FILTER));
+    }
+    return { ranked, variants, readsModels };
+  });
   const virtualHostsOf = perSlot((_: GatewayListener) => reusing<VirtualHost>());
 
   function listenerEffect({ policies }: GatewayListener): RouteEffect | undefined {
@@ -49,21 +63,15 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
     attachedRoutes: ({ id }: { id: string }) => byListener.value.get(id)?.length ?? 0,
     /** The ports, of Services for example, that a route sends requests to. */
     usedPorts: stable(() => uses.value.flatMap(({ ports }) => ports)),
-    readsModels: computed(() => nodes.value.some(({ readsModels }) => readsModels.value)),
-    variants: stable(() =>
-      sortedUnique(
-        nodes.value.flatMap(({ emitted }) => emitted.value.variants),
-        variantName,
-      ),
-    ),
+    readsModels: computed(() => parts.value.readsModels),
+    variants: stable(() => sortedUnique(parts.value.variants, variantName)),
     /** Our Gateways whose routes use an object, or that are the object. */
     gatewaysOf({ namespace, name, ...kind }: BackendId) {
       if (isKind(kind, Kinds.Gateway)) return gateways.find(`${namespace}/${name}`) ? [{ namespace, name }] : [];
       return (byObject.value.get(policyKey({ namespace, name, ...kind })) ?? []).flatMap((one) => one.gateways);
     },
     tables: computed(() => {
-      const ranked = nodes.value.flatMap(({ emitted }) => emitted.value.ranked);
-      const routesOf = groupBy(ranked, ({ listenerId }) => [listenerId]);
+      const routesOf = groupBy(parts.value.ranked, ({ listenerId }) => [listenerId]);
       const inputs: TableInputs = {
         routesOf: ({ id }) => routesOf.get(id) ?? [],
         effectOf: listenerEffect,
@@ -90,9 +98,8 @@ function routeNode(slot: Slot<HTTPRoute>, scope: RouteScope, gateways: GatewayGr
   );
   const failures = stable(() => emitted.value.failures);
   return {
-    uses: stable(() => model.value && usesOf(model.value)),
+    uses: stable(() => model.value && usesOf(model.value, slot.value.object?.spec.rules ?? [])),
     emitted,
-    readsModels: computed(() => emitted.value.ranked.some(({ filters }) => filters.includes(READER_FILTER))),
     report: computed(() => {
       const entry = slot.value;
       const author = { controllerName: scope.scope.options.controllerName, generation: entry.generation };
@@ -116,12 +123,16 @@ function ourParentRefs(entry: Entry, gateways: GatewayGraph): ParentRef[] {
 }
 
 /** What other objects need to know of a route that is attached. Most changes to the route leave it as it is. */
-function usesOf({ identity, parents, rules, refusal }: RouteModel) {
+function usesOf({ identity, parents, rules, refusal }: RouteModel, specs: readonly RuleSpec[]) {
   const listenerIds = new Set(parents.flatMap(({ attachments }) => attachments.map(({ id }) => id)));
   if (listenerIds.size === 0) return undefined;
   const { namespace, name } = identity.metadata;
   const backends = rules.flatMap((rule) => [...rule.backends, ...rule.mirrors].flatMap(({ backend }) => backend ?? []));
-  const policies = rules.flatMap((rule) => rule.policies);
+  // A sound policy finds the routes that it targets by itself, so to give it another target changes nothing here.
+  const policies = [
+    ...specs.flatMap(({ filters = [] }) => filters.flatMap(({ extensionRef }) => extensionRef ?? [])),
+    ...rules.flatMap((rule) => (rule.filters ? [] : rule.policies)),
+  ].map((id) => ({ ...id, namespace }));
   return {
     listenerIds: refusal ? [] : [...listenerIds],
     gateways: parents.flatMap((parent) => (parent.refusal ? [] : parent.gateway)),
