@@ -17,4 +17,5 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 # A number, since the kubelet cannot check `runAsNonRoot` against a name.
 USER 1000:1000
-ENTRYPOINT ["node", "/app/dist/cli/main.js"]
+# With a smaller floor, V8 answers the buffers of every few large bodies with a full garbage collection.
+ENTRYPOINT ["node", "--initial-old-space-size=128", "/app/dist/cli/main.js"]

@@ -14,10 +14,10 @@ const KB = 1024;
 const KEY = "bench-key";
 const WARM_UP_STREAMS = 2000;
 
-const SMALL = { requests: 2000, connections: 16, rounds: 7, warmUps: 4 };
-const LARGE = { requests: 150, connections: 4, rounds: 7, warmUps: 1 };
+const SMALL = { requests: 500, connections: 16, rounds: 36, warmUps: 12 };
+const LARGE = { requests: 50, connections: 4, rounds: 36, warmUps: 4 };
 /** Few enough streams that the processor keeps up. If it fell behind, Envoy would send it several events as one. */
-const STREAMED = { requests: 16, connections: 16, rounds: 9, warmUps: 3 };
+const STREAMED = { requests: 16, connections: 16, rounds: 15, warmUps: 3 };
 
 const withRoute = (target) => [target, hostRoute(target)];
 const provider = (name, kind, server) =>

@@ -7,19 +7,21 @@ import { withRigs } from "./ext-proc/rig.js";
 const KB = 1024;
 const EMPTY = "empty node:http2 handler";
 
-/**
- * At 1 MB about half of the processor's time is full garbage collections, and V8 takes some hundred requests to settle
- * how often it runs them. A round must hold many, and so must the warm-up.
- */
 const SIZES = [
-  { name: "1 KB", bytes: KB, requests: 2000, connections: 16, rounds: 7, warmUps: 5, baseline: EMPTY },
-  { name: "32 KB", bytes: 32 * KB, requests: 1000, connections: 16, rounds: 7, warmUps: 1, baseline: "Go" },
-  { name: "1 MB", bytes: KB * KB, requests: 200, connections: 4, rounds: 5, warmUps: 2, baseline: "Go" },
+  { name: "1 KB", bytes: KB, requests: 500, connections: 16, rounds: 36, warmUps: 16, baseline: EMPTY },
+  { name: "32 KB", bytes: 32 * KB, requests: 300, connections: 16, rounds: 24, warmUps: 3, baseline: "Go" },
+  { name: "1 MB", bytes: KB * KB, requests: 32, connections: 4, rounds: 36, warmUps: 6, baseline: "Go" },
 ];
 
 export function run() {
-  const servers = ["seldom scraping processor", "Go", EMPTY, "processor on Connect"] as const;
-  return withRigs([...servers], 4, async ([ours, go, empty, connect]) => {
+  const servers = [
+    "seldom scraping processor",
+    "Go",
+    EMPTY,
+    "processor on Connect",
+    "processor with Node's own heap",
+  ] as const;
+  return withRigs([...servers], 4, async ([ours, go, empty, connect, ownHeap]) => {
     const rows = [];
     for (const { name, bytes, requests, baseline, ...plan } of SIZES) {
       const on = (rig, host = "pool") => ({ rig, call: call(host, chatBody(bytes)), requests });
@@ -28,8 +30,11 @@ export function run() {
         [baseline]: on(baseline === EMPTY ? empty : go),
         "AI processor": on(ours, "ai"),
       };
-      const small = { Go: on(go), "picker on a host's Connect router": on(connect) };
-      const samples = await compare({ ...contenders, ...(baseline === EMPTY && small) }, plan);
+      const further = {
+        "1 KB": { Go: on(go), "picker on a host's Connect router": on(connect) },
+        "1 MB": { "picker with Node's own heap": on(ownHeap) },
+      };
+      const samples = await compare({ ...contenders, ...further[name] }, plan);
       for (const contender of Object.keys(samples).filter((each) => each !== baseline)) {
         rows.push({
           work: `${contender}, ${name}`,

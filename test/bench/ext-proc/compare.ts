@@ -1,6 +1,5 @@
 // Measures the CPU time for a request, of contenders that take turns.
 import { setTimeout as sleep } from "node:timers/promises";
-import { median } from "../median.js";
 import { type Call, drive, times } from "./load.js";
 import type { Rig } from "./rig.js";
 
@@ -31,7 +30,7 @@ async function runRound({ rig, call, requests }: Contender, connections: number)
   return { server, envoy, both: server + envoy };
 }
 
-/** Each contender's microseconds for a request, round by round. Turns make a change in the machine's speed fall on all. */
+/** Each contender's microseconds for a request, round by round. Many short turns make a change in the machine's speed fall on all. */
 export async function compare(contenders: Record<string, Contender>, { connections, rounds, warmUps }: Plan) {
   const samples = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
   for (let round = -warmUps; round < rounds; round++) {
@@ -43,10 +42,14 @@ export async function compare(contenders: Record<string, Contender>, { connectio
   return samples;
 }
 
-export const micros = (samples, part: string) => median(samples.map((sample) => sample[part])).toFixed(0);
+const mean = (samples, part: string) => samples.reduce((sum, sample) => sum + sample[part], 0) / samples.length;
 
-/** The median of the rounds' own ratios, and their range. */
+/** A mean, since a median of short rounds would leave out the garbage collections that fall in only some of them. */
+export const micros = (samples, part: string) => mean(samples, part).toFixed(0);
+
+/** The ratio over all rounds, and the range of the ratios over each third of them. */
 export function ratioOf(ours, theirs, part: string) {
-  const ratios = ours.map((sample, round) => sample[part] / theirs[round][part]);
-  return { ratio: median(ratios), range: [Math.min(...ratios), Math.max(...ratios)] };
+  const over = (from: number, to: number) => mean(ours.slice(from, to), part) / mean(theirs.slice(from, to), part);
+  const thirds = [0, 1, 2].map((third) => over((third * ours.length) / 3, ((third + 1) * ours.length) / 3));
+  return { ratio: over(0, ours.length), range: [Math.min(...thirds), Math.max(...thirds)] };
 }

@@ -59,6 +59,7 @@ const SELDOM = { scrape: { intervalMs: 1000 } };
 const SERVERS = {
   processor: () => startProcessorServer(processorWith(), { address }),
   "seldom scraping processor": () => startProcessorServer(processorWith(SELDOM), { address }),
+  "processor with Node's own heap": () => startProcessorServer(processorWith(SELDOM), { address }),
   "processor on Connect"() {
     const processor = processorWith(SELDOM);
     return startProcessorServer({ ...processor, routes: (router) => processor.routes(router) }, { address });

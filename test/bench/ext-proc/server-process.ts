@@ -1,5 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
@@ -8,9 +9,20 @@ import { SecretValue } from "../../../translators/sdk/secret-value.js";
 import { TARGET_MODEL } from "./chat-body.js";
 
 export type ServerKind =
-  "processor" | "seldom scraping processor" | "processor on Connect" | "empty node:http2 handler" | "Go";
+  | "processor"
+  | "seldom scraping processor"
+  | "processor with Node's own heap"
+  | "processor on Connect"
+  | "empty node:http2 handler"
+  | "Go";
 
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** The flags with which the image starts Node. */
+function imageFlags() {
+  const [, entrypoint] = /^ENTRYPOINT (.*)$/m.exec(readFileSync(path("../../../Dockerfile"), "utf8"));
+  return JSON.parse(entrypoint).filter((word) => word.startsWith("--"));
+}
 
 function goCommand(socket: string, { pools }: ProcessorSettings) {
   const binary = path("../../../node_modules/.cache/bench/go-picker");
@@ -27,6 +39,7 @@ function nodeCommand(kind: ServerKind, socket: string, settings: ProcessorSettin
   });
   // Flags such as --cpu-prof reach the server this way.
   const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
+  if (kind !== "processor with Node's own heap") flags.push(...imageFlags());
   return [process.execPath, "--expose-gc", ...flags, outfile, kind, socket, json];
 }
 
