@@ -30,7 +30,7 @@ export async function run() {
       models: command(fileOf(modelRoutes(4000))),
       fewerModels: command(fileOf(modelRoutes(1000))),
     },
-    3,
+    5,
   );
   return [
     timeRow("translate to JSON, 10,000 Backends and 10,000 routes", json.ms, "js-yaml alone", parsing.ms),

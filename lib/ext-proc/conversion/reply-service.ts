@@ -10,11 +10,18 @@ import {
   type ProcessingRequest,
   type ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import { CONVERSION_HEADER, CONVERSION_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
+import { CONVERSION_HEADER, CONVERSION_NAMESPACE, PLAN_ATTRIBUTE } from "../../../translators/plugins/llm/wire.js";
 import { FormatError } from "../formats/neutral/fields.js";
 import { MAX_KEPT_BYTES } from "../formats/neutral/limits.js";
 import { EVENT_STREAM } from "../formats/neutral/server-sent-events.js";
-import { type Exchange, type ExchangeService, headerOf, type Mutation, proceed } from "../protocol/exchange.js";
+import {
+  attributeOf,
+  type Exchange,
+  type ExchangeService,
+  headerOf,
+  type Mutation,
+  proceed,
+} from "../protocol/exchange.js";
 import { type ConvertedReply, convertReply, convertStream, isStream, type ReplyHead } from "./convert-reply.js";
 import type { ReplyPlan } from "./convert-request.js";
 import { createReplyDecoder, type ReplyDecoder, replyTooLarge } from "./reply-decoder.js";
@@ -41,10 +48,10 @@ class ReplyExchange implements Exchange {
   #decoder?: ReplyDecoder;
   #onBody?: (decoded: Uint8Array | FormatError, isLast: boolean) => ProcessingResponse;
 
-  async handle({ request, metadataContext }: ProcessingRequest): Promise<ProcessingResponse[]> {
-    if (request.case === "responseHeaders") {
-      return [this.#onHeaders(request.value, metadataContext?.filterMetadata[CONVERSION_NAMESPACE]?.plan)];
-    }
+  async handle(message: ProcessingRequest): Promise<ProcessingResponse[]> {
+    const { request } = message;
+    if (request.case === "responseHeaders")
+      return [this.#onHeaders(request.value, attributeOf(message, PLAN_ATTRIBUTE))];
     if (request.case === "responseBody") return [await this.#convert(request.value)];
     throw new Error(`the filter that converts replies sent ${request.case}`);
   }

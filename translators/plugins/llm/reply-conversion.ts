@@ -20,6 +20,7 @@ import {
   CONVERSION_NAMESPACE,
   MEMBER_HEADER,
   MESSAGE_TIMEOUT_SECONDS,
+  PLAN_ATTRIBUTE,
 } from "./wire.js";
 
 const FILTER = "envoy-backends.convert-reply";
@@ -35,7 +36,7 @@ export function replyConversionFilter(options: ResolvedOptions): StagedFilter {
     mutationRules: { allowEnvoy: true },
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
     routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
-    metadataOptions: { forwardingNamespaces: { untyped: [CONVERSION_NAMESPACE] } },
+    responseAttributes: [PLAN_ATTRIBUTE],
   });
   const filter = skipUnless({ of: "Response", header: CONVERSION_HEADER, value: "true" }, convert);
   return { stage: "Route", weight: 20, idle: true, filter: filterSlot(FILTER, filter) };

@@ -4,6 +4,9 @@
 /** Dynamic metadata whose `plan` says how to convert the reply of the last attempt, and whose `marker` is set if there is one. */
 export const CONVERSION_NAMESPACE = "envoy_backends.conversion";
 
+/** The plan as an attribute, which Envoy sends once. Forwarded metadata would come again with every event. */
+export const PLAN_ATTRIBUTE = `metadata.filter_metadata["${CONVERSION_NAMESPACE}"].plan`;
+
 /** The gRPC metadata of a stream that converts a reply, and the header that marks such a reply inside Envoy. */
 export const CONVERSION_HEADER = "x-envoy-backends-convert";
 
