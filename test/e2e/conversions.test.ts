@@ -324,6 +324,16 @@ describe("conversion between formats, through Envoy", () => {
     });
   });
 
+  it("gives back the names of a hundred renamed tools, which Envoy carries from the request to the reply", async () => {
+    const { requests, ask, read } = CLIENTS.OpenAIChat;
+    const names = Array.from({ length: 100 }, (_, index) => `天気 "${index}" ${"x".repeat(100)}`);
+    const tools = names.map((name) => ({ type: "function", function: { name, parameters: CITY_SCHEMA } }));
+    for (const [, onText] of MODES) {
+      const { calls } = read(await ask(to("anthropic"), { ...requests.tools, tools }, onText));
+      expect(calls.map(({ name }) => name)).to.deep.equal([names[0], names.at(-1)]);
+    }
+  });
+
   it("passes on Gemini's delay as Retry-After", async () => {
     servers.gemini.faults = { status: 429 };
     const error = await failureOf(CLIENTS.OpenAIChat.ask(to("gemini"), CLIENTS.OpenAIChat.requests.plain));
