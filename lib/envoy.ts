@@ -110,3 +110,4 @@ export {
 export { type TypedStruct, TypedStructSchema } from "../schemas/generated/proto/xds/type/v3/typed_struct_pb.js";
 export * from "../translators/envoy/index.js";
 export { registry } from "../translators/envoy/registry.js";
+export { tokenFilterConfig, tokenFilters } from "../translators/plugins/llm/token-counting.js";

@@ -11,15 +11,17 @@ export { type ClusterHost, CONNECT_TIMEOUT_SECONDS, type HostCluster, hostCluste
 export { type HttpSettings, httpOptions } from "./http-options.js";
 export { intern } from "./intern.js";
 export {
+  bufferLimitFor,
   IDLE_MODE,
   llmRouteLimits,
   PROCESSOR_CLUSTER,
   PROCESSOR_HTTP,
   processorCluster,
   processorService,
+  withoutProcessorSpans,
   withoutWriteWatermark,
 } from "./processor.js";
 export { retryPolicy } from "./retry-policy.js";
-export { tokenFilterConfig, tokenFilters } from "./token-counting.js";
+export { skipWhere } from "./skip-filter.js";
 export { enabled, httpFilter, pack, seconds, typedConfig, typedStruct } from "./typed.js";
 export { upstreamTlsSocket } from "./upstream-tls.js";

@@ -48,7 +48,10 @@ export function llmRouteLimits({ maxBodyBytes }: ResolvedOptions): Omit<RouteTar
   return { timeoutMs: 0, idleTimeoutMs: 60 * 60 * 1000, maxBodyBytes };
 }
 
-/** Envoy's own 413 is plain text. With this much more room than the processor allows, the processor answers first. */
+/**
+ * The buffer limit for a route whose bodies the processor reads. Envoy's own 413 is plain text, and with this much more
+ * room than `maxBodyBytes`, the processor refuses a large body first.
+ */
 export function bufferLimitFor(maxBodyBytes: number): number {
   return maxBodyBytes + 1024 * 1024;
 }

@@ -7,7 +7,7 @@ import { httpFilter, pack } from "./typed.js";
 
 type Predicate = MessageInitShape<typeof Matcher_MatcherList_PredicateSchema>;
 
-/** A filter that does not run where the predicate holds. */
+/** Wraps a filter, which then does not run for a request that meets the predicate. */
 export function skipWhere(predicate: Predicate, { name, configType }: HttpFilter): HttpFilter {
   const onMatch = {
     onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } },

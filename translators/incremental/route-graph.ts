@@ -4,7 +4,6 @@ import type { VirtualHost } from "../../schemas/generated/proto/envoy/config/rou
 import { type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import type { RouteEffect } from "../emit/apply-policies.js";
 import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
-import { meterConfig } from "../envoy/token-counting.js";
 import type { GatewayListener } from "../gateway-api/gateway/resolve-listener.js";
 import type { ParentRef } from "../gateway-api/route/attach.js";
 import { type ClusterVariant, variantName } from "../gateway-api/route/cluster-variant.js";
@@ -15,6 +14,7 @@ import type { RankedRoutes } from "../gateway-api/route/precedence.js";
 import type { RouteScope } from "../gateway-api/route/resolve-backend-ref.js";
 import { type RouteModel, resolveRoute } from "../gateway-api/route/resolve-route.js";
 import { refusedRouteStatus, routeStatus } from "../gateway-api/route/route-status.js";
+import { meterConfig } from "../plugins/llm/token-counting.js";
 import { policyKey } from "../resolve/policy-targets.js";
 import type { BackendId } from "../resolve/scope.js";
 import { compareText, groupBy, sortedUnique } from "../sdk/collections.js";

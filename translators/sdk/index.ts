@@ -51,6 +51,7 @@ export type {
   RouteTarget,
   StagedFilter,
 } from "./plugin.js";
+export { TELEMETRY_NAMESPACES } from "./plugin.js";
 export type { PolicyLevel, PolicyPlugin, PolicyResolver, RouteChanges } from "./policy-plugin.js";
 export type {
   AwsKeys,

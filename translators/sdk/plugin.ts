@@ -207,3 +207,13 @@ export interface StagedFilter {
    */
   idle?: boolean;
 }
+
+/** The namespaces of Envoy's metadata that plugins write, and that a listener's traces and access logs read. */
+export const TELEMETRY_NAMESPACES = {
+  /** Dynamic metadata in which the processor describes an LLM request, such as its model and its tokens. */
+  llm: "envoy_backends.llm",
+  /** Dynamic metadata whose `wait_ms` is the time that a request spent in a picker's queue. */
+  queue: "envoy_backends.queue",
+  /** An endpoint's metadata, whose `member` names the spans of the attempts at it. Add it only under `otlpEndpoint`. */
+  trace: "envoy_backends.trace",
+} as const;

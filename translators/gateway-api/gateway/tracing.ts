@@ -12,8 +12,8 @@ import { hostCluster } from "../../envoy/host-cluster.js";
 import { seconds, typedConfig, typedStruct } from "../../envoy/typed.js";
 import { authority } from "../../sdk/hosts/address.js";
 import { type OtlpEndpoint, parseOtlpEndpoint } from "../../sdk/hosts/otlp-endpoint.js";
-import { LLM_NAMESPACE, QUEUE_NAMESPACE, TRACE_NAMESPACE } from "../../sdk/meter-protocol.js";
 import type { ResolvedOptions } from "../../sdk/options.js";
+import { TELEMETRY_NAMESPACES } from "../../sdk/plugin.js";
 import { firstOf, REQUEST_LINE } from "./access-log.js";
 
 type TracerConfig = Exclude<MessageInitShape<typeof OpenTelemetryConfigSchema>, Message>;
@@ -24,14 +24,14 @@ const COLLECTOR_CLUSTER = "envoy_backends_collector";
 const EXPORT_TIMEOUT_SECONDS = 10;
 const MAX_OPEN_EXPORTS = 1024;
 
-const MEMBER = `${TRACE_NAMESPACE}:member`;
+const MEMBER = `${TELEMETRY_NAMESPACES.trace}:member`;
 
 /**
  * Envoy puts every tag on an attempt's span too, where tokens would be counted twice. A request has a duration only once
  * it is over, so this tag is empty, and left out, for an attempt that ends before that. So is one whose expression fails.
  */
 const ofRequest = (expression: string) => `%CEL(has(request.duration) ? ${expression} : '')%`;
-const metered = (key: string) => ofRequest(`metadata.filter_metadata['${LLM_NAMESPACE}'].${key}`);
+const metered = (key: string) => ofRequest(`metadata.filter_metadata['${TELEMETRY_NAMESPACES.llm}'].${key}`);
 
 const TEXT_TAGS = {
   // These replace Envoy's own two, which hold the query and so may hold a client's key.
@@ -56,11 +56,11 @@ const INTEGER_TAGS = {
   "gen_ai.usage.cache_read.input_tokens": metered("cache_read_tokens"),
   "gen_ai.usage.cache_write.input_tokens": metered("cache_write_tokens"),
   "gen_ai.usage.reasoning.output_tokens": metered("reasoning_tokens"),
-  "envoy_backends.queue.wait_ms": ofRequest(`metadata.filter_metadata['${QUEUE_NAMESPACE}'].wait_ms`),
+  "envoy_backends.queue.wait_ms": ofRequest(`metadata.filter_metadata['${TELEMETRY_NAMESPACES.queue}'].wait_ms`),
 };
 
 const meteredOr = (key: string, command: string, param?: string) =>
-  firstOf({ command: "DYNAMIC_METADATA", param: `${LLM_NAMESPACE}:${key}` }, { command, param });
+  firstOf({ command: "DYNAMIC_METADATA", param: `${TELEMETRY_NAMESPACES.llm}:${key}` }, { command, param });
 
 /** `chat gpt-4o`, as the conventions for generative AI have it, or else the method and the route. */
 const REQUEST_NAME = `${meteredOr("operation", "REQ", ":METHOD")} ${meteredOr("request_model", "ROUTE_NAME")}`;

@@ -1,18 +1,16 @@
-// biome-ignore-all lint/style/noRestrictedImports: The public `tokenFilters` builds the meter too, whose parts are not public.
 // How a route's token budgets reach the processor's meter, and how a request is kept from passing it unchecked.
 import type { Any } from "@bufbuild/protobuf/wkt";
 import type { Route } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
-import { httpFilter } from "../../envoy/index.js";
-import { bufferLimitFor, withoutProcessorSpans } from "../../envoy/processor.js";
-import { runScript, scriptFilter } from "../../envoy/script-filter.js";
-import { metadataConfig, meterChain, meterConfig, nearMeter } from "../../envoy/token-counting.js";
+import {
+  LuaPerRouteSchema,
+  LuaSchema,
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/lua/v3/lua_pb.js";
+import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+import { bufferLimitFor, httpFilter, intern, pack } from "../../envoy/index.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
-import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "../../sdk/meter-protocol.js";
-
-export { metersRequests } from "../../envoy/token-counting.js";
-export type { BudgetClaim };
-export { bufferLimitFor, withoutProcessorSpans };
+import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "./meter-protocol.js";
+import { metadataConfig, meterChain, meterConfig, nearMeter } from "./token-counting.js";
 
 const CLAIMS_FILTER = "envoy-backends.budgets.claims";
 const CHECK_FILTER = "envoy-backends.budgets.check";
@@ -54,4 +52,17 @@ export function budgetRouteConfig(claims: BudgetClaim[], options: ResolvedOption
 /** For the `edit` of a route with a budget. The meter reads whole bodies, and Envoy's own limit for that is 1 MiB. */
 export function allowMeteredBodies(route: Route, { maxBodyBytes }: ResolvedOptions): void {
   route.requestBodyBufferLimit ??= BigInt(bufferLimitFor(maxBodyBytes));
+}
+
+const SCRIPT = "script";
+
+/** A Lua filter that is idle until a route gives it `runScript`. Unlike a script in a route's config, it is loaded once. */
+function scriptFilter(name: string, script: string): HttpFilter {
+  const sourceCodes = { [SCRIPT]: { specifier: { case: "inlineString", value: script } } } as const;
+  return httpFilter(name, LuaSchema, { sourceCodes });
+}
+
+/** The per-route config of a `scriptFilter`. */
+function runScript(): Any {
+  return intern([SCRIPT], () => pack(LuaPerRouteSchema, { override: { case: "name", value: SCRIPT } }));
 }

@@ -10,12 +10,19 @@ import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingMode_HeaderSendMode as HeaderMode,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import { filterSlot, httpFilter, PROCESSOR_CLUSTER, processorService, runPreset, seconds } from "../../envoy/index.js";
+import {
+  filterSlot,
+  httpFilter,
+  PROCESSOR_CLUSTER,
+  processorService,
+  runPreset,
+  seconds,
+  withoutProcessorSpans,
+} from "../../envoy/index.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
-import { withoutProcessorSpans } from "./metering.js";
+import { ATTEMPTS_NAMESPACE } from "./meter-protocol.js";
 import { skipUnless } from "./skip-unless.js";
 import {
-  ATTEMPTS_NAMESPACE,
   CONVERSION_HEADER,
   CONVERSION_NAMESPACE,
   MEMBER_HEADER,

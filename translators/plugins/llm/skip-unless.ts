@@ -1,7 +1,5 @@
-// biome-ignore-all lint/style/noRestrictedImports: The meter and the address guard share `skipWhere`, which is not public.
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
-import { typedStruct } from "../../envoy/index.js";
-import { skipWhere } from "../../envoy/skip-filter.js";
+import { skipWhere, typedStruct } from "../../envoy/index.js";
 
 /** A filter that runs only where a header of the request, or of the reply, has this value. */
 export function skipUnless(

@@ -1,4 +1,3 @@
-// biome-ignore-all lint/style/noRestrictedImports: The public `tokenFilters` builds the meter too, whose parts are not public.
 // The names by which Envoy's config and the processor refer to what AI Backends and pools have in common.
 
 /** Dynamic metadata whose `plan` says how to convert the reply of the last attempt, and whose `marker` is set if there is one. */
@@ -9,16 +8,6 @@ export const PLAN_ATTRIBUTE = `metadata.filter_metadata["${CONVERSION_NAMESPACE}
 
 /** The gRPC metadata of a stream that converts a reply, and the header that marks such a reply inside Envoy. */
 export const CONVERSION_HEADER = "x-envoy-backends-convert";
-
-export {
-  ATTEMPTS_NAMESPACE,
-  CONSUMER_NAMESPACE,
-  CONSUMER_NAMESPACES,
-  METER_NAMESPACE,
-  QUEUE_NAMESPACE,
-  SPILL_CLUSTER_PREFIX,
-  TRACE_NAMESPACE,
-} from "../../sdk/meter-protocol.js";
 
 /** Dynamic metadata that holds the headers which an attempt changes, as they were before the first. */
 export const ORIGINAL_NAMESPACE = "envoy_backends.ai.original";

@@ -9,12 +9,19 @@ import { HeaderMutationSchema } from "../../../schemas/generated/proto/envoy/ext
 import { LuaSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/lua/v3/lua_pb.js";
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { HttpRequestHeaderMatchInputSchema } from "../../../schemas/generated/proto/envoy/type/matcher/v3/http_inputs_pb.js";
-import { httpFilter, PROCESSOR_CLUSTER, pack, processorService, seconds } from "../../envoy/index.js";
+import {
+  httpFilter,
+  PROCESSOR_CLUSTER,
+  pack,
+  processorService,
+  seconds,
+  withoutProcessorSpans,
+} from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
 import { callsOfFormat, FORMAT_NAMES } from "../llm/calls.js";
-import { withoutProcessorSpans } from "../llm/metering.js";
+import { ATTEMPTS_NAMESPACE } from "../llm/meter-protocol.js";
 import { replyMarks } from "../llm/reply-conversion.js";
-import { ATTEMPTS_NAMESPACE, CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../llm/wire.js";
+import { CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../llm/wire.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import {
   DESTINATION,

@@ -35,7 +35,7 @@ import {
   withoutWriteWatermark,
 } from "../../envoy/index.js";
 import { DEFAULT_OPTIONS, type Emitted, type ResolvedOptions } from "../../sdk/index.js";
-import { metersRequests } from "../llm/metering.js";
+import { metersRequests } from "../llm/token-counting.js";
 import { podFilters } from "./attempt-filters.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import { pickerObjects } from "./picker-objects.js";

@@ -14,6 +14,7 @@ import { HeaderMutationSchema } from "../../../schemas/generated/proto/envoy/ext
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { StatusCode } from "../../../schemas/generated/proto/envoy/type/v3/http_status_pb.js";
 import {
+  bufferLimitFor,
   filterSlot,
   httpFilter,
   IDLE_MODE,
@@ -24,13 +25,13 @@ import {
   runInSlot,
   runPreset,
   seconds,
-  tokenFilterConfig,
-  tokenFilters,
+  withoutProcessorSpans,
 } from "../../envoy/index.js";
 import type { ResolvedOptions, RouteTarget, StagedFilter } from "../../sdk/index.js";
-import { bufferLimitFor, withoutProcessorSpans } from "../llm/metering.js";
+import { CONSUMER_NAMESPACES, QUEUE_NAMESPACE } from "../llm/meter-protocol.js";
 import { replyConversionConfig, replyConversionFilter } from "../llm/reply-conversion.js";
-import { CONSUMER_NAMESPACES, MESSAGE_TIMEOUT_SECONDS, QUEUE_NAMESPACE } from "../llm/wire.js";
+import { tokenFilterConfig, tokenFilters } from "../llm/token-counting.js";
+import { MESSAGE_TIMEOUT_SECONDS } from "../llm/wire.js";
 import { REPLY_HEADER, removeHeader, removePick, setHeader } from "./attempt-filters.js";
 import { POOL_RETRIES, pickerClusterName } from "./emit-pool.js";
 import type { FallbackConfig } from "./fallback-config.js";

@@ -15,7 +15,7 @@ import {
   seconds,
 } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
-import { SPILL_CLUSTER_PREFIX } from "../llm/wire.js";
+import { SPILL_CLUSTER_PREFIX } from "../llm/meter-protocol.js";
 import { podAndFallbackFilters, REPLY_HEADER } from "./attempt-filters.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import type { PoolPolicy } from "./resolve-policy.js";

@@ -8,17 +8,18 @@ import {
 } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
 import { ConfigSchema as HeaderToMetadataSchema } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
 import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
-import { httpFilter, PROCESSOR_CLUSTER, pack, processorService, seconds } from "../../../envoy/index.js";
-import { type ResolvedOptions, sortedUnique } from "../../../sdk/index.js";
-import { withoutProcessorSpans } from "../../llm/metering.js";
-import { replyMarks } from "../../llm/reply-conversion.js";
 import {
-  ATTEMPTS_NAMESPACE,
-  CONVERSION_NAMESPACE,
-  MESSAGE_TIMEOUT_SECONDS,
-  METER_NAMESPACE,
-  ORIGINAL_NAMESPACE,
-} from "../../llm/wire.js";
+  httpFilter,
+  PROCESSOR_CLUSTER,
+  pack,
+  processorService,
+  seconds,
+  withoutProcessorSpans,
+} from "../../../envoy/index.js";
+import { type ResolvedOptions, sortedUnique } from "../../../sdk/index.js";
+import { ATTEMPTS_NAMESPACE, METER_NAMESPACE } from "../../llm/meter-protocol.js";
+import { replyMarks } from "../../llm/reply-conversion.js";
+import { CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../../llm/wire.js";
 import { CREDENTIAL_HEADERS, OWN_REPLY_HEADERS } from "./providers/registry.js";
 import {
   AI_REPLY_STREAM_HEADER,

@@ -1,11 +1,17 @@
 import { ExternalProcessorSchema } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
 import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
-import { httpFilter, PROCESSOR_CLUSTER, processorService, seconds } from "../../../envoy/index.js";
+import {
+  httpFilter,
+  PROCESSOR_CLUSTER,
+  processorService,
+  seconds,
+  withoutProcessorSpans,
+} from "../../../envoy/index.js";
 import type { ResolvedOptions } from "../../../sdk/index.js";
-import { withoutProcessorSpans } from "../../llm/metering.js";
+import { ATTEMPTS_NAMESPACE } from "../../llm/meter-protocol.js";
 import { skipUnless } from "../../llm/skip-unless.js";
-import { ATTEMPTS_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
+import { MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
 import {
   AI_CONNECTION_STREAM_HEADER,
   CONNECTED_ATTRIBUTE,

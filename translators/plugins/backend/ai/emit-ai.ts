@@ -12,12 +12,11 @@ import {
   SELF_HOSTED_IDLE_SECONDS,
   seconds,
   tcpKeepalive,
-  tokenFilterConfig,
-  tokenFilters,
 } from "../../../envoy/index.js";
 import type { Emitted, ProviderSettings, ResolvedOptions, RouteTarget, StagedFilter } from "../../../sdk/index.js";
+import { TRACE_NAMESPACE } from "../../llm/meter-protocol.js";
 import { replyConversionConfig, replyConversionFilter } from "../../llm/reply-conversion.js";
-import { TRACE_NAMESPACE } from "../../llm/wire.js";
+import { tokenFilterConfig, tokenFilters } from "../../llm/token-counting.js";
 import { UNSENT_FAILURES } from "../priorities.js";
 import {
   ATTEMPT_TIMEOUT_FILTER,

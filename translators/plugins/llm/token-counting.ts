@@ -1,19 +1,35 @@
 // The meter is an ext_proc filter that follows one LLM request from its headers to the end of its reply.
 
 import type { Any } from "@bufbuild/protobuf/wkt";
-import { HeaderValueOption_HeaderAppendAction } from "../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
+import { HeaderValueOption_HeaderAppendAction } from "../../../schemas/generated/proto/envoy/config/core/v3/base_pb.js";
 import {
   ExternalProcessor_RouteCacheAction,
   ExternalProcessorSchema,
   ExtProcPerRouteSchema,
-} from "../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
-import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/ext_proc_pb.js";
+import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import {
   HeaderMutationPerRouteSchema,
   HeaderMutationSchema,
-} from "../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
-import { ConfigSchema as HeaderToMetadataSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
-import type { HttpFilter } from "../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+} from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
+import { ConfigSchema as HeaderToMetadataSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/header_to_metadata/v3/header_to_metadata_pb.js";
+import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
+import {
+  filterSlot,
+  httpFilter,
+  IDLE_MODE,
+  intern,
+  PROCESSOR_CLUSTER,
+  pack,
+  processorService,
+  runInSlot,
+  runPreset,
+  seconds,
+  skipWhere,
+  typedStruct,
+  withoutProcessorSpans,
+} from "../../envoy/index.js";
+import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
 import {
   Attribute,
   LLM_NAMESPACE,
@@ -24,14 +40,7 @@ import {
   METER_TIMEOUT_SECONDS,
   type MeterStream,
   REQUEST_ID_HEADER,
-} from "../sdk/meter-protocol.js";
-import type { ResolvedOptions } from "../sdk/options.js";
-import type { StagedFilter } from "../sdk/plugin.js";
-import { filterSlot, runInSlot, runPreset } from "./filter-slot.js";
-import { intern } from "./intern.js";
-import { IDLE_MODE, PROCESSOR_CLUSTER, processorService, withoutProcessorSpans } from "./processor.js";
-import { skipWhere } from "./skip-filter.js";
-import { httpFilter, pack, seconds, typedStruct } from "./typed.js";
+} from "./meter-protocol.js";
 
 const REQUEST_ID_FILTER = "envoy-backends.request-id";
 const REFUSALS_FILTER = "envoy-backends.log-refusals";
@@ -45,13 +54,16 @@ export function metersRequests({ countTokens, requestLog, otlpEndpoint }: Resolv
   return Boolean(countTokens || requestLog || otlpEndpoint);
 }
 
-/** Under `metersRequests`, the filters that show LLM requests to the host's processor. They fail open. */
+/**
+ * The listener filters that show LLM requests to the host's processor, which counts their tokens. They fail open. There
+ * are none unless `countTokens`, `requestLog` or `otlpEndpoint` is set.
+ */
 export function tokenFilters(options: ResolvedOptions): StagedFilter[] {
   if (!metersRequests(options)) return [];
   return [nearMeter(-1, httpFilter(BACKEND_FILTER, HeaderToMetadataSchema)), ...meterChain(options)];
 }
 
-/** Under `metersRequests`, the per-route config that meters the requests to a cluster. It needs `processorCluster`. */
+/** The per-route config that switches `tokenFilters` on for the requests to a cluster. It needs `processorCluster`. */
 export function tokenFilterConfig(cluster: string, options: ResolvedOptions): Record<string, Any> {
   if (!metersRequests(options)) return {};
   return { [BACKEND_FILTER]: metadataConfig(METER_NAMESPACE, { backend: cluster }), ...meterConfig(options) };

@@ -1,4 +1,7 @@
 // The names on which Envoy's config and the processor's meter must agree.
+import { TELEMETRY_NAMESPACES } from "../../sdk/index.js";
+
+export const { llm: LLM_NAMESPACE, queue: QUEUE_NAMESPACE, trace: TRACE_NAMESPACE } = TELEMETRY_NAMESPACES;
 
 /** The gRPC metadata that marks a stream as the meter's. Its value is a `MeterStream`. */
 export const METER_METADATA = "x-envoy-backends-meter";
@@ -17,15 +20,6 @@ export const METER_NAMESPACE = "envoy_backends.meter";
 
 /** Dynamic metadata whose every value is a `BudgetClaim` as JSON. */
 export const BUDGETS_NAMESPACE = "envoy_backends.budgets";
-
-/** Dynamic metadata in which the meter describes a request, for traces and access logs. */
-export const LLM_NAMESPACE = "envoy_backends.llm";
-
-/** An endpoint's metadata, whose `member` names the spans of the attempts at it. Only tracing adds it. */
-export const TRACE_NAMESPACE = "envoy_backends.trace";
-
-/** Dynamic metadata whose `wait_ms` is the time that a request spent in a picker's queue. */
-export const QUEUE_NAMESPACE = "envoy_backends.queue";
 
 /**
  * Dynamic metadata whose `name` is the client of an API key. `keys` says which Secrets the key came from, and `jwt` which
