@@ -21,7 +21,7 @@ import {
 } from "../../envoy/index.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
 import { ATTEMPTS_NAMESPACE } from "./meter-protocol.js";
-import { skipUnless } from "./skip-unless.js";
+import { onlyWithHeader } from "./only-with-header.js";
 import {
   CONVERSION_HEADER,
   CONVERSION_NAMESPACE,
@@ -45,7 +45,7 @@ export function replyConversionFilter(options: ResolvedOptions): StagedFilter {
     routeCacheAction: ExternalProcessor_RouteCacheAction.RETAIN,
     responseAttributes: [PLAN_ATTRIBUTE],
   });
-  const filter = skipUnless({ of: "Response", header: CONVERSION_HEADER, value: "true" }, convert);
+  const filter = onlyWithHeader({ of: "Response", header: CONVERSION_HEADER, value: "true" }, convert);
   return { stage: "Route", weight: 20, idle: true, filter: filterSlot(FILTER, filter) };
 }
 

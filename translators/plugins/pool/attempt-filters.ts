@@ -91,7 +91,7 @@ export function podAndFallbackFilters(
     recordFilter(policy, fallback.sparePicks),
     onlyInStep("prepare", prepareFilter(pool, policy, options)),
     onlyInStep("notify", notifyFilter({ pool, fallback: fallback.name, skipsPicker }, options)),
-    ...[hidePick, ...fallback.filters].map((filter) => skipIf(HOST_HEADER, POD_HOSTS, filter)),
+    ...[hidePick, ...fallback.filters].map((filter) => skipForHeaderValues(HOST_HEADER, POD_HOSTS, filter)),
     tidyFilter([HOST_HEADER, STEP_HEADER]),
   ];
 }
@@ -187,10 +187,15 @@ function tidyFilter(ownHeaders: string[]): HttpFilter {
 
 function onlyInStep(step: (typeof STEPS)[number], filter: HttpFilter): HttpFilter {
   const others = STEPS.filter((other) => other !== step);
-  return skipIf(STEP_HEADER, others, filter);
+  return skipForHeaderValues(STEP_HEADER, others, filter);
 }
 
-function skipIf(headerName: string, values: readonly string[], { name, configType }: HttpFilter): HttpFilter {
+/** Wraps a filter, which then does not run for a request whose header has one of these values. */
+function skipForHeaderValues(
+  headerName: string,
+  values: readonly string[],
+  { name, configType }: HttpFilter,
+): HttpFilter {
   const skip = { onMatch: { case: "action", value: { name: "skip", typedConfig: pack(SkipFilterSchema) } } } as const;
   const input = { name: "header", typedConfig: pack(HttpRequestHeaderMatchInputSchema, { headerName }) };
   const map = Object.fromEntries(values.map((value) => [value, skip]));

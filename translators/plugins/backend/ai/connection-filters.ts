@@ -10,7 +10,7 @@ import {
 } from "../../../envoy/index.js";
 import type { ResolvedOptions } from "../../../sdk/index.js";
 import { ATTEMPTS_NAMESPACE } from "../../llm/meter-protocol.js";
-import { skipUnless } from "../../llm/skip-unless.js";
+import { onlyWithHeader } from "../../llm/only-with-header.js";
 import { MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
 import {
   AI_CONNECTION_STREAM_HEADER,
@@ -38,6 +38,6 @@ export function awaitConnectionFilters(options: ResolvedOptions): HttpFilter[] {
       mutationRules: { allowEnvoy: true, disallowIsError: true },
       metadataOptions: { forwardingNamespaces: { untyped: [ATTEMPTS_NAMESPACE] } },
     });
-    return skipUnless({ of: "Request", header: UNADDRESSED_HEADER, value: UNADDRESSED_VALUE }, filter);
+    return onlyWithHeader({ of: "Request", header: UNADDRESSED_HEADER, value: UNADDRESSED_VALUE }, filter);
   });
 }

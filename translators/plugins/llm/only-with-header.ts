@@ -2,7 +2,7 @@ import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensio
 import { skipWhere, typedStruct } from "../../envoy/index.js";
 
 /** A filter that runs only where a header of the request, or of the reply, has this value. */
-export function skipUnless(
+export function onlyWithHeader(
   mark: { of: "Request" | "Response"; header: string; value: string },
   filter: HttpFilter,
 ): HttpFilter {
