@@ -1,8 +1,6 @@
 // `envoy-backends/sdk`: all that a plugin may use to resolve an object. It loads no Envoy type, so `validate` stays quick.
 
-export { parseQuantity } from "../../schemas/admission/cel/library/quantity.js";
 export { valueAt } from "../../schemas/admission/json.js";
-export { SERVICE_NAME } from "../../schemas/admission/names.js";
 export type { Problem } from "../../schemas/diagnostic.js";
 export {
   type GroupKind,
@@ -17,27 +15,17 @@ export { operandsOf, parseCondition } from "./cel.js";
 export { Code } from "./codes.js";
 export { compareAge, groupBy, sortedUnique } from "./collections.js";
 export { type Condition, condition, objectTo } from "./conditions.js";
-export { isDuration, millisecondsOf } from "./duration.js";
 export { authority, canonicalIp, type IpEndpoint, isDnsName, isLoopback, isPort } from "./hosts/address.js";
 export { type AppProtocol, isHttp2, readAppProtocol } from "./hosts/app-protocol.js";
 export { readCertificates } from "./hosts/certificate.js";
 export { parseCidr, refusedRanges } from "./hosts/cidr.js";
 export { addressGuardOf } from "./hosts/guarded-address.js";
 export { checkHeaderName, checkHeaderValue, literalFormat, whyUnchangeable } from "./hosts/header.js";
-export {
-  type HostSpec,
-  resolveHost,
-  resolveHostName,
-  resolveTlsPorts,
-  type UpstreamHost,
-  type UpstreamTls,
-  verifiedTls,
-} from "./hosts/host.js";
+export { resolveHostName, type UpstreamHost, type UpstreamTls, verifiedTls } from "./hosts/host.js";
 export { checkKeyPair } from "./hosts/key-pair.js";
 export { tlsContexts } from "./hosts/tls-contexts.js";
-export { matchesSelector, withLabels } from "./label-selector.js";
+export { withLabels } from "./label-selector.js";
 export { indexBy } from "./list-index.js";
-export { LLM_POLICY, type LlmSettings, type QueueLimits } from "./llm-policy.js";
 export { clusterName, isKind, kindName, kindOf, whyAbsent } from "./objects.js";
 export { DEFAULT_OPTIONS, type ResolvedOptions } from "./options.js";
 export type {
@@ -70,5 +58,6 @@ export { checkRegex } from "./regex.js";
 export { createProblemLog } from "./reporter.js";
 export { MAX_RETRIES, type Retry } from "./retry.js";
 export { SecretValue } from "./secret-value.js";
-export { hasEndpointSlice, resolveServicePort, type ServicePort } from "./service-port.js";
+export { resolveServicePort, type ServicePort } from "./service-port.js";
 export { STUB_SECRET } from "./stub-secret.js";
+export { bytesOf, isDuration, millisecondsOf } from "./units.js";

@@ -34,10 +34,6 @@ const isDraining: EndpointTest = ({ serving, terminating }) => terminating === t
 
 const slicesOf = indexBy<EndpointSlice>(({ metadata }) => [metadata.labels?.["kubernetes.io/service-name"] ?? ""]);
 
-export function hasEndpointSlice(serviceName: string, context: ResolveContext): boolean {
-  return slicesOf(context.list(Kinds.EndpointSlice), serviceName).length > 0;
-}
-
 /** One TCP port of a Service of the namespace. Mistakes are reported at `field`. */
 export function resolveServicePort(
   { name, port, field }: { name: string; port: number | undefined; field: string },

@@ -1,4 +1,5 @@
 import type { JsonObject } from "@bufbuild/protobuf";
+import type { QueueLimits } from "../../../translators/plugins/llm/llm-policy.js";
 import { QUEUE_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
 import {
   DESTINATION,
@@ -7,7 +8,6 @@ import {
   type SpillCause,
   TARGET_MODEL,
 } from "../../../translators/plugins/pool/picker-protocol.js";
-import type { QueueLimits } from "../../../translators/sdk/llm-policy.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { BodyBudget } from "../protocol/body-budget.js";
 import type { Mutation } from "../protocol/exchange.js";

@@ -1,7 +1,7 @@
 import { Code } from "../../sdk/codes.js";
-import { millisecondsOf } from "../../sdk/duration.js";
 import type { Reporter } from "../../sdk/reporter.js";
 import { MAX_RETRIES, type Retry } from "../../sdk/retry.js";
+import { millisecondsOf } from "../../sdk/units.js";
 import type { RuleSpec } from "./model.js";
 
 /** Gateway API has every `retry` cover these. To Envoy, an attempt that times out is a reset too. */

@@ -8,12 +8,12 @@ import {
   type ResolveContext,
   type ResolvedOptions,
   type Resolver,
-  resolveTlsPorts,
 } from "../../sdk/index.js";
 import { type AiModel, aiOwnHeaders, resolveAi } from "./ai/resolve-ai.js";
 import { backendType } from "./backend-type.js";
 import { GCP_TOKEN_HEADERS, type GcpModel, resolveGcp } from "./gcp/resolve-gcp.js";
 import { type LambdaModel, resolveLambda } from "./lambda/resolve-lambda.js";
+import { resolveTlsPorts } from "./listed-hosts.js";
 import { type PriorityGroupsModel, resolvePriorityGroups } from "./priority-groups/resolve-priority-groups.js";
 import { resolveStatic, type StaticModel } from "./static/resolve-static.js";
 

@@ -6,7 +6,6 @@ import {
   qualifiedName,
   type ResolvedOptions,
   type Resource,
-  SERVICE_NAME,
 } from "../../sdk/index.js";
 import { MODEL_KINDS } from "./pool-kinds.js";
 
@@ -15,10 +14,11 @@ const ADMIN_PORT = 9090;
 
 const SUFFIX = "-endpoint-picker";
 const NODE_USER = 1000;
+/** A Service's name has the strictest form of the five kinds. */
+const SERVICE_NAME = /^[a-z](?:[a-z\d-]{0,61}[a-z\d])?$/;
 
 /** `<pool>-endpoint-picker`. Where that is no valid name, the pool's is shortened and a hash keeps it distinct. */
 export function pickerName(poolName: string): string {
-  // A Service's name has the strictest form of the five kinds.
   if (SERVICE_NAME.test(poolName + SUFFIX)) return poolName + SUFFIX;
   const hash = createHash("sha256").update(poolName).digest("hex").slice(0, 10);
   const stem = poolName.replaceAll(".", "-").replace(/^\d/, "pool-$&");

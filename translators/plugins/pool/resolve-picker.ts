@@ -2,7 +2,6 @@ import { Kinds } from "../../../schemas/kinds.js";
 import {
   Code,
   compareAge,
-  hasEndpointSlice,
   type IpEndpoint,
   isKind,
   kindName,
@@ -12,6 +11,7 @@ import {
   type ResourceId,
   resolveServicePort,
   type UpstreamTls,
+  withLabels,
 } from "../../sdk/index.js";
 import { PICKER_PORT, pickerName } from "./picker-objects.js";
 import { type AnyPool, POOL_KINDS } from "./pool-kinds.js";
@@ -36,6 +36,10 @@ export function resolvePicker(pool: AnyPool, ref: PickerRef | undefined, context
   }
   if (hostPickers === "unserved" && !hasEndpointSlice(ref.name, context)) return { type: "hosted" };
   return namedPicker(ref, context);
+}
+
+function hasEndpointSlice(serviceName: string, context: ResolveContext): boolean {
+  return withLabels(context.list(Kinds.EndpointSlice), { "kubernetes.io/service-name": serviceName }).length > 0;
 }
 
 function namedPicker({ name, port, field, fullDuplex }: PickerRef, context: ResolveContext): Picker | undefined {

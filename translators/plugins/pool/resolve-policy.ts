@@ -1,13 +1,6 @@
 import { Kinds } from "../../../schemas/kinds.js";
-import {
-  Code,
-  type FormatName,
-  LLM_POLICY,
-  type LlmSettings,
-  type QueueLimits,
-  qualifiedName,
-  type ResolveContext,
-} from "../../sdk/index.js";
+import { Code, type FormatName, qualifiedName, type ResolveContext } from "../../sdk/index.js";
+import { LLM_POLICY, type LlmSettings, type QueueLimits } from "../llm/llm-policy.js";
 import type { AnyPool } from "./pool-kinds.js";
 import type { Picker } from "./resolve-picker.js";
 

@@ -1,8 +1,7 @@
-import type { Resource } from "../../../schemas/resource.js";
 import { Code } from "../codes.js";
 import type { ResolveContext } from "../plugin.js";
 import type { SecretValue } from "../secret-value.js";
-import { canonicalIp, isDnsName, isPort } from "./address.js";
+import { canonicalIp, isDnsName } from "./address.js";
 
 /** A server that Envoy connects to. */
 export interface UpstreamHost {
@@ -43,16 +42,6 @@ export interface UpstreamTls {
   allowRenegotiation?: boolean;
 }
 
-/** A host as a Backend writes it. */
-export interface HostSpec {
-  host: string;
-  port: number;
-  insecureSkipVerify?: boolean;
-}
-
-const TLS_PORTS_ANNOTATION = "envoy-backends/tls-ports";
-const DEFAULT_TLS_PORTS = [443, 8443];
-
 /** TLS that checks the chain against the CA bundle, and that the certificate is for `host`. */
 export function verifiedTls(host: string): UpstreamTls {
   if (canonicalIp(host)) return { verify: { names: [{ type: "IP_ADDRESS", value: host }] } };
@@ -74,38 +63,4 @@ function hostAdvice(text: string): string {
   if (isUrl) return `this is a URL; write the host alone, as in "${example}", without a scheme, port or path`;
   if (/^[^:]+:\d+$|\]:\d+$/.test(text)) return `this holds a port; write the host alone, as in "${example}"`;
   return 'this is neither a DNS name nor an IP address; write one such as "api.example.com" or "192.0.2.1"';
-}
-
-/** The ports on which a Backend's hosts speak TLS. */
-export function resolveTlsPorts(backend: Resource, context: ResolveContext): number[] {
-  const annotation = backend.metadata.annotations?.[TLS_PORTS_ANNOTATION];
-  if (annotation === undefined) return DEFAULT_TLS_PORTS;
-  const items = annotation.split(/[\s,]+/).filter((item) => item !== "");
-  if (!items.every((item) => /^\d+$/.test(item) && isPort(Number(item)))) {
-    const message = `${TLS_PORTS_ANNOTATION} must list ports, as in "443,9443", or be "" for no TLS`;
-    context.error(Code.InvalidValue, "metadata.annotations", message);
-  }
-  return items.map(Number);
-}
-
-/** Resolves a Static host or a `hostOverride` at `field`. A policy's settings win over the port. */
-export function resolveHost(
-  spec: HostSpec,
-  field: string,
-  { ports, policy }: { ports: readonly number[]; policy?: UpstreamTls },
-  context: ResolveContext,
-): UpstreamHost | undefined {
-  const { port, insecureSkipVerify } = spec;
-  const host = resolveHostName(spec.host, `${field}.host`, context);
-  if (host === undefined) return undefined;
-  const tls = policy ?? (ports.includes(port) ? verifiedTls(host) : undefined);
-  if (tls) {
-    const { verify, ...unverified } = tls;
-    return { host, port, tls: insecureSkipVerify ? unverified : tls };
-  }
-  if (insecureSkipVerify) {
-    const message = `has no effect, as port ${port} is plaintext; for TLS, list the port in the annotation ${TLS_PORTS_ANNOTATION}`;
-    context.warn(Code.IgnoredField, `${field}.insecureSkipVerify`, message);
-  }
-  return { host, port };
 }

@@ -1,4 +1,4 @@
-import type { QueueLimits } from "../../../../translators/sdk/llm-policy.js";
+import type { QueueLimits } from "../../../../translators/plugins/llm/llm-policy.js";
 import type { Endpoint, Scheduler, SchedulingRequest } from "../schedulers/scheduler.js";
 import { Capacity } from "./capacity.js";
 import { FairQueue, type Lane, type Waiter } from "./fair-queue.js";

@@ -1,4 +1,4 @@
-import type { QueueLimits } from "../../../../translators/sdk/llm-policy.js";
+import type { QueueLimits } from "../../../../translators/plugins/llm/llm-policy.js";
 import type { Endpoint } from "../schedulers/scheduler.js";
 import { Dispatcher, type DispatchPool, type Ticket } from "./dispatcher.js";
 

@@ -3,11 +3,11 @@ import {
   Code,
   type FormatName,
   isDuration,
-  LLM_POLICY,
   millisecondsOf,
   qualifiedName,
   type ResolveContext,
 } from "../../../sdk/index.js";
+import { LLM_POLICY } from "../../llm/llm-policy.js";
 import { type BackendTls, checkTlsContexts } from "../listed-hosts.js";
 import { listedFormats } from "./member-calls.js";
 import type { AnyAiSpec, MemberSpec, Provider } from "./providers/provider.js";

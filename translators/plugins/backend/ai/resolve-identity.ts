@@ -1,13 +1,7 @@
 // The gateway's own cloud identity: which members use it, and whether they may.
 import type { AnyBackend } from "../../../../schemas/kinds.js";
-import {
-  Code,
-  canonicalIp,
-  isLoopback,
-  LLM_POLICY,
-  type ResolveContext,
-  type UpstreamHost,
-} from "../../../sdk/index.js";
+import { Code, canonicalIp, isLoopback, type ResolveContext, type UpstreamHost } from "../../../sdk/index.js";
+import { LLM_POLICY } from "../../llm/llm-policy.js";
 import type { BackendTls } from "../listed-hosts.js";
 import type { CloudScheme } from "./providers/credential-schemes.js";
 import { CLOUDS } from "./providers/registry.js";

@@ -1,11 +1,5 @@
-import {
-  type AppProtocol,
-  Code,
-  type HostSpec,
-  type ResolveContext,
-  readAppProtocol,
-  type UpstreamHost,
-} from "../../../sdk/index.js";
+import { type AppProtocol, Code, type ResolveContext, readAppProtocol, type UpstreamHost } from "../../../sdk/index.js";
+import type { HostSpec } from "../listed-hosts.js";
 import { type BackendTls, checkHostCount, checkTlsContexts, resolveListedHost } from "../listed-hosts.js";
 
 const FIELD = "spec.static.hosts";

@@ -1,5 +1,6 @@
 import type { LLMPolicy } from "../../../../schemas/kinds.js";
-import { Code, millisecondsOf, type QueueLimits, type ResolveContext } from "../../../sdk/index.js";
+import { Code, millisecondsOf, type ResolveContext } from "../../../sdk/index.js";
+import type { QueueLimits } from "../../llm/llm-policy.js";
 
 /** The providers' official clients give up after this long. */
 const LONGEST_WAIT_MS = 10 * 60 * 1000;

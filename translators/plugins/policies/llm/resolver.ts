@@ -1,11 +1,6 @@
 import { Kinds, type LLMPolicy } from "../../../../schemas/kinds.js";
-import {
-  Code,
-  type LlmSettings,
-  millisecondsOf,
-  type PolicyResolver,
-  type ResolveContext,
-} from "../../../sdk/index.js";
+import { Code, millisecondsOf, type PolicyResolver, type ResolveContext } from "../../../sdk/index.js";
+import type { LlmSettings } from "../../llm/llm-policy.js";
 import { type Budget, resolveBudgets } from "./budgets.js";
 import { resolveQueue } from "./queue.js";
 

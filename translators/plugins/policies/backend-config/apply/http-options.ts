@@ -11,7 +11,7 @@ import {
   HttpProtocolOptions_UseDownstreamHttpConfigSchema,
 } from "../../../../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
 import { pack } from "../../../../envoy/index.js";
-import { parseQuantity } from "../../../../sdk/index.js";
+import { bytesOf } from "../../../../sdk/index.js";
 import type { Traits } from "../misfits.js";
 import type { Setting, Settings } from "../settings.js";
 import { duration, editHttpOptions, overlay } from "./cluster.js";
@@ -71,6 +71,6 @@ function http2Options({ connectionKeepalive: ping, ...options }: Setting<"http2P
 
 /** The CRD admits a fraction beyond either end of Envoy's range. */
 function windowBytes(size: number | string | undefined): number | undefined {
-  const quantity = size === undefined ? undefined : parseQuantity(String(size));
-  return quantity && Math.min(Math.ceil(Number(`${quantity.digits}e${quantity.exponent}`)), MAX_WINDOW_BYTES);
+  const bytes = size === undefined ? undefined : bytesOf(size);
+  return bytes && Math.min(bytes, MAX_WINDOW_BYTES);
 }

@@ -1,4 +1,4 @@
-import { Code, parseQuantity } from "../../../../sdk/index.js";
+import { bytesOf, Code } from "../../../../sdk/index.js";
 import { MAX_UINT32 } from "../../counts.js";
 import type { Field } from "../field.js";
 
@@ -11,8 +11,7 @@ export const buffer: Field<{ maxRequestBytes?: number }> = {
 
   resolve(spec, context) {
     if (spec.buffer?.disable) return {};
-    const size = parseQuantity(String(spec.buffer?.maxRequestSize));
-    const bytes = size ? Math.ceil(Number(`${size.digits}e${size.exponent}`)) : 0;
+    const bytes = bytesOf(spec.buffer?.maxRequestSize ?? "") ?? 0;
     if (bytes < 1) return context.error(Code.InvalidValue, FIELD, "this is not a size; write one such as 512Ki");
     // Envoy holds each body in memory, which all tenants share.
     const { untrustedBackends, maxBodyBytes } = context.options;

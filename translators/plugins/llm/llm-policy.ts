@@ -1,6 +1,5 @@
-import { Kinds, type LLMPolicy } from "../../schemas/kinds.js";
-import type { PolicyKind } from "./plugin.js";
-import type { FormatName } from "./processor-settings.js";
+import { Kinds, type LLMPolicy } from "../../../schemas/kinds.js";
+import type { FormatName, PolicyKind } from "../../sdk/index.js";
 
 type Spec = LLMPolicy["spec"];
 
