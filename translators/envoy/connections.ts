@@ -3,6 +3,7 @@ import {
   type CircuitBreakers,
   CircuitBreakersSchema,
 } from "../../schemas/generated/proto/envoy/config/cluster/v3/circuit_breaker_pb.js";
+import type { Cluster } from "../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import {
   type UpstreamConnectionOptions,
   UpstreamConnectionOptionsSchema,
@@ -15,13 +16,20 @@ import { seconds } from "./typed.js";
  * How long Envoy keeps an idle HTTP/1.1 connection to a server that someone runs themselves. A request that goes out
  * just as the server closes the connection is lost, and uvicorn, Node, Apache and llama.cpp all close at 5 seconds.
  */
-export const SELF_HOSTED_IDLE_SECONDS = 4;
+const SELF_HOSTED_IDLE_SECONDS = 4;
 
-/** For `HttpSettings.more`: Envoy closes an idle connection before the server does. */
-export function closeIdleFirst() {
-  return intern(["close idle first"], () => ({
-    commonHttpProtocolOptions: { idleTimeout: seconds(SELF_HOSTED_IDLE_SECONDS) },
+/** For `HttpSettings.more`: Envoy closes an idle connection before the server does. The default is after 4 seconds. */
+export function closeIdleFirst(idleSeconds = SELF_HOSTED_IDLE_SECONDS) {
+  return intern(["close idle first", idleSeconds], () => ({
+    commonHttpProtocolOptions: { idleTimeout: seconds(idleSeconds) },
   }));
+}
+
+export const CONNECT_TIMEOUT_SECONDS = 5;
+
+/** The connect timeout and the circuit breakers that `hostCluster` and `edsCluster` set, for a cluster of another type. */
+export function clusterLimits(options: ResolvedOptions): Pick<Cluster, "connectTimeout" | "circuitBreakers"> {
+  return { connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS), circuitBreakers: circuitBreakers(options) };
 }
 
 const UNLIMITED = 2 ** 32 - 1;

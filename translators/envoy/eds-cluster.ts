@@ -14,10 +14,8 @@ import type { UpstreamTls } from "../sdk/hosts/host.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import type { ServiceEndpoint } from "../sdk/service-port.js";
 import { adsSource, socketAddress } from "./address.js";
-import { circuitBreakers } from "./connections.js";
-import { CONNECT_TIMEOUT_SECONDS } from "./host-cluster.js";
+import { clusterLimits } from "./connections.js";
 import { type HttpSettings, httpOptions } from "./http-options.js";
-import { seconds } from "./typed.js";
 import { upstreamTlsSocket } from "./upstream-tls.js";
 
 /** A cluster whose endpoints come over ADS, so that they change without draining it. */
@@ -27,8 +25,7 @@ export function edsCluster(
 ): Cluster {
   return create(ClusterSchema, {
     name,
-    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
-    circuitBreakers: circuitBreakers(options),
+    ...clusterLimits(options),
     clusterDiscoveryType: { case: "type", value: Cluster_DiscoveryType.EDS },
     edsClusterConfig: { edsConfig: adsSource() },
     typedExtensionProtocolOptions: httpOptions(http),

@@ -3,8 +3,9 @@ import { type Cluster, ClusterSchema } from "../../schemas/generated/proto/envoy
 import { parseListenTarget } from "../sdk/hosts/listen-target.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { pipeAddress, socketAddress } from "./address.js";
+import { CONNECT_TIMEOUT_SECONDS } from "./connections.js";
 import { loadAssignment } from "./eds-cluster.js";
-import { CONNECT_TIMEOUT_SECONDS, discoveryType } from "./host-cluster.js";
+import { discoveryType } from "./host-cluster.js";
 import { type HttpSettings, httpOptions } from "./http-options.js";
 import { seconds } from "./typed.js";
 

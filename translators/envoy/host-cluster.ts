@@ -15,13 +15,11 @@ import type { UpstreamHost } from "../sdk/hosts/host.js";
 import { tlsContexts } from "../sdk/hosts/tls-contexts.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import { socketAddress } from "./address.js";
-import { circuitBreakers } from "./connections.js";
+import { clusterLimits } from "./connections.js";
 import { type HttpSettings, httpOptions } from "./http-options.js";
 import { intern } from "./intern.js";
-import { pack, seconds } from "./typed.js";
+import { pack } from "./typed.js";
 import { upstreamTlsSocket } from "./upstream-tls.js";
-
-export const CONNECT_TIMEOUT_SECONDS = 5;
 
 export interface ClusterHost extends UpstreamHost {
   /** Endpoint metadata by namespace. */
@@ -47,8 +45,7 @@ export function hostCluster({ name, groups, http, logicalDns }: HostCluster, opt
   const { sockets, labels } = socketsOf(hosts, http, options);
   return create(ClusterSchema, {
     name,
-    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
-    circuitBreakers: circuitBreakers(options),
+    ...clusterLimits(options),
     clusterDiscoveryType: discoveryType(hosts, logicalDns, options),
     loadAssignment: {
       clusterName: name,

@@ -3,23 +3,22 @@
 export { adsSource, socketAddress } from "./address.js";
 export { addressGuard } from "./address-guard.js";
 export { appProtocolTarget, grpcWebFilter } from "./app-protocol.js";
-export { circuitBreakers, closeIdleFirst, SELF_HOSTED_IDLE_SECONDS, tcpKeepalive } from "./connections.js";
+export { closeIdleFirst, clusterLimits, tcpKeepalive } from "./connections.js";
 export { type CorsRules, corsFilter, corsFilterConfig } from "./cors.js";
 export { edsCluster, ipLoadAssignment } from "./eds-cluster.js";
 export { filterSlot, runInSlot, runPreset } from "./filter-slot.js";
-export { type ClusterHost, CONNECT_TIMEOUT_SECONDS, type HostCluster, hostCluster } from "./host-cluster.js";
+export { type ClusterHost, type HostCluster, hostCluster } from "./host-cluster.js";
 export { type HttpSettings, httpOptions } from "./http-options.js";
 export { intern } from "./intern.js";
 export {
   bufferLimitFor,
+  extProcEdsCluster,
   IDLE_MODE,
   llmRouteLimits,
   PROCESSOR_CLUSTER,
-  PROCESSOR_HTTP,
   processorCluster,
   processorService,
   withoutProcessorSpans,
-  withoutWriteWatermark,
 } from "./processor.js";
 export { retryPolicy } from "./retry-policy.js";
 export { skipWhere } from "./skip-filter.js";

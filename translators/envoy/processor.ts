@@ -5,9 +5,11 @@ import {
   GrpcServiceSchema,
 } from "../../schemas/generated/proto/envoy/config/core/v3/grpc_service_pb.js";
 import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
+import type { UpstreamTls } from "../sdk/hosts/host.js";
 import { DEFAULT_OPTIONS, type ResolvedOptions } from "../sdk/options.js";
 import type { RouteTarget } from "../sdk/plugin.js";
 import { circuitBreakers } from "./connections.js";
+import { edsCluster } from "./eds-cluster.js";
 import { grpcCluster } from "./grpc-cluster.js";
 import type { HttpSettings } from "./http-options.js";
 import { intern } from "./intern.js";
@@ -18,7 +20,7 @@ export const PROCESSOR_CLUSTER = "envoy_backends_processor";
  * Envoy resets every ext_proc stream, and Node drops a connection after about 1,000 quick resets. Node 20 cannot
  * raise that limit, so Envoy moves to a new connection first.
  */
-export const PROCESSOR_HTTP: HttpSettings = {
+const PROCESSOR_HTTP: HttpSettings = {
   http2: true,
   more: { commonHttpProtocolOptions: { maxRequestsPerConnection: 900 } },
 };
@@ -28,7 +30,7 @@ export const PROCESSOR_HTTP: HttpSettings = {
  * opens while more than the buffer limit, by default 1 MiB, waits on its connection. The limit is only a watermark:
  * the HTTP/2 window that the service grants still bounds what the connection holds.
  */
-export function withoutWriteWatermark(cluster: Cluster): Cluster {
+function withoutWriteWatermark(cluster: Cluster): Cluster {
   return { ...cluster, perConnectionBufferLimitBytes: 2 ** 32 - 1 };
 }
 
@@ -62,6 +64,14 @@ export function processorCluster(options: ResolvedOptions): Cluster {
     ...withoutWriteWatermark(grpcCluster(PROCESSOR_CLUSTER, options.processorAddress, PROCESSOR_HTTP, options)),
     circuitBreakers: circuitBreakers(DEFAULT_OPTIONS),
   }));
+}
+
+/** An `edsCluster` for another ext_proc service than the host's, such as a pool's picker. */
+export function extProcEdsCluster(
+  { name, tls }: { name: string; tls?: UpstreamTls },
+  options: ResolvedOptions,
+): Cluster {
+  return withoutWriteWatermark(edsCluster({ name, http: PROCESSOR_HTTP, tls }, options));
 }
 
 /** An ext_proc service at a cluster. The metadata arrives as headers of the gRPC call, which no client can set. */

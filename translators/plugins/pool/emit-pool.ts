@@ -20,19 +20,17 @@ import {
 import { PreviousHostsPredicateSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/host/previous_hosts/v3/previous_hosts_pb.js";
 import {
   addressGuard,
-  CONNECT_TIMEOUT_SECONDS,
-  circuitBreakers,
+  closeIdleFirst,
+  clusterLimits,
   edsCluster,
+  extProcEdsCluster,
   httpOptions,
   ipLoadAssignment,
   PROCESSOR_CLUSTER,
-  PROCESSOR_HTTP,
   pack,
   processorCluster,
-  SELF_HOSTED_IDLE_SECONDS,
   seconds,
   typedConfig,
-  withoutWriteWatermark,
 } from "../../envoy/index.js";
 import { DEFAULT_OPTIONS, type Emitted, type ResolvedOptions } from "../../sdk/index.js";
 import { metersRequests } from "../llm/token-counting.js";
@@ -45,8 +43,6 @@ import { spillCluster } from "./spill-cluster.js";
 
 /** Under `override_host`, how many further endpoints Envoy tries when one cannot be reached. */
 export const POOL_RETRIES = 2;
-
-const CLOSE_IDLE_FIRST = { commonHttpProtocolOptions: { idleTimeout: seconds(SELF_HOSTED_IDLE_SECONDS) } };
 
 /** The options that a picker in its own Deployment must share with the translation, and its flags for them. */
 const PICKER_FLAGS = [
@@ -68,9 +64,9 @@ export function emitPool(model: PoolModel, options: ResolvedOptions, fallback?: 
     clusters.push(processorCluster(options));
   if (picker.type !== "hosted") {
     const name = pickerClusterName(model);
-    const cluster = withoutWriteWatermark(edsCluster({ name, http: PROCESSOR_HTTP, tls: picker.tls }, options));
+    const cluster = extProcEdsCluster({ name, tls: picker.tls }, options);
     const checks = (model.failOpen || fallback) && healthChecks();
-    clusters.push({ ...cluster, circuitBreakers: circuitBreakers(options), ...checks });
+    clusters.push({ ...cluster, ...checks });
     assignments.push(ipLoadAssignment(name, picker.endpoints));
   }
   return {
@@ -130,12 +126,11 @@ function originalDestinationCluster(model: PoolModel, options: ResolvedOptions):
   const filters = [...(guard ?? []), ...ownFilters(model, options)];
   return create(ClusterSchema, {
     name: id,
-    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
+    ...clusterLimits(options),
     clusterDiscoveryType: { case: "type", value: Cluster_DiscoveryType.ORIGINAL_DST },
     lbPolicy: Cluster_LbPolicy.CLUSTER_PROVIDED,
     lbConfig: { case: "originalDstLbConfig", value: { metadataKey: lbMetadata(DESTINATION) } },
-    circuitBreakers: circuitBreakers(options),
-    typedExtensionProtocolOptions: httpOptions({ http2, filters, more: CLOSE_IDLE_FIRST }),
+    typedExtensionProtocolOptions: httpOptions({ http2, filters, more: closeIdleFirst() }),
   });
 }
 
@@ -147,11 +142,10 @@ function overrideHostCluster(model: PoolModel, options: ResolvedOptions): Cluste
     selectedHostKey: lbMetadata(SERVED),
     fallbackPolicy: policy?.fallback ? withoutPick(failOpen, leastRequest) : leastRequest,
   });
-  const more = { ...CLOSE_IDLE_FIRST, retryPolicy: retryPolicy() };
+  const more = { ...closeIdleFirst(), retryPolicy: retryPolicy() };
   return {
     ...edsCluster({ name: id, http: { http2, filters: ownFilters(model, options), more } }, options),
     loadBalancingPolicy: balancingPolicy("override_host", overrideHost),
-    circuitBreakers: circuitBreakers(options),
   };
 }
 

@@ -6,14 +6,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { RetryPolicySchema } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { ClusterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/clusters/composite/v3/cluster_pb.js";
-import {
-  addressGuard,
-  CONNECT_TIMEOUT_SECONDS,
-  circuitBreakers,
-  httpOptions,
-  pack,
-  seconds,
-} from "../../envoy/index.js";
+import { addressGuard, clusterLimits, httpOptions, pack, seconds } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
 import { SPILL_CLUSTER_PREFIX } from "../llm/meter-protocol.js";
 import { podAndFallbackFilters, REPLY_HEADER } from "./attempt-filters.js";
@@ -39,13 +32,12 @@ export function spillCluster(
   const filters = [...addressGuard(options, loopbackPods), ...podAndFallbackFilters(model, policy, fallback, options)];
   return create(ClusterSchema, {
     name: spillClusterName(id),
-    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
+    ...clusterLimits(options),
     clusterDiscoveryType: {
       case: "clusterType",
       value: { name: "envoy.clusters.composite", typedConfig: pack(ClusterConfigSchema, { clusters }) },
     },
     lbPolicy: Cluster_LbPolicy.CLUSTER_PROVIDED,
-    circuitBreakers: circuitBreakers(options),
     typedExtensionProtocolOptions: httpOptions({
       filters,
       more: { retryPolicy: retries, outlierDetection: fallback.outlierDetection },

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Cluster } from "../../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import {
-  circuitBreakers,
+  closeIdleFirst,
   filterSlot,
   hostCluster,
   intern,
@@ -9,8 +9,6 @@ import {
   PROCESSOR_CLUSTER,
   processorCluster,
   runPreset,
-  SELF_HOSTED_IDLE_SECONDS,
-  seconds,
   tcpKeepalive,
 } from "../../../envoy/index.js";
 import type { Emitted, ProviderSettings, ResolvedOptions, RouteTarget, StagedFilter } from "../../../sdk/index.js";
@@ -159,16 +157,13 @@ function aiCluster(
     ],
     more: {
       // A request that goes out just as the provider closes an idle connection fails, so close it first.
-      commonHttpProtocolOptions: {
-        idleTimeout: seconds(selfHosted ? SELF_HOSTED_IDLE_SECONDS : PROVIDER_IDLE_SECONDS),
-      },
+      ...(selfHosted ? closeIdleFirst() : closeIdleFirst(PROVIDER_IDLE_SECONDS)),
       retryPolicy: selfHosted ? RETRY_UNSENT : undefined,
     },
   }));
   const cluster = failsOver
     ? failoverCluster({ name, pools, http, statusCodes }, options)
     : hostCluster({ name, groups: [{ hosts }], http }, options);
-  cluster.circuitBreakers = circuitBreakers(options);
   cluster.upstreamConnectionOptions = tcpKeepalive();
   return cluster;
 }

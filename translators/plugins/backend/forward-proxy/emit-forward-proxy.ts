@@ -9,15 +9,13 @@ import { ClusterConfigSchema } from "../../../../schemas/generated/proto/envoy/e
 import { DnsCacheConfigSchema } from "../../../../schemas/generated/proto/envoy/extensions/common/dynamic_forward_proxy/v3/dns_cache_pb.js";
 import { FilterConfigSchema } from "../../../../schemas/generated/proto/envoy/extensions/filters/http/dynamic_forward_proxy/v3/dynamic_forward_proxy_pb.js";
 import {
-  CONNECT_TIMEOUT_SECONDS,
-  circuitBreakers,
   closeIdleFirst,
+  clusterLimits,
   enabled,
   httpFilter,
   httpOptions,
   intern,
   pack,
-  seconds,
   upstreamTlsSocket,
 } from "../../../envoy/index.js";
 import {
@@ -38,8 +36,7 @@ export function emitForwardProxy(name: string, tls: boolean, options: ResolvedOp
   );
   const cluster = create(ClusterSchema, {
     name,
-    connectTimeout: seconds(CONNECT_TIMEOUT_SECONDS),
-    circuitBreakers: circuitBreakers(options),
+    ...clusterLimits(options),
     lbPolicy: Cluster_LbPolicy.CLUSTER_PROVIDED,
     clusterDiscoveryType: { case: "clusterType", value: { name: "envoy.clusters.dynamic_forward_proxy", typedConfig } },
     // The name to verify is the request's host. Envoy demands both settings even of a plaintext cluster.
