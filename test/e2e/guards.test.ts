@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
-import { parseCondition } from "../../translators/sdk/index.js";
+import { parseCelCondition } from "../../translators/sdk/index.js";
 import { aiBackend, member, PASSTHROUGH } from "../support/ai-backends.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { eventually } from "../support/eventually.js";
@@ -280,7 +280,7 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
         (a) => `(${a})${pick(["", "*", "+", "?", "{0,3}", "{2,}"])}`,
       ];
       const pattern = (depth) => (depth === 0 ? pick(atoms) : pick(shapes)(pattern(depth - 1), pattern(depth - 1)));
-      const passes = (text) => parseCondition(text, "", { error() {}, warn() {} });
+      const passes = (text) => parseCelCondition(text, "", { error() {}, warn() {} });
       const largest = Array.from({ length: 60 }, () => pattern(pick([0, 1, 2]))).flatMap((start) => {
         const padded = (count) => `request.path.matches(r'${start}0{${count}}')`;
         const most = [64, 32, 16, 8, 4, 2, 1].reduce((sum, step) => (passes(padded(sum + step)) ? sum + step : sum), 0);

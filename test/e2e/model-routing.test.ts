@@ -7,7 +7,7 @@ import { GoogleGenAI } from "@google/genai";
 import { expect } from "chai";
 import OpenAI from "openai";
 import { WebSocket, WebSocketServer } from "ws";
-import { enabled, HeaderMutationSchema, httpFilter } from "../../lib/envoy.js";
+import { enableFilter, HeaderMutationSchema, httpFilter } from "../../lib/envoy.js";
 import { aiBackend, member } from "../support/ai-backends.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { startGateway } from "../support/gateway.js";
@@ -32,7 +32,7 @@ const eagerPlugin = {
   group: "example.com",
   kind: "Eager",
   resolve: (_, context) => context.reference({ ...backendRef("web"), field: "spec" })?.cluster,
-  route: (cluster) => ({ cluster, filterConfig: { eager: enabled() } }),
+  route: (cluster) => ({ cluster, filterConfig: { eager: enableFilter() } }),
   filters: () => [{ stage: "OutAuth", filter: httpFilter("eager", HeaderMutationSchema) }],
 };
 

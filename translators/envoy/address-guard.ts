@@ -23,7 +23,7 @@ export const GUARD_FILTER = "envoy.filters.http.upstream_rbac";
  * The upstream filter, if the options ask for one, that answers 403 before Envoy connects to a refused address. It lets
  * the `exceptions` pass, each at its own port only. It checks only a client's own request: see `guardSideCalls` for others.
  */
-export function addressGuard(
+export function addressGuardFilters(
   { untrustedBackends, allowCidrs }: ResolvedOptions,
   exceptions: readonly IpEndpoint[] = [],
 ): HttpFilter[] {
@@ -33,7 +33,7 @@ export function addressGuard(
 
 /** The cluster behind the address guard, if the options ask for one and its plugin has not placed its own. */
 export function guardCluster(cluster: Cluster, options: ResolvedOptions): Cluster {
-  const guard = addressGuard(options);
+  const guard = addressGuardFilters(options);
   if (guard.length === 0) return cluster;
   const key = HttpProtocolOptionsSchema.typeName;
   const given = cluster.typedExtensionProtocolOptions[key];

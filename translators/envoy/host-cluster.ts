@@ -27,7 +27,7 @@ export interface ClusterHost extends UpstreamHost {
   weight?: number;
 }
 
-export interface HostCluster {
+export interface HostClusterSettings {
   name: string;
   /** Each becomes one locality, in this order. A group with a `zone` has weight 1, for locality-weighted balancing. */
   groups: { priority?: number; zone?: string; hosts: ClusterHost[] }[];
@@ -40,7 +40,10 @@ export interface HostCluster {
 }
 
 /** A cluster of hosts that a Backend lists, each with its own TLS settings. */
-export function hostCluster({ name, groups, http, logicalDns }: HostCluster, options: ResolvedOptions): Cluster {
+export function hostCluster(
+  { name, groups, http, logicalDns }: HostClusterSettings,
+  options: ResolvedOptions,
+): Cluster {
   const hosts = groups.flatMap((group) => group.hosts);
   const { sockets, labels } = socketsOf(hosts, http, options);
   return create(ClusterSchema, {

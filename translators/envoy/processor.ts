@@ -35,7 +35,7 @@ function withoutWriteWatermark(cluster: Cluster): Cluster {
 }
 
 /** With this mode an ext_proc filter sends nothing, until a route gives it another. */
-export const IDLE_MODE = { requestHeaderMode: HeaderMode.SKIP, responseHeaderMode: HeaderMode.SKIP };
+export const IDLE_PROCESSING_MODE = { requestHeaderMode: HeaderMode.SKIP, responseHeaderMode: HeaderMode.SKIP };
 
 /**
  * For an ext_proc filter that calls the host's processor. Under tracing, Envoy would add a span for each of its streams,

@@ -33,7 +33,7 @@ export function httpFilter<Schema extends DescMessage>(
 }
 
 /** Per-route config that switches a disabled filter on and changes nothing else. */
-export function enabled(): Any {
+export function enableFilter(): Any {
   return intern(["enabled"], () => pack(FilterConfigSchema, { config: {} }));
 }
 

@@ -3,7 +3,7 @@ import type { Problem } from "../../schemas/diagnostic.js";
 import { type Gateway, type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import type { Resource } from "../../schemas/resource.js";
 import { Code } from "../sdk/codes.js";
-import { type Condition, condition, objectTo } from "../sdk/conditions.js";
+import { type Condition, condition, objectionOf } from "../sdk/conditions.js";
 import { isKind, kindName } from "../sdk/objects.js";
 import type { Outcome } from "../sdk/plugin.js";
 import type { PolicyResolver } from "../sdk/policy-plugin.js";
@@ -82,5 +82,5 @@ function acceptedCondition({ errors, warnings, generation }: Outcome): Condition
   const isConflict = errors.every(({ code }) => code === Code.PolicyNotApplied);
   const isAbsent = errors.some(({ code }) => code === Code.ReferenceNotFound);
   const reason = own.length > 0 ? "Invalid" : isConflict ? "Conflicted" : isAbsent ? "TargetNotFound" : "Invalid";
-  return condition("Accepted", generation, objectTo(reason, errors), warnings);
+  return condition("Accepted", generation, objectionOf(reason, errors), warnings);
 }

@@ -39,7 +39,7 @@ const OPERATOR = /\W/;
  * The syntax tree of a CEL condition on a request, or `undefined` after an error. Envoy rejects a whole route table for
  * one expression that it cannot plan. The parser is loaded on first use.
  */
-export function parseCondition(text: string, field: string, reporter: Reporter): Expr | undefined {
+export function parseCelCondition(text: string, field: string, reporter: Reporter): Expr | undefined {
   const fail = (message: string) => reporter.error(Code.InvalidValue, field, message);
   let root: Expr;
   try {
@@ -50,7 +50,7 @@ export function parseCondition(text: string, field: string, reporter: Reporter):
     return fail(`this is not a CEL expression (${reason.replace(/^<input>:| but expecting.*/gs, "")}); correct it`);
   }
   let level = [root];
-  for (let depth = 0; level.length > 0; depth++, level = level.flatMap(operandsOf)) {
+  for (let depth = 0; level.length > 0; depth++, level = level.flatMap(celOperands)) {
     if (depth === MAX_DEPTH)
       return fail(`this is nested more than ${MAX_DEPTH} deep; split it into several expressions`);
     for (const node of level) {
@@ -62,7 +62,7 @@ export function parseCondition(text: string, field: string, reporter: Reporter):
 }
 
 /** The expressions directly below one. */
-export function operandsOf({ exprKind: { case: kind, value } }: Expr): Expr[] {
+export function celOperands({ exprKind: { case: kind, value } }: Expr): Expr[] {
   if (kind === "selectExpr") return [value.operand ?? []].flat();
   if (kind === "callExpr") return [value.target ?? [], value.args].flat();
   if (kind === "listExpr") return value.elements;

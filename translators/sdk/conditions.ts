@@ -40,12 +40,12 @@ export function faultCondition(type: string, generation: number | undefined, obj
 }
 
 /** An objection for `reason`, if there are any problems. */
-export function objectTo(reason: string, problems: Objection["problems"]): Objection | undefined {
+export function objectionOf(reason: string, problems: Objection["problems"]): Objection | undefined {
   return problems.length > 0 ? { reason, problems } : undefined;
 }
 
 export function acceptedStatus({ generation, errors, warnings }: Outcome): { conditions: Condition[] } {
-  return { conditions: [condition("Accepted", generation, objectTo("Invalid", errors), warnings)] };
+  return { conditions: [condition("Accepted", generation, objectionOf("Invalid", errors), warnings)] };
 }
 
 function describe(problems: Objection["problems"]): string {

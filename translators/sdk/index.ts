@@ -11,10 +11,10 @@ export {
   type ResourceId,
 } from "../../schemas/resource.js";
 export { type BackendConfig, backendTls } from "./backend-config.js";
-export { operandsOf, parseCondition } from "./cel.js";
+export { celOperands, parseCelCondition } from "./cel.js";
 export { Code } from "./codes.js";
 export { compareAge, groupBy, sortedUnique } from "./collections.js";
-export { type Condition, condition, objectTo } from "./conditions.js";
+export { type Condition, condition, objectionOf } from "./conditions.js";
 export { authority, canonicalIp, type IpEndpoint, isDnsName, isLoopback, isPort } from "./hosts/address.js";
 export { type AppProtocol, isHttp2, readAppProtocol } from "./hosts/app-protocol.js";
 export { readCertificates } from "./hosts/certificate.js";
@@ -22,7 +22,7 @@ export { parseCidr, refusedRanges } from "./hosts/cidr.js";
 export { addressGuardOf } from "./hosts/guarded-address.js";
 export { checkHeaderName, checkHeaderValue, literalFormat, whyUnchangeable } from "./hosts/header.js";
 export { resolveHostName, type UpstreamHost, type UpstreamTls, verifiedTls } from "./hosts/host.js";
-export { checkKeyPair } from "./hosts/key-pair.js";
+export { readKeyPair } from "./hosts/key-pair.js";
 export { tlsContexts } from "./hosts/tls-contexts.js";
 export { withLabels } from "./label-selector.js";
 export { indexBy } from "./list-index.js";

@@ -8,7 +8,7 @@ export interface Retry {
   statusCodes: readonly number[];
   retries: number;
   /** The limit for each attempt. */
-  attemptMs?: number;
+  attemptTimeoutMs?: number;
   /** The first wait is random, and shorter than this. The range then grows, up to tenfold. */
   backoffMs?: number;
 }

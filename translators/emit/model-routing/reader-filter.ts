@@ -7,7 +7,12 @@ import {
 import { ProcessingMode_HeaderSendMode as HeaderMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import { StatusCode } from "../../../schemas/generated/proto/envoy/type/v3/http_status_pb.js";
 import { intern } from "../../envoy/intern.js";
-import { IDLE_MODE, PROCESSOR_CLUSTER, processorService, withoutProcessorSpans } from "../../envoy/processor.js";
+import {
+  IDLE_PROCESSING_MODE,
+  PROCESSOR_CLUSTER,
+  processorService,
+  withoutProcessorSpans,
+} from "../../envoy/processor.js";
 import { httpFilter, pack, seconds } from "../../envoy/typed.js";
 import type { ResolvedOptions } from "../../sdk/options.js";
 import type { StagedFilter } from "../../sdk/plugin.js";
@@ -24,7 +29,7 @@ export function modelRoutingFilter(options: Pick<ResolvedOptions, "otlpEndpoint"
     grpcService: processorService(PROCESSOR_CLUSTER),
     statPrefix: "model",
     ...withoutProcessorSpans(options),
-    processingMode: IDLE_MODE,
+    processingMode: IDLE_PROCESSING_MODE,
     allowModeOverride: true,
     messageTimeout: seconds(30),
     statusOnError: { code: StatusCode.ServiceUnavailable },

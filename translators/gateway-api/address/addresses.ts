@@ -1,7 +1,7 @@
 import type { Problem } from "../../../schemas/diagnostic.js";
 import type { Gateway, Service } from "../../../schemas/kinds.js";
 import { Code } from "../../sdk/codes.js";
-import { type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import { canonicalIp } from "../../sdk/hosts/address.js";
 
 /** The API server refuses a Gateway's status with more. */
@@ -69,7 +69,7 @@ export function sharedReach(gateway: Gateway, addresses: Address[] | undefined):
   const problems = unmet.map(
     ({ field }): Problem => ({ severity: "warning", code: Code.IgnoredField, field, message }),
   );
-  return { addresses, objection: objectTo(reasonFor(unmet), problems), problems };
+  return { addresses, objection: objectionOf(reasonFor(unmet), problems), problems };
 }
 
 export function canonical(address: string): string {

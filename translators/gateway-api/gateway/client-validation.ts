@@ -4,7 +4,7 @@ import { qualifiedName } from "../../../schemas/resource.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import { readCertificates } from "../../sdk/hosts/certificate.js";
 import { isKind } from "../../sdk/objects.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
@@ -59,9 +59,9 @@ export function resolveClientValidation({ metadata, spec }: Gateway, port: numbe
     problems,
     refusal: cas.length === 0 ? { reason: "NoValidCACertificate", problems } : undefined,
     unresolved:
-      objectTo("RefNotPermitted", withCode(Code.ReferenceNotPermitted)) ??
-      objectTo("InvalidCACertificateKind", withCode(Code.InvalidReference)) ??
-      objectTo("InvalidCACertificateRef", problems),
+      objectionOf("RefNotPermitted", withCode(Code.ReferenceNotPermitted)) ??
+      objectionOf("InvalidCACertificateKind", withCode(Code.InvalidReference)) ??
+      objectionOf("InvalidCACertificateRef", problems),
   };
 }
 

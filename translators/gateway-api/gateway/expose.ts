@@ -3,7 +3,7 @@ import { type Gateway, Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName, type Resource } from "../../../schemas/resource.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
 import {
   type Address,
@@ -109,14 +109,14 @@ function withOwnService(gateway: Gateway, model: GatewayModel, cluster: Cluster)
   });
 
   const grant = model.refusal ? undefined : cluster.grantAddresses(gateway, live, addressLog);
-  const shortage = objectTo("NoResources", log.problems.filter(isError));
+  const shortage = objectionOf("NoResources", log.problems.filter(isError));
   // Left as it is, the Service would keep its old bound ports from resting, and those may be all that could come free.
   const mustLetGo = live && shortage && ports.length === 0;
   const servicePorts = mustLetGo ? claims.map(({ port }) => ({ port, targetPort: NO_TARGET }) as const) : ports;
   const service = grant && gatewayService(gateway, { ...grant, ports: servicePorts }, cluster.settings, log);
   const addresses = live ? ownAddresses(live) : [];
   const objection =
-    objectTo("AddressNotUsable", addressLog.problems) ??
+    objectionOf("AddressNotUsable", addressLog.problems) ??
     shortage ??
     Object.values(unbound)[0] ??
     (service && whyWaiting(gateway, service, live, addresses));
@@ -162,7 +162,7 @@ function whyWaiting(
   if (addresses.length === 0) return waitFor("AddressNotAssigned", `waiting for a load balancer to take ${name}`);
   const unmet = requestsOf(gateway).filter((request) => !isMet(request, addresses));
   const message = `${name} has not been given such an address; its Events may say why`;
-  return objectTo(
+  return objectionOf(
     reasonFor(unmet),
     unmet.map(({ field }) => ({ field, message })),
   );

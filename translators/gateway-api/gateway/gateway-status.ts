@@ -1,7 +1,7 @@
 import { isError, type Problem } from "../../../schemas/diagnostic.js";
 import { type GatewayClass, Kinds } from "../../../schemas/kinds.js";
 import { Code } from "../../sdk/codes.js";
-import { type Condition, condition, faultCondition, type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Condition, condition, faultCondition, type Objection, objectionOf } from "../../sdk/conditions.js";
 import type { ResolvedOptions } from "../../sdk/options.js";
 import type { Reach } from "../address/addresses.js";
 import { supportedFeatures } from "./features.js";
@@ -18,14 +18,14 @@ export function gatewayStatus(
   const { listeners, problems, refusal } = gateway;
   const invalid = listeners.flatMap(({ refusal, conflict }) => (refusal ?? conflict)?.problems ?? []);
   const warnings = [...problems, ...reach.problems].filter((problem) => !isError(problem));
-  const accepted = condition("Accepted", generation, refusal ?? objectTo("ListenersNotValid", invalid), warnings);
+  const accepted = condition("Accepted", generation, refusal ?? objectionOf("ListenersNotValid", invalid), warnings);
   const isUsable = !refusal && listeners.some((listener) => !listener.refusal && !listener.conflict);
   const errors = [...problems, ...listeners.flatMap(({ problems }) => problems)].filter(isError);
   return {
     ...(reach.addresses && { addresses: reach.addresses }),
     conditions: [
       isUsable ? { ...accepted, status: "True" } : accepted,
-      condition("Programmed", generation, listeners.some(isServing) ? reach.objection : objectTo("Invalid", errors)),
+      condition("Programmed", generation, listeners.some(isServing) ? reach.objection : objectionOf("Invalid", errors)),
       ...tlsConditions(gateway, generation),
     ],
     listeners: listeners.map((listener) => ({
@@ -42,7 +42,7 @@ export function refusedGatewayStatus(
   generation: number | undefined,
   addresses: Reach["addresses"],
 ): object {
-  const objection = objectTo("Invalid", problems.filter(isError));
+  const objection = objectionOf("Invalid", problems.filter(isError));
   const conditions = ["Accepted", "Programmed"].map((type) => condition(type, generation, objection));
   // Without the empty list, the listeners of an earlier status would still show as programmed.
   return { ...(addresses && { addresses }), conditions, listeners: [] };
@@ -56,7 +56,7 @@ export function gatewayClassWarnings({ spec }: GatewayClass): Problem[] {
 }
 
 export function gatewayClassStatus(gatewayClass: GatewayClass, options: ResolvedOptions): object {
-  const objection = objectTo("InvalidParameters", gatewayClassWarnings(gatewayClass));
+  const objection = objectionOf("InvalidParameters", gatewayClassWarnings(gatewayClass));
   return {
     conditions: [condition("Accepted", gatewayClass.metadata.generation, objection)],
     supportedFeatures: supportedFeatures(options),

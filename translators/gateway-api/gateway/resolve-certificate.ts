@@ -3,7 +3,7 @@ import { readSecret } from "../../resolve/read-secret.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { checkKeyPair } from "../../sdk/hosts/key-pair.js";
+import { readKeyPair } from "../../sdk/hosts/key-pair.js";
 import { isKind } from "../../sdk/objects.js";
 import type { Reporter } from "../../sdk/reporter.js";
 import type { SecretValue } from "../../sdk/secret-value.js";
@@ -38,7 +38,7 @@ export function resolveCertificate(
   if (!chain || !key) return undefined;
   const name = `${to.namespace}/${to.name}`;
   if (chain === STUB_SECRET) return { name, chain, key };
-  const pair = checkKeyPair(chain, key);
+  const pair = readKeyPair(chain, key);
   if (typeof pair === "string") return reporter.error(Code.InvalidSecret, field, `in Secret ${name}, ${pair}`);
   return { name, ...pair };
 }

@@ -4,7 +4,7 @@ import { qualifiedName } from "../../../schemas/resource.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
 import { compareAge, sortedUnique } from "../../sdk/collections.js";
-import { type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import type { ResolvedOptions } from "../../sdk/options.js";
 import { createProblemLog } from "../../sdk/reporter.js";
 import { type BackendTls, resolveBackendCertificate } from "./backend-certificate.js";
@@ -93,7 +93,8 @@ function checkGateway(gateway: Gateway, options: ResolvedOptions): Pick<GatewayM
     if (type === "IPAddress") continue;
     types.error(Code.Unsupported, `spec.addresses[${index}].type`, `${type} is not supported; use IPAddress`);
   }
-  const refusal = objectTo("InvalidParameters", parameters.problems) ?? objectTo("UnsupportedAddress", types.problems);
+  const refusal =
+    objectionOf("InvalidParameters", parameters.problems) ?? objectionOf("UnsupportedAddress", types.problems);
   return {
     problems: [...parameters.problems, ...types.problems, ...warningsOf(gateway, options)],
     refusal,

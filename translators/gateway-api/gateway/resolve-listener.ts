@@ -5,7 +5,7 @@ import { checkedPolicies } from "../../resolve/policies-in-force.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { PolicyId, Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import { OPERATORS } from "../../sdk/label-selector.js";
 import { isKind } from "../../sdk/objects.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
@@ -98,13 +98,13 @@ export function resolveListener(gateway: Gateway, spec: ListenerSpec, index: num
     policies: policyFaults.length === 0 ? policies : undefined,
     problems: [...own.problems, ...kinds.problems, ...references.problems, ...clients.problems, ...policyFaults],
     refusal:
-      objectTo(isHttp ? "UnsupportedValue" : "UnsupportedProtocol", own.problems.filter(isError)) ?? clients.refusal,
+      objectionOf(isHttp ? "UnsupportedValue" : "UnsupportedProtocol", own.problems.filter(isError)) ?? clients.refusal,
     unresolved:
-      objectTo("InvalidPolicy", policyFaults) ??
-      objectTo("RefNotPermitted", forbidden) ??
-      objectTo("InvalidCertificateRef", references.problems) ??
+      objectionOf("InvalidPolicy", policyFaults) ??
+      objectionOf("RefNotPermitted", forbidden) ??
+      objectionOf("InvalidCertificateRef", references.problems) ??
       clients.unresolved ??
-      objectTo("InvalidRouteKinds", kinds.problems),
+      objectionOf("InvalidRouteKinds", kinds.problems),
   };
   // A watcher fetches these, so one that the Gateway may not use is left out.
   const from = { ...Kinds.Gateway, namespace: gatewayNamespace };

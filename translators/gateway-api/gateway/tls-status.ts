@@ -1,18 +1,18 @@
 import { Code } from "../../sdk/codes.js";
 import { sortedUnique } from "../../sdk/collections.js";
-import { type Condition, condition, faultCondition, objectTo } from "../../sdk/conditions.js";
+import { type Condition, condition, faultCondition, objectionOf } from "../../sdk/conditions.js";
 import type { GatewayModel } from "./resolve-gateways.js";
 
 /** The conditions that a Gateway has only under `spec.tls`. */
 export function tlsConditions({ backendTls, listeners }: GatewayModel, generation: number | undefined): Condition[] {
   const { problems = [] } = backendTls ?? {};
   const unresolved =
-    objectTo(
+    objectionOf(
       "RefNotPermitted",
       problems.filter(({ code }) => code === Code.ReferenceNotPermitted),
     ) ??
-    objectTo("InvalidClientCertificateRef", problems) ??
-    objectTo(
+    objectionOf("InvalidClientCertificateRef", problems) ??
+    objectionOf(
       "ListenersNotResolved",
       listeners.flatMap((listener) => listener.unresolved?.problems ?? []),
     );
@@ -21,7 +21,7 @@ export function tlsConditions({ backendTls, listeners }: GatewayModel, generatio
       ? { field: `${validation.field}.mode`, message: "clients without a valid certificate are let in" }
       : [],
   );
-  const insecure = objectTo(
+  const insecure = objectionOf(
     "ConfigurationChanged",
     sortedUnique(fallbacks, ({ field }) => field),
   );

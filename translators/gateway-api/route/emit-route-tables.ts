@@ -13,7 +13,7 @@ import {
 import { directResponse, ENVOY_DEFAULTS } from "../../emit/apply-backends.js";
 import { applyEffect, inheritableConfig, type RouteEffect } from "../../emit/apply-policies.js";
 import { type RouteByModelOptions, routeByModel } from "../../emit/model-routing/route-by-model.js";
-import { enabled } from "../../envoy/typed.js";
+import { enableFilter } from "../../envoy/typed.js";
 import { compareText } from "../../sdk/collections.js";
 import { ANY_HOST } from "../gateway/hostname.js";
 import { type Port, routeTableName } from "../gateway/ports.js";
@@ -78,7 +78,7 @@ function routeTable(
     virtualHosts: hosts.sort((a, b) => compareText(a.name, b.name)),
     // The port stays in the Host header, where the forward proxy needs it.
     ignorePortInHostMatching: true,
-    typedPerFilterConfig: Object.fromEntries(switchedOn.map((filter) => [filter, enabled()])),
+    typedPerFilterConfig: Object.fromEntries(switchedOn.map((filter) => [filter, enableFilter()])),
   });
 }
 

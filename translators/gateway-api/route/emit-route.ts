@@ -16,7 +16,7 @@ import { isModelRoute } from "../../emit/model-routing/matches.js";
 import { READER_FILTER } from "../../emit/model-routing/reader-filter.js";
 import { setOwners } from "../../emit/owners.js";
 import { corsFilterConfig } from "../../envoy/cors.js";
-import { retryPolicy } from "../../envoy/retry-policy.js";
+import { routeRetryPolicy } from "../../envoy/retry-policy.js";
 import { pluginFailure } from "../../resolve/resolve-object.js";
 import type { BackendId, PolicyId } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
@@ -141,7 +141,7 @@ function routesOf(
     const triesAgain =
       Boolean(rule.retry?.retries) ||
       backends.some(({ target, weight }) => weight !== 0 && target?.failsOver) ||
-      (!rule.retry && rule.timeouts.attemptMs !== undefined && hasRetries(applyPolicies(base)));
+      (!rule.retry && rule.timeouts.attemptTimeoutMs !== undefined && hasRetries(applyPolicies(base)));
     setTimeouts(base, base.action.value, rule.timeouts, triesAgain);
     const route = withOwnSettings(applyPolicies(base), rule, base.action.value.retryPolicy?.perTryTimeout);
     if (route.action.case !== "route") return route;
@@ -176,7 +176,7 @@ function targetFrom(
 /** A rule's own `retry` and CORS filter each replace the whole of that field of its policies. */
 function withOwnSettings(route: Route, { retry, filters }: Rule, perTryTimeout: Duration | undefined): Route {
   if (route.action.case !== "route" || (!retry && !filters?.cors)) return route;
-  const value = { ...route.action.value, ...(retry && { retryPolicy: { ...retryPolicy(retry), perTryTimeout } }) };
+  const value = { ...route.action.value, ...(retry && { retryPolicy: { ...routeRetryPolicy(retry), perTryTimeout } }) };
   const typedPerFilterConfig = { ...route.typedPerFilterConfig, ...(filters?.cors && corsFilterConfig(filters.cors)) };
   return { ...route, action: { case: "route", value }, typedPerFilterConfig };
 }

@@ -14,17 +14,17 @@ const STREAM_MARGIN_MS = 100;
 
 /** Without failover or retries a request is one attempt, whose limit the CRD keeps within that of the request. */
 export function setTimeouts(route: Route, action: RouteAction, timeouts: Rule["timeouts"], triesAgain: boolean): void {
-  const { requestMs, attemptMs } = timeouts;
-  if (requestMs === undefined && attemptMs === undefined) return;
-  const limitsAttempts = triesAgain && attemptMs;
-  const timeoutMs = (limitsAttempts ? requestMs : attemptMs || requestMs) ?? 0;
+  const { requestMs, attemptTimeoutMs } = timeouts;
+  if (requestMs === undefined && attemptTimeoutMs === undefined) return;
+  const limitsAttempts = triesAgain && attemptTimeoutMs;
+  const timeoutMs = (limitsAttempts ? requestMs : attemptTimeoutMs || requestMs) ?? 0;
   action.timeout = durationFromMs(timeoutMs);
   // Silence would otherwise end the request before its timeout does.
   if (timeoutMs === 0 || timeoutMs > ENVOY_DEFAULTS.idleTimeoutMs) action.idleTimeout = action.timeout;
   if (!limitsAttempts) return;
   // The cluster's retry policy replaces this one, but for the timeout, which counts against a silent host's health.
-  action.retryPolicy = create(RetryPolicySchema, { perTryTimeout: durationFromMs(attemptMs) });
+  action.retryPolicy = create(RetryPolicySchema, { perTryTimeout: durationFromMs(attemptTimeoutMs) });
   // That timeout stops once a reply begins, and Gateway API's runs until the reply ends.
-  const duration = { name: "x-envoy-upstream-stream-duration-ms", value: String(attemptMs + STREAM_MARGIN_MS) };
+  const duration = { name: "x-envoy-upstream-stream-duration-ms", value: String(attemptTimeoutMs + STREAM_MARGIN_MS) };
   route.requestHeadersToAdd.push(...additions({ set: [duration] }));
 }

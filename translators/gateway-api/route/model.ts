@@ -44,7 +44,7 @@ export interface Rule {
   backends: BackendShare[];
   mirrors: Mirror[];
   /** The limits for the whole request and for each attempt at a backend. 0 is none. */
-  timeouts: { requestMs?: number; attemptMs?: number };
+  timeouts: { requestMs?: number; attemptTimeoutMs?: number };
   retry?: Retry;
 }
 

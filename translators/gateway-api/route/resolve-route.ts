@@ -2,7 +2,7 @@ import { isError, type Problem } from "../../../schemas/diagnostic.js";
 import { type HTTPRoute, Kinds } from "../../../schemas/kinds.js";
 import type { AttachedPolicy } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { type Objection, objectTo } from "../../sdk/conditions.js";
+import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import { kindName } from "../../sdk/objects.js";
 import { createProblemLog, type ProblemLog } from "../../sdk/reporter.js";
 import { millisecondsOf } from "../../sdk/units.js";
@@ -77,7 +77,7 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
       })),
     ],
     invalid,
-    refusal: hasSoundRule ? undefined : objectTo("UnsupportedValue", invalid),
+    refusal: hasSoundRule ? undefined : objectionOf("UnsupportedValue", invalid),
   };
 }
 
@@ -112,7 +112,7 @@ function resolveRule(spec: RuleSpec, matches: Rule["matches"], field: string, pa
     policies,
     backends: (spec.backendRefs ?? []).map((ref, index) => resolveShare(ref, index, { spec, field }, pass)),
     mirrors: mirrors.flatMap(({ mirror }) => mirror ?? []),
-    timeouts: { requestMs: limitOf(spec.timeouts?.request), attemptMs: limitOf(spec.timeouts?.backendRequest) },
+    timeouts: { requestMs: limitOf(spec.timeouts?.request), attemptTimeoutMs: limitOf(spec.timeouts?.backendRequest) },
     retry: spec.retry && resolveRetry(spec.retry, `${field}.retry`, log),
   };
 }

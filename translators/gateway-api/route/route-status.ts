@@ -1,5 +1,5 @@
 import { isError, type Problem } from "../../../schemas/diagnostic.js";
-import { type Condition, condition, faultCondition, objectTo } from "../../sdk/conditions.js";
+import { type Condition, condition, faultCondition, objectionOf } from "../../sdk/conditions.js";
 import type { Parent, ParentRef } from "./attach.js";
 import type { RouteModel } from "./resolve-route.js";
 
@@ -20,7 +20,9 @@ export function routeStatus(route: RouteModel, { controllerName, generation }: A
 }
 
 export function refusedRouteStatus(refs: ParentRef[], problems: readonly Problem[], author: Author): object {
-  const conditions = [condition("Accepted", author.generation, objectTo("UnsupportedValue", problems.filter(isError)))];
+  const conditions = [
+    condition("Accepted", author.generation, objectionOf("UnsupportedValue", problems.filter(isError))),
+  ];
   return { parents: refs.map((parentRef) => ({ parentRef, controllerName: author.controllerName, conditions })) };
 }
 
@@ -31,7 +33,7 @@ function conditionsOf(route: RouteModel, { refusal }: Parent, generation: number
   const references = unresolved.map(({ problem }) => problem);
   const conditions = [
     condition("Accepted", generation, objection, warnings),
-    condition("ResolvedRefs", generation, objectTo(unresolved[0]?.reason ?? "", references)),
+    condition("ResolvedRefs", generation, objectionOf(unresolved[0]?.reason ?? "", references)),
   ];
   if (objection || invalid.length === 0) return conditions;
   // Gateway API prescribes how this message starts.

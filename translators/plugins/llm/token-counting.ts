@@ -17,7 +17,7 @@ import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensio
 import {
   filterSlot,
   httpFilter,
-  IDLE_MODE,
+  IDLE_PROCESSING_MODE,
   intern,
   PROCESSOR_CLUSTER,
   pack,
@@ -146,7 +146,7 @@ function refusalsFilter(options: ResolvedOptions) {
     observabilityMode: true,
     failureModeAllow: true,
     deferredCloseTimeout: seconds(1),
-    processingMode: IDLE_MODE,
+    processingMode: IDLE_PROCESSING_MODE,
     forwardRules: { allowedHeaders: { patterns: [{ matchPattern: { case: "exact", value: ":status" } }] } },
     responseAttributes: [route, cluster, details, requestId, path, method],
     metadataOptions: { forwardingNamespaces: { untyped: METER_INPUT_NAMESPACES } },

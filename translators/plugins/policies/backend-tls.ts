@@ -5,7 +5,7 @@ import {
   condition,
   isKind,
   type Outcome,
-  objectTo,
+  objectionOf,
   type PolicyResolver,
   type ResolveContext,
   readCertificates,
@@ -46,8 +46,10 @@ export const backendTlsPolicy: PolicyResolver<BackendTLSPolicy, UpstreamTls> = {
     const badRefs = errors.filter(({ field }) => field.startsWith("spec.validation.caCertificateRefs"));
     const badKinds = badRefs.filter(({ code }) => code === Code.InvalidReference);
     const refusal =
-      objectTo("Conflicted", conflicts) ?? objectTo("NoValidCACertificate", badRefs) ?? objectTo("Invalid", errors);
-    const unresolved = objectTo("InvalidKind", badKinds) ?? objectTo("InvalidCACertificateRef", badRefs);
+      objectionOf("Conflicted", conflicts) ??
+      objectionOf("NoValidCACertificate", badRefs) ??
+      objectionOf("Invalid", errors);
+    const unresolved = objectionOf("InvalidKind", badKinds) ?? objectionOf("InvalidCACertificateRef", badRefs);
     return [condition("Accepted", generation, refusal, warnings), condition("ResolvedRefs", generation, unresolved)];
   },
 };

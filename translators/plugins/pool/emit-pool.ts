@@ -19,7 +19,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/extensions/load_balancing_policies/subset/v3/subset_pb.js";
 import { PreviousHostsPredicateSchema } from "../../../schemas/generated/proto/envoy/extensions/retry/host/previous_hosts/v3/previous_hosts_pb.js";
 import {
-  addressGuard,
+  addressGuardFilters,
   closeIdleFirst,
   clusterLimits,
   edsCluster,
@@ -122,7 +122,7 @@ function ownFilters({ id, policy }: PoolModel, options: ResolvedOptions): HttpFi
 function originalDestinationCluster(model: PoolModel, options: ResolvedOptions): Cluster {
   const { id, http2, guardExceptions } = model;
   const guard =
-    guardExceptions && addressGuard({ ...options, allowCidrs: [...options.allowCidrs, ...guardExceptions] });
+    guardExceptions && addressGuardFilters({ ...options, allowCidrs: [...options.allowCidrs, ...guardExceptions] });
   const filters = [...(guard ?? []), ...ownFilters(model, options)];
   return create(ClusterSchema, {
     name: id,

@@ -17,7 +17,7 @@ import {
   bufferLimitFor,
   filterSlot,
   httpFilter,
-  IDLE_MODE,
+  IDLE_PROCESSING_MODE,
   llmRouteLimits,
   PROCESSOR_CLUSTER,
   pack,
@@ -73,7 +73,7 @@ export function poolFilters(options: ResolvedOptions): StagedFilter[] {
     ...PICKER_SETTINGS,
     // Envoy demands a service here, though every route names its own.
     grpcService: processorService(PROCESSOR_CLUSTER),
-    processingMode: IDLE_MODE,
+    processingMode: IDLE_PROCESSING_MODE,
     messageTimeout: seconds(MESSAGE_TIMEOUT_SECONDS),
     metadataOptions: metadataOptions([], []),
   });

@@ -1,5 +1,5 @@
 import { Kinds } from "../../../schemas/kinds.js";
-import { Code, type Condition, condition, type Outcome, objectTo, type Problem } from "../../sdk/index.js";
+import { Code, type Condition, condition, type Outcome, objectionOf, type Problem } from "../../sdk/index.js";
 import { PICKER_FIELDS } from "./pool-spec.js";
 
 /** The API server refuses a status with more. */
@@ -14,11 +14,11 @@ export function alphaPoolStatus(outcome: Outcome): object {
   const { id, errors, warnings, generation } = outcome;
   if (!id.apiVersion.endsWith("/v1alpha1")) return { parent: parentsOf(outcome, "NotSupportedByGateway") };
   const reason = errors.every(isAboutPicker) ? "EndpointPickerNotHealthy" : "Invalid";
-  return { conditions: [condition("Ready", generation, objectTo(reason, errors), warnings)] };
+  return { conditions: [condition("Ready", generation, objectionOf(reason, errors), warnings)] };
 }
 
 export function modelStatus({ errors, warnings, generation }: Outcome): { conditions: Condition[] } {
-  return { conditions: [condition("Accepted", generation, objectTo(modelReason(errors), errors), warnings)] };
+  return { conditions: [condition("Accepted", generation, objectionOf(modelReason(errors), errors), warnings)] };
 }
 
 function modelReason(errors: readonly Problem[]): string {
@@ -29,8 +29,8 @@ function modelReason(errors: readonly Problem[]): string {
 function parentsOf({ gateways, errors, warnings, generation }: Outcome, refusal: string) {
   const others = errors.filter((error) => !isAboutPicker(error));
   const conditions = [
-    condition("Accepted", generation, objectTo(refusal, others), warnings),
-    condition("ResolvedRefs", generation, objectTo("InvalidExtensionRef", errors.filter(isAboutPicker))),
+    condition("Accepted", generation, objectionOf(refusal, others), warnings),
+    condition("ResolvedRefs", generation, objectionOf("InvalidExtensionRef", errors.filter(isAboutPicker))),
   ];
   const { group, kind } = Kinds.Gateway;
   return gateways

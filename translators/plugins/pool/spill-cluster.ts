@@ -6,7 +6,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/config/cluster/v3/cluster_pb.js";
 import type { RetryPolicySchema } from "../../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { ClusterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/clusters/composite/v3/cluster_pb.js";
-import { addressGuard, clusterLimits, httpOptions, pack, seconds } from "../../envoy/index.js";
+import { addressGuardFilters, clusterLimits, httpOptions, pack, seconds } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
 import { SPILL_CLUSTER_PREFIX } from "../llm/meter-protocol.js";
 import { podAndFallbackFilters, REPLY_HEADER } from "./attempt-filters.js";
@@ -29,7 +29,10 @@ export function spillCluster(
   const { id, loopbackPods } = model;
   const retries = retryPolicy(policy.fallback?.statusCodes ?? [], fallback);
   const clusters = [id, ...Array<string>(retries.numRetries).fill(fallback.cluster)].map((name) => ({ name }));
-  const filters = [...addressGuard(options, loopbackPods), ...podAndFallbackFilters(model, policy, fallback, options)];
+  const filters = [
+    ...addressGuardFilters(options, loopbackPods),
+    ...podAndFallbackFilters(model, policy, fallback, options),
+  ];
   return create(ClusterSchema, {
     name: spillClusterName(id),
     ...clusterLimits(options),

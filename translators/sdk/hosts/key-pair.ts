@@ -19,7 +19,7 @@ const NOT_FOR_SIGNING = /0603551d0f(?:0101ff)?04..03..0.[0-7]/;
 const RSA_VERSION_OFFSET = 6;
 
 /** The pair as canonical PEM, or what Envoy would reject it for. */
-export function checkKeyPair(chain: SecretValue, key: SecretValue): { chain: SecretValue; key: SecretValue } | string {
+export function readKeyPair(chain: SecretValue, key: SecretValue): { chain: SecretValue; key: SecretValue } | string {
   if (chain.reveal().length > MAX_CHAIN_LENGTH)
     return "tls.crt is larger than 64 KiB; store only the certificate and its issuers";
   const certificates = readCertificates(chain.reveal());

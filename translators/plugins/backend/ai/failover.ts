@@ -6,7 +6,7 @@ import type { RetryPolicySchema } from "../../../../schemas/generated/proto/envo
 import { RoundRobinSchema } from "../../../../schemas/generated/proto/envoy/extensions/load_balancing_policies/round_robin/v3/round_robin_pb.js";
 import {
   type ClusterHost,
-  type HostCluster,
+  type HostClusterSettings,
   type HttpSettings,
   hostCluster,
   intern,
@@ -111,7 +111,7 @@ export function picksPerPriority(pools: ClusterHost[][]): number {
  * host is ejected between two of them, the request ends with "no healthy upstream", though later priorities are sound.
  * So such a priority also lists later members, in a locality with no weight, which Envoy uses only when no other is left.
  */
-function standBys(pools: ClusterHost[][], priority: number): HostCluster["groups"] {
+function standBys(pools: ClusterHost[][], priority: number): HostClusterSettings["groups"] {
   const hosts = pools
     .slice(priority + 1)
     .flat()

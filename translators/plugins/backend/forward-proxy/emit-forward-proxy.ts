@@ -11,7 +11,7 @@ import { FilterConfigSchema } from "../../../../schemas/generated/proto/envoy/ex
 import {
   closeIdleFirst,
   clusterLimits,
-  enabled,
+  enableFilter,
   httpFilter,
   httpOptions,
   intern,
@@ -52,7 +52,7 @@ export function emitForwardProxy(name: string, tls: boolean, options: ResolvedOp
 
 /** The filter resolves the client's Host. A rewritten one is resolved by the cluster, through the same cache. */
 export function forwardProxyRoute(cluster: string): RouteTarget {
-  return { cluster, filterConfig: { [FILTER]: enabled() }, clientHostFilters: [FILTER] };
+  return { cluster, filterConfig: { [FILTER]: enableFilter() }, clientHostFilters: [FILTER] };
 }
 
 export function forwardProxyFilter(options: ResolvedOptions): StagedFilter {

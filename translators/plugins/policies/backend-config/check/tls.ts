@@ -2,9 +2,9 @@ import { Kinds } from "../../../../../schemas/kinds.js";
 import {
   Code,
   canonicalIp,
-  checkKeyPair,
   type ResolveContext,
   readCertificates,
+  readKeyPair,
   type SecretValue,
   type UpstreamTls,
   verifiedTls,
@@ -123,7 +123,7 @@ function readSecret(name: string, isOneWay: boolean, context: ResolveContext): M
   if (bundle && !roots) return undefined;
   if (isOneWay || (!chain && !key)) return { roots };
   if (!chain || !key) return refuse("a client certificate needs both tls.crt and tls.key; add the other");
-  const pair = checkKeyPair(chain, key);
+  const pair = readKeyPair(chain, key);
   return typeof pair === "string" ? refuse(pair) : { roots, clientCertificate: pair };
 }
 

@@ -1,6 +1,6 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Expr, ExprSchema } from "../../../../../schemas/generated/proto/google/api/expr/v1alpha1/syntax_pb.js";
-import { Code, operandsOf, parseCondition, type ResolveContext } from "../../../../sdk/index.js";
+import { Code, celOperands, parseCelCondition, type ResolveContext } from "../../../../sdk/index.js";
 import { CONSUMER_NAMESPACE } from "../../../llm/meter-protocol.js";
 import type { Field } from "../field.js";
 
@@ -49,7 +49,7 @@ export const rbac: Field<{ denies: boolean; conditions: Expr[] }> = {
 };
 
 function resolveCondition(text: string, denies: boolean, field: string, context: ResolveContext): Expr | undefined {
-  const condition = parseCondition(text, field, context);
+  const condition = parseCelCondition(text, field, context);
   if (condition && context.options.untrustedBackends && reachesFurther(condition)) {
     const open = [...OPEN_PATHS].join(", ");
     return context.error(Code.Unsupported, field, `this reads the gateway's own state; of that, read only ${open}`);
@@ -64,14 +64,14 @@ function resolveCondition(text: string, denies: boolean, field: string, context:
 
 function reachesFurther(expr: Expr): boolean {
   const path = pathOf(expr) ?? "";
-  return WIDE_ATTRIBUTES.includes(path) || (!OPEN_PATHS.has(path) && operandsOf(expr).some(reachesFurther));
+  return WIDE_ATTRIBUTES.includes(path) || (!OPEN_PATHS.has(path) && celOperands(expr).some(reachesFurther));
 }
 
 /** `a/b/c` for `a.b['c']`, and `undefined` for whatever is not an attribute with constant keys. */
 function pathOf(expr: Expr): string | undefined {
   const { case: kind, value } = expr.exprKind;
   if (kind === "identExpr") return value.name;
-  const [operand, index] = operandsOf(expr);
+  const [operand, index] = celOperands(expr);
   const isIndexed = kind === "callExpr" && value.function === "_[_]";
   const constant = isIndexed && index?.exprKind.case === "constExpr" ? index.exprKind.value.constantKind : undefined;
   const key = kind === "selectExpr" ? value.field : constant?.value;

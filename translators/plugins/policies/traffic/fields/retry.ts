@@ -18,7 +18,7 @@ export const retry: Field<Retry> = {
       conditions: retryOn,
       statusCodes,
       retries: attempts,
-      attemptMs: optionalMs(perTryTimeout),
+      attemptTimeoutMs: optionalMs(perTryTimeout),
       backoffMs: optionalMs(backoffBaseInterval),
     };
   },
