@@ -2,7 +2,7 @@ export { type Admission, type AdmissionOptions, createAdmission, type Verdict } 
 export type { Diagnostic, Position, Problem } from "../schemas/diagnostic.js";
 export type { KgatewayRelease } from "../schemas/kgateway-release.js";
 export { type Backend, type InferencePoolV1, Kinds, type LLMServerPool, type LLMService } from "../schemas/kinds.js";
-export type { GroupKind, ObjectMeta, Resource, ResourceId } from "../schemas/resource.js";
+export type { GroupKind, ObjectMeta, Resource, ResourceId, ResourceOf } from "../schemas/resource.js";
 export { applyBackends, type WeightedBackend } from "../translators/emit/apply-backends.js";
 export { modelRoutingFilter } from "../translators/emit/model-routing/reader-filter.js";
 export { type RouteByModelOptions, routeByModel } from "../translators/emit/model-routing/route-by-model.js";

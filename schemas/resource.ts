@@ -36,10 +36,14 @@ export interface GroupKind<T extends Resource = Resource> {
   readonly "~type"?: T;
 }
 
+/** The type of a kind's objects after admission, as in `ResourceOf<typeof Kinds.HTTPRoute>`. */
+export type ResourceOf<Kind extends GroupKind> = NonNullable<Kind["~type"]>;
+
 export function idOf({ apiVersion, kind, metadata }: Resource): ResourceId {
   return { apiVersion, kind, namespace: metadata.namespace, name: metadata.name };
 }
 
+/** The group of an `apiVersion`, which is empty for the core group. */
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
 }

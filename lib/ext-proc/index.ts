@@ -1,9 +1,7 @@
 export { decodeProcessorSettings } from "../../translators/output/settings-text.js";
 export type { ProcessorSettings } from "../../translators/sdk/processor-settings.js";
 export type { Logger } from "../runtime/logger.js";
-export type { CloudOptions } from "./ai/credentials/cloud-credentials.js";
 export type { TokenEndpoints } from "./ai/credentials/cloud-identities.js";
-export type { BudgetOptions } from "./budgets/budgets.js";
 export type { MetricNames } from "./picker/metrics-page.js";
 export { type AffinityOptions, createAffinityScheduler } from "./picker/schedulers/affinity.js";
 export { createFilterTreeScheduler, type FilterTreeOptions } from "./picker/schedulers/filter-tree.js";
@@ -17,4 +15,3 @@ export {
   startProcessorServer,
 } from "./server.js";
 export type { LlmRequest } from "./usage/llm-request.js";
-export type { UsageOptions } from "./usage/meter-service.js";

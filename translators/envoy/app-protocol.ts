@@ -15,7 +15,10 @@ export function grpcWebFilter(): StagedFilter {
   };
 }
 
-/** A gRPC stream may rightly last for ever, so Envoy's 15 seconds are lifted. */
+/**
+ * What a route needs for a backend with this protocol. A gRPC stream may last for ever, so it gets no timeout. For
+ * gRPC, the plugin's `filters` must have `grpcWebFilter`.
+ */
 export function appProtocolTarget(cluster: string, protocol: AppProtocol): RouteTarget {
   switch (protocol) {
     case "grpc":

@@ -48,7 +48,10 @@ export function circuitBreakers({
   );
 }
 
-/** For a server that may work in silence for longer than a NAT remembers a connection. */
+/**
+ * A cluster's `upstreamConnectionOptions`, for a server that may work in silence for longer than a NAT remembers a
+ * connection.
+ */
 export function tcpKeepalive(): UpstreamConnectionOptions {
   return intern(["keepalive"], () => create(UpstreamConnectionOptionsSchema, { tcpKeepalive: { keepaliveTime: 60 } }));
 }

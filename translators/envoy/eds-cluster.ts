@@ -33,6 +33,7 @@ export function edsCluster(
   });
 }
 
+/** The endpoints of an `edsCluster`, for `Emitted.endpoints`. */
 export function ipLoadAssignment(clusterName: string, endpoints: readonly ServiceEndpoint[]): ClusterLoadAssignment {
   return assignmentOf(
     clusterName,

@@ -21,12 +21,14 @@ import { intern } from "./intern.js";
 import { pack } from "./typed.js";
 import { upstreamTlsSocket } from "./upstream-tls.js";
 
+/** One host of a `hostCluster`. */
 export interface ClusterHost extends UpstreamHost {
   /** Endpoint metadata by namespace. */
   metadata?: Record<string, JsonObject>;
   weight?: number;
 }
 
+/** The hosts of a `hostCluster`, and how Envoy speaks to them. */
 export interface HostClusterSettings {
   name: string;
   /** Each becomes one locality, in this order. A group with a `zone` has weight 1, for locality-weighted balancing. */

@@ -14,6 +14,7 @@ import { grpcCluster } from "./grpc-cluster.js";
 import type { HttpSettings } from "./http-options.js";
 import { intern } from "./intern.js";
 
+/** The name of `processorCluster`. */
 export const PROCESSOR_CLUSTER = "envoy_backends_processor";
 
 /**
@@ -45,7 +46,7 @@ export function withoutProcessorSpans({ otlpEndpoint }: Pick<ResolvedOptions, "o
   return { emitClientSpan: otlpEndpoint ? false : undefined };
 }
 
-/** The route limits for LLM requests: a reply may stream for any time, and may think for long before it starts. */
+/** The limits of a route to a language model, whose reply may stream for any time and may take long to start. */
 export function llmRouteLimits({ maxBodyBytes }: ResolvedOptions): Omit<RouteTarget, "cluster"> {
   return { timeoutMs: 0, idleTimeoutMs: 60 * 60 * 1000, maxBodyBytes };
 }

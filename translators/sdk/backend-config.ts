@@ -11,21 +11,15 @@ export interface BackendConfig {
   warnings: Record<string, string[]>[];
 }
 
-/** A Service's port, and the field at which to report. */
-interface Site {
-  sectionName?: string;
-  port?: number;
-  field: string;
-}
-
 /**
  * The TLS that policies ask of a Backend or of a Service's port. A BackendTLSPolicy wins over a BackendConfigPolicy.
- * This also warns of each setting of a BackendConfigPolicy that does not fit the backend.
+ * This also warns of each setting of a BackendConfigPolicy that does not fit the backend. For a Service, `site`
+ * gives the port's name and number, and the field at which to report.
  */
 export function backendTls(
   object: Resource,
   context: ResolveContext,
-  site: Site = { field: "" },
+  site: { sectionName?: string; port?: number; field: string } = { field: "" },
 ): UpstreamTls | undefined {
   const config = context.policy<BackendConfig>(Kinds.BackendConfigPolicy, { object, ...site });
   const target = `${object.kind}/${object.metadata.name}${site.port === undefined ? "" : `:${site.port}`}`;

@@ -1,6 +1,7 @@
 import type { Problem } from "../../schemas/diagnostic.js";
 import type { Outcome } from "./plugin.js";
 
+/** One of the `conditions` of a status. It has no `lastTransitionTime`, which the writer of statuses adds. */
 export interface Condition {
   type: string;
   status: "True" | "False";
@@ -39,7 +40,7 @@ export function faultCondition(type: string, generation: number | undefined, obj
   return { ...condition(type, generation, objection), status: "True" };
 }
 
-/** An objection for `reason`, if there are any problems. */
+/** What makes a `condition` false for `reason`, or `undefined` if there are no problems. */
 export function objectionOf(reason: string, problems: Objection["problems"]): Objection | undefined {
   return problems.length > 0 ? { reason, problems } : undefined;
 }

@@ -8,10 +8,12 @@ export function kindName({ group, kind }: { group: string; kind: string }): stri
   return group === "" ? kind : `${kind}.${group}`;
 }
 
+/** An object's group and kind. */
 export function kindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): GroupKind {
   return { group: groupOf(apiVersion), kind };
 }
 
+/** Whether a reference names this group and kind. */
 export function isKind(reference: { group: string; kind: string }, { group, kind }: GroupKind): boolean {
   return reference.group === group && reference.kind === kind;
 }
@@ -21,7 +23,9 @@ export function byKind<T extends GroupKind>(items: readonly T[]): Map<string, T>
   return new Map(items.map((item) => [kindName(item), item]));
 }
 
-/** kgateway's convention. Kubernetes names hold no underscore, so two objects never share a cluster name. */
+/**
+ * `PREFIX_NAMESPACE_NAME_PORT`, as in kgateway. Kubernetes names hold no underscore, so two objects never share one.
+ */
 export function clusterName(prefix: string, { metadata }: Resource, port = 0): string {
   return `${prefix}_${metadata.namespace}_${metadata.name}_${port}`;
 }
@@ -29,7 +33,10 @@ export function clusterName(prefix: string, { metadata }: Resource, port = 0): s
 /** Finds objects by name, even those that admission refused. */
 export const withName = indexBy<unknown>((input) => [textAt(input, "metadata", "name")]);
 
-/** Why `get` found no object of a name, and the cure. An object that admission refused does exist, to its author. */
+/**
+ * The end of a message about an object that `context.get` did not find. It tells one that does not exist from one that
+ * admission refused, and says what to do.
+ */
 export function whyAbsent(kind: GroupKind, name: string, context: Pick<ResolveContext, "refused">): string {
   const isRefused = withName(context.refused(kind), name).length > 0;
   return isRefused ? "has errors of its own; mend those first" : "does not exist; create it";

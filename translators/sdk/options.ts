@@ -122,6 +122,7 @@ export interface ResolvedOptions {
   pickerArgs: readonly string[];
 }
 
+/** The value of each option that is not given. */
 export const DEFAULT_OPTIONS: ResolvedOptions = {
   namespace: "default",
   kgateway: undefined,

@@ -31,6 +31,7 @@ export interface PoolSettings {
   destinationHeader: string;
 }
 
+/** A model that clients may ask a pool for. */
 export interface ModelSettings {
   name: string;
   /** A critical request is never shed. */
@@ -39,6 +40,7 @@ export interface ModelSettings {
   targets: ModelTarget[];
 }
 
+/** A name that the model servers know, and its share of the requests for a declared model. */
 export interface ModelTarget {
   name: string;
   weight: number;

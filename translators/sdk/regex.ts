@@ -50,7 +50,10 @@ function expandedLength(pattern: string): number {
   return length;
 }
 
-/** Envoy rejects a whole route table for one expression that it cannot compile. */
+/**
+ * Reports an error at `field` unless Envoy can compile the RE2 expression. Envoy rejects a whole route table for one
+ * that it cannot.
+ */
 export function checkRegex(pattern: string, field: string, reporter: Reporter): void {
   const fault = faultOf(pattern);
   if (fault) reporter.error(Code.InvalidValue, field, fault);

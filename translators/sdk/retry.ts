@@ -1,4 +1,4 @@
-/** Each retry is a further request to a backend that is already failing. */
+/** The most retries that an object may ask for. Each is a further request to a backend that is already failing. */
 export const MAX_RETRIES = 100;
 
 /** When a route sends a request again. */

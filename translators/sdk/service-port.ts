@@ -9,11 +9,13 @@ import { indexBy } from "./list-index.js";
 import { whyAbsent } from "./objects.js";
 import type { ResolveContext } from "./plugin.js";
 
+/** One address of a Service, from its EndpointSlices. */
 export interface ServiceEndpoint extends IpEndpoint {
   /** Set if the address guard refuses the address. A health check passes no guard, so it must skip the endpoint. */
   isRefused?: boolean;
 }
 
+/** One port of a Service, with all that a cluster for it needs. */
 export interface ServicePort {
   /** The ready endpoints, in order. If there is none, those that still serve while they terminate. */
   endpoints: ServiceEndpoint[];

@@ -7,6 +7,7 @@ export function isDuration(text: string): boolean {
   return /^(?:\d{1,5}(?:ms|h|m|s)){1,4}$/.test(text);
 }
 
+/** The length of a duration that `isDuration` accepts. */
 export function millisecondsOf(duration: string): number {
   const parts = [...duration.matchAll(/(\d+)(ms|h|m|s)/g)];
   return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (MS_PER_UNIT[unit] ?? 0), 0);

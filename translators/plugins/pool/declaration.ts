@@ -5,6 +5,7 @@ import {
   Kinds,
   type LLMService,
 } from "../../../schemas/kinds.js";
+import type { Reporter } from "../../sdk/index.js";
 import {
   Code,
   createProblemLog,
@@ -41,7 +42,6 @@ export interface Claim {
   targets: ModelTarget[];
 }
 
-type Log = ReturnType<typeof createProblemLog>;
 type Parts = Omit<Declaration, "problems">;
 
 const declarations = new WeakMap<AnyModel, Declaration>();
@@ -61,7 +61,7 @@ export function describeClaim({ name }: Claim): string {
   return name === undefined ? "the catch-all rule" : `the model ${JSON.stringify(name)}`;
 }
 
-function readParts(object: AnyModel, log: Log): Parts {
+function readParts(object: AnyModel, log: Reporter): Parts {
   if (object.kind === "LLMService") return fromService(object, log);
   if (!object.spec) {
     log.error(Code.MissingField, "spec", "add a spec, with a poolRef that names the pool");
@@ -78,7 +78,7 @@ function readParts(object: AnyModel, log: Log): Parts {
   }
 }
 
-function fromService({ metadata, spec: { poolRef = [], models = [] } = {} }: LLMService, log: Log): Parts {
+function fromService({ metadata, spec: { poolRef = [], models = [] } = {} }: LLMService, log: Reporter): Parts {
   if (poolRef.length === 0) log.error(Code.MissingField, "spec.poolRef", "no pool is named; list at least one");
   if (models.length === 0) log.error(Code.MissingField, "spec.models", "no model is declared; list at least one");
   const pools = poolRef.flatMap(({ apiVersion, kind, name, namespace }, index) => {
@@ -99,14 +99,14 @@ function fromService({ metadata, spec: { poolRef = [], models = [] } = {} }: LLM
   return { pools, claims };
 }
 
-function modelClaims(spec: NonNullable<InferenceModel["spec"]>, log: Log): Claim[] {
+function modelClaims(spec: NonNullable<InferenceModel["spec"]>, log: Reporter): Claim[] {
   const field = "spec.modelName";
   if (spec.modelName === "") return missingName(field, log);
   const targets = checkTargets(spec.targetModels, "spec.targetModels", "name", log);
   return targets ? [{ field, name: spec.modelName, critical: spec.criticality === "Critical", targets }] : [];
 }
 
-function rewriteClaims({ rules }: NonNullable<InferenceModelRewrite["spec"]>, log: Log): Claim[] {
+function rewriteClaims({ rules }: NonNullable<InferenceModelRewrite["spec"]>, log: Reporter): Claim[] {
   return rules.flatMap(({ matches = [], targets: given }, index): Claim[] => {
     const field = `spec.rules[${index}]`;
     const named = given?.map(({ modelRewrite, weight }) => ({ name: modelRewrite, weight }));
@@ -121,11 +121,11 @@ function rewriteClaims({ rules }: NonNullable<InferenceModelRewrite["spec"]>, lo
   });
 }
 
-function missingName(field: string, log: Log): [] {
+function missingName(field: string, log: Reporter): [] {
   return log.error(Code.MissingField, field, "the model has no name; give the one that clients send") ?? [];
 }
 
-function checkPoolRef(ref: { group: string; kind: string; name?: string }, field: string, log: Log): PoolRef[] {
+function checkPoolRef(ref: { group: string; kind: string; name?: string }, field: string, log: Reporter): PoolRef[] {
   const kind = POOL_KINDS.find((candidate) => isKind(ref, candidate));
   if (!kind) {
     const message = `${kindName(ref)} is not a kind of pool; use ${POOL_KINDS.map(kindName).join(" or ")}`;
@@ -140,7 +140,7 @@ function checkTargets(
   targets: readonly Partial<ModelTarget>[] | undefined,
   field: string,
   nameKey: string,
-  log: Log,
+  log: Reporter,
 ): ModelTarget[] | undefined {
   const isWeighted = targets?.some(({ weight }) => weight !== undefined);
   const checked = (targets ?? []).map(({ name, weight }, index) => {
@@ -157,7 +157,7 @@ function checkTargets(
   return checked.every((target) => target !== undefined) ? checked : undefined;
 }
 
-function withoutRepeats(claims: Claim[], log: Log): Claim[] {
+function withoutRepeats(claims: Claim[], log: Reporter): Claim[] {
   const firsts = new Map<string | undefined, Claim>();
   for (const claim of claims) {
     const first = firsts.get(claim.name);

@@ -31,20 +31,20 @@ export interface PickerRef {
 /** The fields in which pools name their picker. */
 export const PICKER_FIELDS = { alpha: "spec.extensionRef", v1: "spec.endpointPickerRef" } as const;
 
-type Reporter = Pick<ResolveContext, "error">;
+type ErrorReporter = Pick<ResolveContext, "error">;
 
-export function readPoolSpec(pool: AnyPool, reporter: Reporter): PoolSpec | undefined {
+export function readPoolSpec(pool: AnyPool, reporter: ErrorReporter): PoolSpec | undefined {
   if (pool.kind === "LLMServerPool") return fromServerPool(pool, reporter);
   return pool.apiVersion === "inference.networking.k8s.io/v1" ? fromV1(pool) : fromAlpha(pool, reporter);
 }
 
-function fromServerPool({ spec = {} }: LLMServerPool, reporter: Reporter): PoolSpec | undefined {
+function fromServerPool({ spec = {} }: LLMServerPool, reporter: ErrorReporter): PoolSpec | undefined {
   const selector = checkSelector(spec.modelServerSelector, "spec.modelServerSelector", reporter);
   const port = checkPort(spec.targetPort, "spec.targetPort", reporter);
   return selector && port ? { selector, ports: [port], http2: false, isV1: false } : undefined;
 }
 
-function fromAlpha(pool: InferencePoolV1Alpha1 | InferencePoolV1Alpha2, reporter: Reporter): PoolSpec | undefined {
+function fromAlpha(pool: InferencePoolV1Alpha1 | InferencePoolV1Alpha2, reporter: ErrorReporter): PoolSpec | undefined {
   if (!pool.spec) {
     return reporter.error(Code.MissingField, "spec", "add a spec with selector, targetPortNumber and extensionRef");
   }
@@ -73,13 +73,13 @@ function pickerRef(
 }
 
 /** An empty selector would match every Pod of the namespace, the picker's own included. */
-function checkSelector(selector: Record<string, string> | undefined, field: string, reporter: Reporter) {
+function checkSelector(selector: Record<string, string> | undefined, field: string, reporter: ErrorReporter) {
   if (selector && Object.keys(selector).length > 0) return selector;
   const message = "the pool has no selector; give the labels of the model servers' Pods, such as app: vllm";
   return reporter.error(Code.MissingField, field, message);
 }
 
-function checkPort(port: number | undefined, field: string, reporter: Reporter): number | undefined {
+function checkPort(port: number | undefined, field: string, reporter: ErrorReporter): number | undefined {
   const advice = "give the port on which the model servers listen, such as 8000";
   if (port === undefined) return reporter.error(Code.MissingField, field, `the pool has no target port; ${advice}`);
   return isPort(port) ? port : reporter.error(Code.InvalidValue, field, `${port} is not a port; ${advice}`);

@@ -20,14 +20,17 @@ export function canonicalIp(text: string): string | undefined {
   return address.isIPv4MappedAddress() ? `::ffff:${address.toIPv4Address()}` : address.toRFC5952String();
 }
 
+/** Whether text is a name that a resolver would look up, and not take for an address. */
 export function isDnsName(text: string): boolean {
   return text.length <= 253 && DNS_NAME.test(text) && !NUMERIC_LAST_LABEL.test(text);
 }
 
+/** Whether a number is a TCP port, from 1 to 65535. */
 export function isPort(port: number): boolean {
   return Number.isInteger(port) && port >= 1 && port <= 65535;
 }
 
+/** Whether a host is a loopback address, `localhost` or a name under it. */
 export function isLoopback(host: string): boolean {
   return canonicalIp(host) ? ipaddr.process(host).range() === "loopback" : /(?:^|\.)localhost$/.test(host);
 }

@@ -15,6 +15,7 @@ export function readAppProtocol(text = ""): AppProtocol {
   return APP_PROTOCOLS.get(text) ?? "http";
 }
 
+/** Whether Envoy must speak HTTP/2 to a backend with this protocol. */
 export function isHttp2(protocol: AppProtocol): boolean {
   return protocol !== "http" && protocol !== "websocket";
 }

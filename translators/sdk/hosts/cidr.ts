@@ -1,6 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { canonicalIp } from "./address.js";
 
+/** A range of IP addresses. `ip` is in canonical form. */
 export interface Cidr {
   ip: string;
   prefixLength: number;
@@ -11,6 +12,7 @@ const LOCAL_RANGES = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "::/128", ":
 /** EC2's metadata service has an IPv6 address that is not link-local. */
 const METADATA_RANGES = ["fd00:ec2::254/128"];
 
+/** Reads a range such as `10.0.0.0/8` or `fd00::/8`. It is `undefined` for any other text. */
 export function parseCidr(text: string): Cidr | undefined {
   const [, address = "", digits] = /^(.+)\/(\d{1,3})$/.exec(text) ?? [];
   const ip = canonicalIp(address);
@@ -18,7 +20,10 @@ export function parseCidr(text: string): Cidr | undefined {
   return ip !== undefined && prefixLength <= (isV6(ip) ? 128 : 32) ? { ip, prefixLength } : undefined;
 }
 
-/** The local ranges less the allowed ones, with the IPv4-mapped form of each IPv4 range. */
+/**
+ * The ranges that the address guard refuses, given the option `allowCidrs`. Each IPv4 range comes in its IPv4-mapped
+ * form too.
+ */
 export function refusedRanges(allowed: readonly string[]): Cidr[] {
   const parseAll = (texts: readonly string[]) => texts.flatMap((text) => parseCidr(text) ?? []);
   const refused = parseAll(allowed).reduce(

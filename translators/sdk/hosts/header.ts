@@ -5,19 +5,26 @@ const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that HTTP forbids.
 const FORBIDDEN_IN_VALUE = /[\x00-\x08\x0a-\x1f\x7f]|\p{Surrogate}/u;
 
+/** Reports an error at `field` unless HTTP allows this name for a header. */
 export function checkHeaderName(name: string, field: string, context: Reporter): void {
   if (HEADER_NAME.test(name)) return;
   context.error(Code.InvalidValue, field, "this is not a header name; use letters, digits and hyphens");
 }
 
-/** The value may be a secret, so the message names it only as `what`. */
+/**
+ * Reports an error at `field` unless a header can carry the value. As that may be a secret, the message calls it
+ * `what`.
+ */
 export function checkHeaderValue(value: string, field: string, context: Reporter, what = "the value"): void {
   if (!FORBIDDEN_IN_VALUE.test(value)) return;
   const message = `${what} holds a line break or another control character, which a header cannot carry; remove it`;
   context.error(Code.InvalidValue, field, message);
 }
 
-/** Envoy reads `%NAME%` as a command, which could hand a route's author Envoy's environment variables. */
+/**
+ * Escapes text for one of Envoy's format strings, such as a header's value. Envoy reads `%NAME%` as a command, which
+ * could hand a route's author Envoy's environment variables.
+ */
 export function literalFormat(text: string): string {
   return text.replaceAll("%", "%%");
 }

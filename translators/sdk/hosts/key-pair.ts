@@ -18,7 +18,7 @@ const NOT_FOR_SIGNING = /0603551d0f(?:0101ff)?04..03..0.[0-7]/;
 /** Where PKCS #1 has its version, which is not 0 for a key of more than two primes. */
 const RSA_VERSION_OFFSET = 6;
 
-/** The pair as canonical PEM, or what Envoy would reject it for. */
+/** A certificate chain and its private key as canonical PEM, or a message that says why Envoy would reject them. */
 export function readKeyPair(chain: SecretValue, key: SecretValue): { chain: SecretValue; key: SecretValue } | string {
   if (chain.reveal().length > MAX_CHAIN_LENGTH)
     return "tls.crt is larger than 64 KiB; store only the certificate and its issuers";

@@ -7,24 +7,19 @@ export interface TlsContext extends UpstreamTls {
   byHostName?: boolean;
 }
 
-interface TlsGroup {
-  context: TlsContext;
-  hosts: UpstreamHost[];
-}
-
 /** The fewest TLS contexts that serve the hosts of one cluster, each with its hosts. Plaintext hosts are left out. */
-export function tlsContexts(hosts: readonly UpstreamHost[]): TlsGroup[] {
+export function tlsContexts(hosts: readonly UpstreamHost[]): { context: TlsContext; hosts: UpstreamHost[] }[] {
   const secured = hosts.flatMap((host) => (host.tls ? { host, tls: withHostName(host.host, host.tls) } : []));
   const hasManyNames = new Set(secured.flatMap(({ tls }) => tls.sni ?? [])).size > 1;
   // A CA bundle is too long to go into the key of every host, and all client certificates print alike.
   const numbered = [...new Set<unknown>(secured.flatMap(({ tls }) => [tls.verify?.ca, tls.clientCertificate]))];
-  const groups = new Map<string, TlsGroup>();
+  const groups = new Map<string, { context: TlsContext; hosts: UpstreamHost[] }>();
   for (const { host, tls } of secured) {
     const context = (hasManyNames && contextByHostName(host.host, tls)) || tls;
     const key = JSON.stringify(context, (name, value) =>
       name === "ca" || name === "clientCertificate" ? numbered.indexOf(value) : value,
     );
-    const group: TlsGroup = groups.get(key) ?? { context, hosts: [] };
+    const group = groups.get(key) ?? { context, hosts: [] };
     group.hosts.push(host);
     groups.set(key, group);
   }
