@@ -38,7 +38,7 @@ export {
   filterSlot,
   httpFilter,
   pack,
-  retryPolicy,
+  routeRetryPolicy,
   runInSlot,
   seconds,
   typedConfig,

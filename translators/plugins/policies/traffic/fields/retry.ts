@@ -24,7 +24,7 @@ export const retry: Field<Retry> = {
   },
 
   apply(model, envoy) {
-    const policy = envoy.retryPolicy(model);
+    const policy = envoy.routeRetryPolicy(model);
     return {
       edit({ action }) {
         if (action.case !== "route") return;
