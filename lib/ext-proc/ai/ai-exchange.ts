@@ -13,8 +13,7 @@ import {
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import type { Excused } from "../../../translators/plugins/backend/ai/wire.js";
-import { ATTEMPTS_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
-import { MESSAGE_TIMEOUT_SECONDS } from "../../../translators/plugins/llm/wire.js";
+import { ATTEMPTS_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../../translators/plugins/llm/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { DEFAULT_FORMAT, formatNamed, formatShownBy } from "../formats/registry.js";
 import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";

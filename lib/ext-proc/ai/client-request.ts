@@ -5,8 +5,7 @@ import {
   RESTORED_HEADERS,
   SCREENED_NAMESPACE,
 } from "../../../translators/plugins/backend/ai/wire.js";
-import { METER_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
-import { CONVERSION_NAMESPACE, ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
+import { CONVERSION_NAMESPACE, METER_NAMESPACE, ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { headerOf, textOf } from "../protocol/exchange.js";
 import { knownCall } from "./known-calls.js";
 

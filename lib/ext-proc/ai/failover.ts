@@ -1,6 +1,6 @@
 import type { ProcessingRequest } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { PICK_COUNT_ATTRIBUTE } from "../../../translators/plugins/backend/ai/wire.js";
-import { ATTEMPTS_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
+import { ATTEMPTS_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { groupBy } from "../../../translators/sdk/collections.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";

@@ -11,7 +11,7 @@ import {
   EXCUSED_HEADER,
   type Excused,
 } from "../../../translators/plugins/backend/ai/wire.js";
-import { ATTEMPTS_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
+import { ATTEMPTS_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import { attributeOf, beginUpstreamReply, type Exchange, proceed, type Refusal, refuse } from "../protocol/exchange.js";
 
 /** Envoy ends the stream when it picks again. If it does not, as at its limit of retries, the request must still end. */

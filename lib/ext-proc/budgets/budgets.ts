@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Registry } from "prom-client";
-import type { BudgetClaim } from "../../../translators/plugins/llm/meter-protocol.js";
+import type { BudgetClaim } from "../../../translators/plugins/llm/wire.js";
 import type { Logger } from "../../runtime/logger.js";
 import { createRefusalCounter, createStoreMetrics, type RefusalReason } from "./budget-metrics.js";
 import { type Account, type Ledger, MAX_TOKENS } from "./ledger.js";

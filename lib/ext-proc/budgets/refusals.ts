@@ -1,5 +1,5 @@
 // What a client is told when a budget refuses its request.
-import type { BudgetClaim } from "../../../translators/plugins/llm/meter-protocol.js";
+import type { BudgetClaim } from "../../../translators/plugins/llm/wire.js";
 
 export interface BudgetRefusal {
   status: number;

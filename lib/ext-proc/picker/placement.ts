@@ -1,6 +1,6 @@
 import type { JsonObject } from "@bufbuild/protobuf";
 import type { QueueLimits } from "../../../translators/plugins/llm/llm-policy.js";
-import { QUEUE_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
+import { QUEUE_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import {
   DESTINATION,
   LB_NAMESPACE,

@@ -9,7 +9,7 @@ import {
   METER_NAMESPACE,
   QUEUE_NAMESPACE,
   SPILL_CLUSTER_PREFIX,
-} from "../../../translators/plugins/llm/meter-protocol.js";
+} from "../../../translators/plugins/llm/wire.js";
 import { attributeOf, headerOf, type Refusal } from "../protocol/exchange.js";
 import { type Consumer, consumerOf } from "./consumer.js";
 import { type Charge, chargeFor } from "./estimate.js";

@@ -1,5 +1,5 @@
 import type { JsonObject, JsonValue } from "@bufbuild/protobuf";
-import { CONSUMER_NAMESPACE, JWT_NAMESPACE } from "../../../translators/plugins/llm/meter-protocol.js";
+import { CONSUMER_NAMESPACE, JWT_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 
 /** The client that apiKeyAuth or jwtAuth has named. */
 export interface Consumer {

@@ -20,7 +20,7 @@ import {
   METER_NAMESPACE,
   METER_TIMEOUT_SECONDS,
   REQUEST_ID_HEADER,
-} from "../../../translators/plugins/llm/meter-protocol.js";
+} from "../../../translators/plugins/llm/wire.js";
 import { splitPath } from "../ai/client-request.js";
 import { knownCall } from "../ai/known-calls.js";
 import { Rejection, tooManyUploads } from "../ai/rejection.js";

@@ -6,7 +6,7 @@ import {
   METER_METADATA,
   METER_NAMESPACE,
   type MeterStream,
-} from "../../../translators/plugins/llm/meter-protocol.js";
+} from "../../../translators/plugins/llm/wire.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { Budgets } from "../budgets/budgets.js";
 import { createBodyBudget } from "../protocol/body-budget.js";

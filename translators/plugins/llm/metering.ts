@@ -9,8 +9,8 @@ import {
 import type { HttpFilter } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { bufferLimitFor, httpFilter, intern, pack } from "../../envoy/index.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
-import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "./meter-protocol.js";
 import { metadataConfig, meterChain, meterConfig, nearMeter } from "./token-counting.js";
+import { BUDGETS_NAMESPACE, type BudgetClaim, METER_NAMESPACE } from "./wire.js";
 
 const CLAIMS_FILTER = "envoy-backends.budgets.claims";
 const CHECK_FILTER = "envoy-backends.budgets.check";

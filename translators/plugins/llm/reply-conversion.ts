@@ -20,9 +20,9 @@ import {
   withoutProcessorSpans,
 } from "../../envoy/index.js";
 import type { ResolvedOptions, StagedFilter } from "../../sdk/index.js";
-import { ATTEMPTS_NAMESPACE } from "./meter-protocol.js";
 import { onlyWithHeader } from "./only-with-header.js";
 import {
+  ATTEMPTS_NAMESPACE,
   CONVERSION_HEADER,
   CONVERSION_NAMESPACE,
   MEMBER_HEADER,

@@ -40,7 +40,7 @@ import {
   METER_TIMEOUT_SECONDS,
   type MeterStream,
   REQUEST_ID_HEADER,
-} from "./meter-protocol.js";
+} from "./wire.js";
 
 const REQUEST_ID_FILTER = "envoy-backends.request-id";
 const REFUSALS_FILTER = "envoy-backends.log-refusals";

@@ -19,9 +19,8 @@ import {
 } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
 import { callsOfFormat, FORMAT_NAMES } from "../llm/calls.js";
-import { ATTEMPTS_NAMESPACE } from "../llm/meter-protocol.js";
 import { replyMarks } from "../llm/reply-conversion.js";
-import { CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../llm/wire.js";
+import { ATTEMPTS_NAMESPACE, CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../llm/wire.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import {
   DESTINATION,

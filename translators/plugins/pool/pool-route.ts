@@ -28,10 +28,9 @@ import {
   withoutProcessorSpans,
 } from "../../envoy/index.js";
 import type { ResolvedOptions, RouteTarget, StagedFilter } from "../../sdk/index.js";
-import { CONSUMER_NAMESPACES, QUEUE_NAMESPACE } from "../llm/meter-protocol.js";
 import { replyConversionConfig, replyConversionFilter } from "../llm/reply-conversion.js";
 import { tokenFilterConfig, tokenFilters } from "../llm/token-counting.js";
-import { MESSAGE_TIMEOUT_SECONDS } from "../llm/wire.js";
+import { CONSUMER_NAMESPACES, MESSAGE_TIMEOUT_SECONDS, QUEUE_NAMESPACE } from "../llm/wire.js";
 import { REPLY_HEADER, removeHeader, removePick, setHeader } from "./attempt-filters.js";
 import { POOL_RETRIES, pickerClusterName } from "./emit-pool.js";
 import type { FallbackConfig } from "./fallback-config.js";

@@ -8,7 +8,7 @@ import type { RetryPolicySchema } from "../../../schemas/generated/proto/envoy/c
 import { ClusterConfigSchema } from "../../../schemas/generated/proto/envoy/extensions/clusters/composite/v3/cluster_pb.js";
 import { addressGuardFilters, clusterLimits, httpOptions, pack, seconds } from "../../envoy/index.js";
 import type { ResolvedOptions } from "../../sdk/index.js";
-import { SPILL_CLUSTER_PREFIX } from "../llm/meter-protocol.js";
+import { SPILL_CLUSTER_PREFIX } from "../llm/wire.js";
 import { podAndFallbackFilters, REPLY_HEADER } from "./attempt-filters.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import type { PoolPolicy } from "./resolve-policy.js";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "@bufbuild/protobuf";
 import type { HttpHeaders } from "../../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import { CONSUMER_NAMESPACE } from "../../../../translators/plugins/llm/meter-protocol.js";
+import { CONSUMER_NAMESPACE } from "../../../../translators/plugins/llm/wire.js";
 import { headerOf } from "../../protocol/exchange.js";
 import { consumerOf } from "../../usage/consumer.js";
 

@@ -9,7 +9,7 @@ import {
   operationOf,
   outputLimitOf,
 } from "../../../../lib/ext-proc/usage/request-reader.js";
-import { CONSUMER_NAMESPACE, JWT_NAMESPACE } from "../../../../translators/plugins/llm/meter-protocol.js";
+import { CONSUMER_NAMESPACE, JWT_NAMESPACE } from "../../../../translators/plugins/llm/wire.js";
 
 const bytesOf = (body) => Buffer.from(JSON.stringify(body));
 const jsonOf = (body) => readJsonBody(bytesOf(body));

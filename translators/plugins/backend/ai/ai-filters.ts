@@ -17,9 +17,14 @@ import {
   withoutProcessorSpans,
 } from "../../../envoy/index.js";
 import { type ResolvedOptions, sortedUnique } from "../../../sdk/index.js";
-import { ATTEMPTS_NAMESPACE, METER_NAMESPACE } from "../../llm/meter-protocol.js";
 import { replyMarks } from "../../llm/reply-conversion.js";
-import { CONVERSION_NAMESPACE, MESSAGE_TIMEOUT_SECONDS, ORIGINAL_NAMESPACE } from "../../llm/wire.js";
+import {
+  ATTEMPTS_NAMESPACE,
+  CONVERSION_NAMESPACE,
+  MESSAGE_TIMEOUT_SECONDS,
+  METER_NAMESPACE,
+  ORIGINAL_NAMESPACE,
+} from "../../llm/wire.js";
 import { CREDENTIAL_HEADERS, OWN_REPLY_HEADERS } from "./providers/registry.js";
 import {
   AI_REPLY_STREAM_HEADER,

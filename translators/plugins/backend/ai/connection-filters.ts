@@ -9,9 +9,8 @@ import {
   withoutProcessorSpans,
 } from "../../../envoy/index.js";
 import type { ResolvedOptions } from "../../../sdk/index.js";
-import { ATTEMPTS_NAMESPACE } from "../../llm/meter-protocol.js";
 import { onlyWithHeader } from "../../llm/only-with-header.js";
-import { MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
+import { ATTEMPTS_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../llm/wire.js";
 import {
   AI_CONNECTION_STREAM_HEADER,
   CONNECTED_ATTRIBUTE,

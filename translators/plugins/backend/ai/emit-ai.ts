@@ -12,9 +12,9 @@ import {
   tcpKeepalive,
 } from "../../../envoy/index.js";
 import type { Emitted, ProviderSettings, ResolvedOptions, RouteTarget, StagedFilter } from "../../../sdk/index.js";
-import { TRACE_NAMESPACE } from "../../llm/meter-protocol.js";
 import { replyConversionConfig, replyConversionFilter } from "../../llm/reply-conversion.js";
 import { tokenFilterConfig, tokenFilters } from "../../llm/token-counting.js";
+import { TRACE_NAMESPACE } from "../../llm/wire.js";
 import { UNSENT_FAILURES } from "../priorities.js";
 import {
   ATTEMPT_TIMEOUT_FILTER,

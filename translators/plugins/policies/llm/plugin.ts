@@ -1,8 +1,8 @@
 import type { LLMPolicy } from "../../../../schemas/kinds.js";
 import { processorCluster } from "../../../envoy/index.js";
 import type { PolicyPlugin } from "../../../sdk/index.js";
-import type { BudgetClaim } from "../../llm/meter-protocol.js";
 import { allowMeteredBodies, budgetRouteConfig, meterFilters } from "../../llm/metering.js";
+import type { BudgetClaim } from "../../llm/wire.js";
 import type { Budget } from "./budgets.js";
 import { type LlmPolicyModel, llmPolicyResolver } from "./resolver.js";
 

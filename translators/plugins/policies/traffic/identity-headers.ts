@@ -1,7 +1,7 @@
 // The request headers in which a guard tells the backend who the client is.
 import type { HttpFilter } from "../../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { Code, checkHeaderName, type ResolveContext, whyUnchangeable } from "../../../sdk/index.js";
-import { CONSUMER_NAMESPACE } from "../../llm/meter-protocol.js";
+import { CONSUMER_NAMESPACE } from "../../llm/wire.js";
 import type { Envoy } from "./field.js";
 import { jsonFilter } from "./json-filter.js";
 

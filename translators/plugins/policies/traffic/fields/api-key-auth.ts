@@ -1,6 +1,6 @@
 import { Kinds } from "../../../../../schemas/kinds.js";
 import { Code, kindName, type ResolveContext, type SecretValue } from "../../../../sdk/index.js";
-import { CONSUMER_NAMESPACE } from "../../../llm/meter-protocol.js";
+import { CONSUMER_NAMESPACE } from "../../../llm/wire.js";
 import type { Envoy, Field, PolicySpec } from "../field.js";
 import { discardClientValues, realmRule, resolveGuardHeader } from "../identity-headers.js";
 

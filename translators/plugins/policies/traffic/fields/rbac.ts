@@ -1,7 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Expr, ExprSchema } from "../../../../../schemas/generated/proto/google/api/expr/v1alpha1/syntax_pb.js";
 import { Code, celOperands, parseCelCondition, type ResolveContext } from "../../../../sdk/index.js";
-import { CONSUMER_NAMESPACE } from "../../../llm/meter-protocol.js";
+import { CONSUMER_NAMESPACE } from "../../../llm/wire.js";
 import type { Field } from "../field.js";
 
 const FILTER = "envoy-backends.policy.rbac";
