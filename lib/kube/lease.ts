@@ -6,7 +6,9 @@ import type { Connection } from "./connection.js";
 
 /** The Lease by which replicas choose the one that writes. */
 export interface LeaseOptions {
+  /** A namespace in which the host may get, create and update Leases. */
   namespace: string;
+  /** Replicas of one gateway give the same name. The Lease is created if it is absent. */
   name: string;
   /** How long the others wait after the holder has fallen silent. The default is 15. */
   durationSeconds?: number;

@@ -11,6 +11,7 @@ import type { SigningKey } from "./signature-v4.js";
 
 /** How the processor gets the tokens that expire. */
 export interface CloudOptions {
+  /** Replaces the clouds' own token endpoints, as for a sovereign cloud or a proxy. */
   tokenEndpoints?: TokenEndpoints;
   /** How long a cloud may take to give a token or a key. The default is 10 seconds, and the most is 25. */
   renewalTimeoutMs?: number;
