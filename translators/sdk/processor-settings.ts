@@ -122,8 +122,6 @@ export interface ProviderSettings {
   /** Whether the Backend has members of several providers, so that an unlisted path means `/chat/completions`. */
   mixed: boolean;
   maxBodyBytes: number;
-  /** The processor sets it on the members of the clusters in its option `withoutStreamUsage`. */
-  refusesStreamOptions?: boolean;
   /** The name of the Backend's cluster, which labels its token counts. */
   cluster?: string;
   /** Whether Envoy may send a request again, and so keeps its body. */

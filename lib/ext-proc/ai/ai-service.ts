@@ -14,6 +14,7 @@ import { createAuthorizers } from "./authorizer.js";
 import type { CloudOptions } from "./credentials/cloud-credentials.js";
 import { createFailover } from "./failover.js";
 import { createMemberDirectory } from "./member-directory.js";
+import type { ServedMember } from "./member-request.js";
 import { PassOver } from "./pass-over.js";
 import { Rejection } from "./rejection.js";
 import { createReplyExchange } from "./reply-exchange.js";
@@ -81,8 +82,9 @@ export function createAiService({
       return metadata.has(AI_REPLY_STREAM_HEADER) ? createReplyExchange(directory, failover, log) : undefined;
     },
     update(settings) {
-      const providers = settings.providers.map((member) =>
-        withoutStreamUsage.includes(member.cluster ?? "") ? { ...member, refusesStreamOptions: true } : member,
+      const providers = settings.providers.map(
+        (member): ServedMember =>
+          withoutStreamUsage.includes(member.cluster ?? "") ? { ...member, refusesStreamOptions: true } : member,
       );
       authorizers.update(providers);
       directory.update(providers);

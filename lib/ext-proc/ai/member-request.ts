@@ -24,6 +24,12 @@ import type { Call } from "./select-call.js";
 /** For a name that goes in the path. Envoy answers a bare 500 if a header grows past its limit. */
 const MAX_MODEL_LENGTH = 256;
 
+/** A member with what the processor's own options say of it. */
+export interface ServedMember extends ProviderSettings {
+  /** Set if the member's cluster is in `withoutStreamUsage`. */
+  refusesStreamOptions?: boolean;
+}
+
 export interface MemberRequest {
   endpoint: Endpoint;
   query: URLSearchParams;
@@ -41,7 +47,7 @@ export interface Draft {
 }
 
 export function draftConverted(
-  member: ProviderSettings,
+  member: ServedMember,
   formats: NonNullable<Call["converts"]>,
   request: ClientRequest,
 ): Draft {
@@ -69,7 +75,7 @@ export function draftConverted(
 }
 
 export function draftUnconverted(
-  member: ProviderSettings,
+  member: ServedMember,
   { name, query }: Call,
   request: ClientRequest,
   othersConvert: boolean,
