@@ -1,26 +1,16 @@
-import { create, type JsonObject, type JsonValue } from "@bufbuild/protobuf";
+import { create, type JsonObject } from "@bufbuild/protobuf";
 import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingMode_HeaderSendMode as HeaderMode,
   ProcessingModeSchema,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import {
-  type HttpBody,
-  type HttpHeaders,
-  HttpHeadersSchema,
-  type HttpTrailers,
-  type ProcessingRequest,
-  type ProcessingResponse,
+import type {
+  HttpBody,
+  HttpHeaders,
+  ProcessingRequest,
+  ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
-import {
-  LB_NAMESPACE,
-  NO_REPLY,
-  POD_STATUS,
-  SERVED,
-  SPILLED,
-  SUBSET,
-  SUBSET_NAMESPACE,
-} from "../../../translators/plugins/pool/picker-protocol.js";
+import { LB_NAMESPACE } from "../../../translators/plugins/pool/picker-protocol.js";
 import { opensObject } from "../json/json-scanner.js";
 import {
   type Exchange,
@@ -38,8 +28,8 @@ import { type Answer, Answers, refusalOf } from "./answers.js";
 import { listModels } from "./list-models.js";
 import { type Placed, Placement, type PlacementContext, type PlacementRequest } from "./placement.js";
 import type { Pool } from "./pool.js";
-import { queueConsumerOf } from "./queue/queue-consumer.js";
-import { isGrpc, outcomeOf, outcomeOfStatus } from "./reply-outcome.js";
+import { isGrpc, PoolReply } from "./pool-reply.js";
+import { objectiveOf, queueConsumerOf, subsetOf } from "./request-hints.js";
 
 /** What all of a picker's exchanges share. */
 export interface PickerContext extends PlacementContext {
@@ -50,15 +40,16 @@ export interface PickerContext extends PlacementContext {
   stays: QueueStays;
 }
 
-const OBJECTIVE_HEADERS = ["x-llm-d-inference-objective", "x-gateway-inference-objective"];
-
 type Responses = ProcessingResponse[] | Promise<ProcessingResponse[]>;
 type Send = (mutation: Mutation) => ProcessingResponse[];
 
-/** The endpoint picker protocol, for one request to a pool. */
+/**
+ * The endpoint picker protocol, for one request to a pool: it takes the request in the proxy's mode, and has it placed.
+ */
 export class PoolExchange implements Exchange {
   readonly #request: PlacementRequest;
   readonly #placement: Placement;
+  readonly #reply: PoolReply;
   #headers?: HttpHeaders;
   #requestMode: BodyMode;
   #responseMode: BodyMode;
@@ -70,7 +61,6 @@ export class PoolExchange implements Exchange {
   #chunks: Uint8Array[] = [];
   #size = 0;
   #isDecided = false;
-  #reply?: ReplyCounter;
   evict?: () => void;
   readonly interruption = new Promise<Refusal>((resolve) => {
     this.evict = () => {
@@ -86,6 +76,7 @@ export class PoolExchange implements Exchange {
   ) {
     this.#request = { ...route };
     this.#placement = new Placement(pool, context);
+    this.#reply = new PoolReply(this.#placement);
     this.#requestMode = this.#responseMode = context.bodyMode;
   }
 
@@ -103,7 +94,7 @@ export class PoolExchange implements Exchange {
     this.#requestMode = protocolConfig?.requestBodyMode ?? this.#requestMode;
     this.#responseMode = protocolConfig?.responseBodyMode ?? this.#responseMode;
     const metadata = metadataContext?.filterMetadata;
-    this.#request.subset ??= addressList(metadata?.[SUBSET_NAMESPACE]?.[SUBSET]);
+    this.#request.subset ??= subsetOf(metadata);
     switch (request.case) {
       case "requestHeaders":
         return this.#onRequestHeaders(request.value, metadata);
@@ -112,11 +103,11 @@ export class PoolExchange implements Exchange {
       case "requestTrailers":
         return this.#onRequestTrailers();
       case "responseHeaders":
-        return this.#onResponseHeaders(request.value, metadata?.[LB_NAMESPACE]);
+        return this.#reply.onHeaders(request.value, metadata?.[LB_NAMESPACE], this.#counterFor(request.value));
       case "responseBody":
-        return this.#onResponseBody(request.value);
+        return this.#reply.onBody(request.value, this.#responseMode === BodyMode.FULL_DUPLEX_STREAMED);
       case "responseTrailers":
-        return this.#onResponseTrailers(request.value);
+        return this.#reply.onTrailers(request.value);
       case undefined:
         return [];
     }
@@ -124,9 +115,7 @@ export class PoolExchange implements Exchange {
 
   close(): void {
     this.#dropBody();
-    this.#placement.end();
-    this.#reply?.end();
-    this.#reply = undefined;
+    this.#reply.end();
   }
 
   #onRequestHeaders(headers: HttpHeaders, metadata?: Record<string, JsonObject>): Responses {
@@ -134,7 +123,7 @@ export class PoolExchange implements Exchange {
       this.#request.consumer = queueConsumerOf(headers, metadata);
       this.#request.stay = this.context.stays.find(this.tenant, headerOf(headers, "x-request-id"));
     }
-    this.#request.objective = OBJECTIVE_HEADERS.map((name) => headerOf(headers, name)).find(Boolean);
+    this.#request.objective = objectiveOf(headers);
     this.#headers = headers;
     const models = listModels(this.pool.settings, headers);
     if (models) return this.#answer(models);
@@ -264,41 +253,8 @@ export class PoolExchange implements Exchange {
     this.context.budget.release(this);
   }
 
-  #onResponseHeaders(headers: HttpHeaders, lb: JsonObject = {}): ProcessingResponse[] {
-    const { [SERVED]: served, [SPILLED]: spilled, [POD_STATUS]: podStatus } = lb;
-    if (typeof served === "string") this.#placement.flight?.servedBy(served);
-    if (spilled) this.#leavePod(podStatus);
-    else this.#placement.flight?.answered(outcomeOf(headers));
-    if (headers.endOfStream) this.close();
-    else if (this.#responseMode !== BodyMode.NONE) {
-      this.#reply = this.context.tokens?.(this.pool.settings.id, headers, this.#headers);
-    }
-    return [proceed("responseHeaders")];
+  #counterFor(reply: HttpHeaders): ReplyCounter | undefined {
+    const getsBody = !reply.endOfStream && this.#responseMode !== BodyMode.NONE;
+    return getsBody ? this.context.tokens?.(this.tenant, reply, this.#headers) : undefined;
   }
-
-  /** The reply is the fallback's, so it says nothing of the Pod, and is no load on it. */
-  #leavePod(status: JsonValue | undefined): void {
-    const hasReplied = status !== undefined && status !== NO_REPLY;
-    this.#placement.flight?.answered(hasReplied ? outcomeOfStatus(Number(status)) : { ok: false, cause: "no reply" });
-    this.#placement.end();
-  }
-
-  #onResponseBody({ body, endOfStream }: HttpBody): ProcessingResponse[] {
-    this.#reply?.write(body);
-    if (endOfStream) this.close();
-    const isDuplex = this.#responseMode === BodyMode.FULL_DUPLEX_STREAMED;
-    return isDuplex ? streamBody("responseBody", body, endOfStream) : [proceed("responseBody")];
-  }
-
-  #onResponseTrailers({ trailers }: HttpTrailers): ProcessingResponse[] {
-    this.#placement.flight?.answered(outcomeOf(create(HttpHeadersSchema, { headers: trailers })));
-    this.close();
-    return [proceedWithTrailers("responseTrailers")];
-  }
-}
-
-/** The protocol asks for a list, but some proxies can write only a string with commas. */
-function addressList(value: unknown): string[] | undefined {
-  const items: unknown = typeof value === "string" ? value.split(",") : value;
-  return Array.isArray(items) ? items.map((item) => String(item).trim()) : undefined;
 }
