@@ -3,7 +3,7 @@ import { groupOf, idOf, qualifiedName, type Resource } from "../../schemas/resou
 import { gatewayOf } from "../../translators/gateway-api/address/gateway-service.js";
 import { groupBy } from "../../translators/sdk/collections.js";
 import { type CachedObject, keyOf, type RawObject, toCachedObject } from "./cached-object.js";
-import { type Call, causeOf, hasStatus } from "./client.js";
+import { type ApiCall, causeOf, hasStatus } from "./client.js";
 import type { Connection } from "./connection.js";
 import { objectPath } from "./discovery.js";
 import { APPLIED_SELECTOR, isOurs, isStampedBy, madeFor, ownerOf, stamp } from "./ownership.js";
@@ -25,7 +25,7 @@ const MUST_NOT_EXIST = "1";
 /** An object that someone else has under a name that we want. */
 class NameTakenError extends Error {}
 
-interface Outcome {
+interface ApplyResult {
   isUntried?: true;
   refusal?: string;
 }
@@ -48,7 +48,7 @@ export class Applier {
   /** What we last applied, and the server's answer. Only the server knows its defaults, so drift is a change from that. */
   readonly #applied = new Map<string, { wanted: Resource; result: Resource }>();
   /** By owner, how the last try went. */
-  #outcomes = new Map<string, Outcome>();
+  #outcomes = new Map<string, ApplyResult>();
 
   constructor(connection: Connection, controllerName: string, onChange: () => void) {
     this.#connection = connection;
@@ -209,7 +209,7 @@ async function allInOrder<T>(promises: readonly Promise<T>[]): Promise<T[]> {
   });
 }
 
-function warningEvent(object: Resource, message: string, component: string): Call | undefined {
+function warningEvent(object: Resource, message: string, component: string): ApiCall | undefined {
   const owner = madeFor(object);
   if (!owner?.namespace) return undefined;
   const { namespace } = owner;

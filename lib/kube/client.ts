@@ -38,7 +38,7 @@ export function isBusy(error: unknown): boolean {
   return error.status === 429 || (error.status >= 500 && error.retryAfterMs !== undefined);
 }
 
-export interface Call {
+export interface ApiCall {
   method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Record<string, string | number | undefined>;
@@ -51,8 +51,8 @@ export interface Call {
 export interface Client {
   readonly server: string;
   /** Resolves when the headers have arrived. It throws an ApiError for a status of 400 or more. */
-  open(call: Call): Promise<http.IncomingMessage>;
-  send<T>(call: Call): Promise<T>;
+  open(call: ApiCall): Promise<http.IncomingMessage>;
+  send<T>(call: ApiCall): Promise<T>;
   /** Resolves with `undefined` if there is no such object. */
   find<T>(path: string): Promise<T | undefined>;
   /** Fails the calls under way, and all later ones. */
@@ -74,7 +74,7 @@ export function createClient(kubeConfig: KubeConfig): Client {
   const credentials = createCredentials(kubeConfig, cluster, closer.signal);
 
   /** A call that is answered 401 has had no effect, so even a write can be repeated with a new credential. */
-  async function open(call: Call): Promise<http.IncomingMessage> {
+  async function open(call: ApiCall): Promise<http.IncomingMessage> {
     const credential = await credentials.current();
     return openWith(credential, call).catch(async (error) => {
       const renewed = hasStatus(error, 401) ? await credentials.current(credential) : credential;
@@ -83,7 +83,7 @@ export function createClient(kubeConfig: KubeConfig): Client {
     });
   }
 
-  async function openWith(credential: Credential, call: Call): Promise<http.IncomingMessage> {
+  async function openWith(credential: Credential, call: ApiCall): Promise<http.IncomingMessage> {
     const { method = "GET", timeoutMs = ANSWER_TIMEOUT_MS } = call;
     const body = call.body && JSON.stringify(call.body);
     // Node frames the body of a DELETE only if it is told the length.
@@ -110,7 +110,7 @@ export function createClient(kubeConfig: KubeConfig): Client {
     throw new ApiError(statusCode, await json(response).catch(() => undefined), response.headers["retry-after"]);
   }
 
-  const send = async <T>(call: Call) => readJson<T>(await open(call));
+  const send = async <T>(call: ApiCall) => readJson<T>(await open(call));
   return {
     server,
     open,
@@ -139,7 +139,7 @@ export function causeOf(error: unknown): string {
   return (messageOf(error) || codeOf(error) || "unknown failure").trim().replace(/\s*\n\s*/g, " ");
 }
 
-function urlOf(server: string, { path, query = {} }: Call): URL {
+function urlOf(server: string, { path, query = {} }: ApiCall): URL {
   const url = new URL(server + path);
   for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
   return url;

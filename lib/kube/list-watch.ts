@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { whileBusy } from "./backoff.js";
 import type { RawObject } from "./cached-object.js";
-import { ApiError, type Call, type Client } from "./client.js";
+import { type ApiCall, ApiError, type Client } from "./client.js";
 
 const PAGE_SIZE = 500;
 const LIST_TIMEOUT_MS = 60_000;
@@ -10,7 +10,7 @@ const WATCH_GRACE_SECONDS = 15;
 
 export interface Collection {
   path: string;
-  selectors: Call["query"];
+  selectors: ApiCall["query"];
   /** Asks the server to leave out all but `metadata`. */
   metadataOnly: boolean;
 }
@@ -36,7 +36,7 @@ export async function list<T>(
 ): Promise<{ items: T[]; resourceVersion: string }> {
   const items: T[] = [];
   for (let next: string | undefined; ; ) {
-    const call: Call = {
+    const call: ApiCall = {
       path: collection.path,
       query: { ...collection.selectors, limit: PAGE_SIZE, continue: next },
       headers: accept(collection, "PartialObjectMetadataList"),

@@ -11,7 +11,7 @@ const CONTROLLER = "envoy-backends.dev/controller-name";
 /** Matches what any controller of this library has applied. */
 export const APPLIED_SELECTOR = `${MANAGED_BY.key}=${MANAGED_BY.value}`;
 
-export interface Owner {
+export interface OwnerReference {
   apiVersion: string;
   kind: string;
   name: string;
@@ -19,13 +19,13 @@ export interface Owner {
   controller?: boolean;
 }
 
-export function ownerOf({ metadata }: Resource): Owner | undefined {
-  const { ownerReferences = [] } = metadata as { ownerReferences?: Owner[] };
+export function ownerOf({ metadata }: Resource): OwnerReference | undefined {
+  const { ownerReferences = [] } = metadata as { ownerReferences?: OwnerReference[] };
   return ownerReferences.find(({ controller }) => controller);
 }
 
 /** Whom an object was made for: its owner, or the Gateway of a Service, which may be in another namespace. */
-export function madeFor(object: Resource): (Owner & { namespace: string }) | undefined {
+export function madeFor(object: Resource): (OwnerReference & { namespace: string }) | undefined {
   const [owner, gateway] = [ownerOf(object), gatewayOf(object)];
   return owner ? { ...owner, namespace: object.metadata.namespace } : gateway && { ...GATEWAY, ...gateway };
 }
@@ -53,6 +53,6 @@ export function isOurs(live: Resource, wanted: Resource, controllerName: string)
   return isStampedBy(live, controllerName) && (owner === undefined || nameOf(owner) === nameOf(wantedOwner));
 }
 
-function nameOf(owner: Owner | undefined): string | undefined {
+function nameOf(owner: OwnerReference | undefined): string | undefined {
   return owner && `${groupOf(owner.apiVersion)}/${owner.kind}/${owner.name}`;
 }

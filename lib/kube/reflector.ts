@@ -15,7 +15,7 @@ const HEALTHY_WATCH_MS = 1000;
 const FORBIDDEN_RETRY_MS = 60_000;
 
 /** Called for each object that was added, changed or deleted. `matters` is false if its trimmed form is as before. */
-export type Listener = (object: Resource, matters: boolean) => void;
+export type ChangeListener = (object: Resource, matters: boolean) => void;
 
 /** A live copy of the objects of one kind, in one namespace or in all. It keeps what it has through any outage. */
 export class Reflector {
@@ -25,12 +25,12 @@ export class Reflector {
   readonly #connection: Connection;
   readonly #kind: WatchedKind;
   readonly #namespace: string;
-  readonly #listener: Listener;
+  readonly #listener: ChangeListener;
   #failures = 0;
   #isBroken = false;
   #wasForbidden = false;
 
-  constructor(connection: Connection, kind: WatchedKind, namespace: string, listener: Listener) {
+  constructor(connection: Connection, kind: WatchedKind, namespace: string, listener: ChangeListener) {
     this.#connection = connection;
     this.#kind = kind;
     this.#namespace = namespace;
@@ -192,7 +192,7 @@ function canResumeAfter(error: unknown): boolean {
 }
 
 /** The reflectors that cover a kind in the connection's namespaces. */
-export function reflect(connection: Connection, kind: WatchedKind, listener: Listener): Reflector[] {
+export function reflect(connection: Connection, kind: WatchedKind, listener: ChangeListener): Reflector[] {
   const namespaces = connection.namespaces.length > 0 ? connection.namespaces : [""];
   return namespaces.map((namespace) => new Reflector(connection, kind, namespace, listener));
 }

@@ -9,7 +9,7 @@ import type { Logger } from "../runtime/logger.js";
 import { objectsBehind, withoutDump } from "./rejections.js";
 import { logLookups, lookupsIn, unresolvedOf, withoutWaiting } from "./slow-lookups.js";
 import { RESOURCE_TYPES, type ResourceType, type Snapshot, typeUrlOf } from "./snapshot.js";
-import { type Change, type Response, Subscription } from "./subscription.js";
+import { type ResourceChange, type SentResponse, Subscription } from "./subscription.js";
 
 export interface DeltaStreamOptions {
   logger: Logger;
@@ -98,7 +98,7 @@ export class DeltaStream {
   }
 
   /** One bad resource can make Envoy drop a whole response. Halving it gets the others through, and finds that one. */
-  #sendInHalves(type: ResourceType, subscription: Subscription, response: Response): void {
+  #sendInHalves(type: ResourceType, subscription: Subscription, response: SentResponse): void {
     const changes = response.changes.filter((change) => subscription.isCurrent(change));
     const removed = response.removed.filter((name) => !subscription.sent.has(name));
     const middle = changes.length >> 1;
@@ -144,7 +144,7 @@ export class DeltaStream {
     return rolling && latest && rolling !== latest ? new Map([...rolling, ...latest]) : latest;
   }
 
-  #send(type: ResourceType, changes: Change[], removedResources: string[], isOverdue = false): void {
+  #send(type: ResourceType, changes: ResourceChange[], removedResources: string[], isOverdue = false): void {
     const subscription = this.#subscriptions.get(type);
     if (!subscription) return;
     const nonce = String(++this.#nonce);
@@ -165,7 +165,7 @@ export class DeltaStream {
   }
 
   /** Logs the names that have no address, and lets a rollout or a starting Envoy go on without waiting for them. */
-  async #stopAwaiting(clusters: Subscription, nonce: string, response: Response): Promise<void> {
+  async #stopAwaiting(clusters: Subscription, nonce: string, response: SentResponse): Promise<void> {
     // A starting Envoy answers for its clusters at once, but asks for listeners and routes only when all are warm.
     const isStarting = () => !this.#subscriptions.has("listeners") && !this.#subscriptions.has("routes");
     const isWarming = () => clusters.unanswered.has(nonce) || isStarting();
@@ -185,7 +185,7 @@ export class DeltaStream {
   }
 
   /** Envoy looks up the names of a replaced cluster again, and would fail requests that came before the answers. */
-  async #replaceClusters(changes: Change[]): Promise<void> {
+  async #replaceClusters(changes: ResourceChange[]): Promise<void> {
     this.#holds++;
     this.#send("clusters", changes, [], true);
     await sleep(this.options.lookupMs, undefined, { ref: false });

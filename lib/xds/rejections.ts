@@ -1,7 +1,7 @@
 import { isMessage } from "@bufbuild/protobuf";
 import { RouteConfigurationSchema } from "../../schemas/generated/proto/envoy/config/route/v3/route_pb.js";
 import { ownersOf } from "../../translators/emit/owners.js";
-import type { Change } from "./subscription.js";
+import type { ResourceChange } from "./subscription.js";
 
 const MAX_NAMES = 20;
 
@@ -19,7 +19,7 @@ export function withoutDump(message: string): string {
 }
 
 /** The objects that a rejected resource came from. For a route table, those whose routes have changed. */
-export function objectsBehind({ resource: { message }, before }: Change): string[] {
+export function objectsBehind({ resource: { message }, before }: ResourceChange): string[] {
   if (!isMessage(message, RouteConfigurationSchema)) return ownersOf(message);
   const old = new Set(routesOf(before?.message));
   const owners = routesOf(message).flatMap((route) => (old.has(route) ? [] : ownersOf(route)));

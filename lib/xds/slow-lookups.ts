@@ -7,11 +7,11 @@ import { ownersOf } from "../../translators/emit/owners.js";
 import { canonicalIp } from "../../translators/sdk/hosts/address.js";
 import type { Logger } from "../runtime/logger.js";
 import { callAdmin } from "./envoy-admin.js";
-import type { Change } from "./subscription.js";
+import type { ResourceChange } from "./subscription.js";
 
 /** A cluster, and those of its names that may have no address. */
 export interface Lookup {
-  change: Change;
+  change: ResourceChange;
   hosts: string[];
 }
 
@@ -21,7 +21,7 @@ const MAX_FILTERED = 100;
 const ADMIN_TIMEOUT_MS = 2000;
 
 /** The clusters that have names to look up. */
-export function lookupsIn(changes: Change[]): Lookup[] {
+export function lookupsIn(changes: ResourceChange[]): Lookup[] {
   return changes.map((change) => ({ change, hosts: namesIn(change) })).filter(({ hosts }) => hosts.length > 0);
 }
 
@@ -54,12 +54,12 @@ export function logLookups(lookups: Lookup[], logger: Logger): void {
 }
 
 /** The same version of a cluster, which Envoy takes into use at once. It gets its addresses when they come. */
-export function withoutWaiting({ resource }: Change): Change {
+export function withoutWaiting({ resource }: ResourceChange): ResourceChange {
   const packed = anyPack(ClusterSchema, { ...(resource.message as Cluster), waitForWarmOnInit: false });
   return { resource: { ...resource, packed }, before: resource };
 }
 
-function namesIn({ resource: { message } }: Change): string[] {
+function namesIn({ resource: { message } }: ResourceChange): string[] {
   const groups = isMessage(message, ClusterSchema) ? (message.loadAssignment?.endpoints ?? []) : [];
   return groups
     .flatMap(({ lbEndpoints }) => lbEndpoints)

@@ -2,13 +2,13 @@ import type { DeltaDiscoveryRequest } from "../../schemas/generated/proto/envoy/
 import type { Versioned } from "./snapshot.js";
 
 /** One resource of a response, and what Envoy had under its name before. */
-export interface Change {
+export interface ResourceChange {
   resource: Versioned;
   before: Partial<Versioned> | undefined;
 }
 
-export interface Response {
-  changes: Change[];
+export interface SentResponse {
+  changes: ResourceChange[];
   removed: string[];
   /** Set when a rollout is to wait for Envoy's answer no longer. */
   isOverdue?: boolean;
@@ -17,7 +17,7 @@ export interface Response {
 /** What one Envoy wants and has of one type. */
 export class Subscription {
   /** The responses that Envoy has not answered yet, by nonce. */
-  readonly unanswered = new Map<string, Response>();
+  readonly unanswered = new Map<string, SentResponse>();
   /** What Envoy was last sent. Only the version is known of what it had before this stream. */
   readonly sent = new Map<string, Partial<Versioned>>();
   /** The resources whose latest version Envoy refused. It goes on using an older one. */
@@ -62,7 +62,7 @@ export class Subscription {
   }
 
   /** Whether nothing newer has been sent under the name since. */
-  isCurrent({ resource }: Change): boolean {
+  isCurrent({ resource }: ResourceChange): boolean {
     return this.sent.get(resource.name)?.version === resource.version;
   }
 
@@ -73,8 +73,8 @@ export class Subscription {
   }
 
   /** The wanted resources that Envoy lacks. They count as sent from now on. */
-  takeChanges(resources: ReadonlyMap<string, Versioned>): Change[] {
-    const changes: Change[] = [];
+  takeChanges(resources: ReadonlyMap<string, Versioned>): ResourceChange[] {
+    const changes: ResourceChange[] = [];
     for (const name of this.#names.has("*") ? resources.keys() : this.#names) {
       const [resource, before] = [resources.get(name), this.sent.get(name)];
       if (!resource) continue;

@@ -1,4 +1,4 @@
-import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
+import type { ProviderEndpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { UNADDRESSED_HEADER } from "../../../translators/plugins/backend/ai/wire.js";
 import { ORIGINAL_NAMESPACE } from "../../../translators/plugins/llm/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
@@ -85,7 +85,7 @@ export async function planAttempt(
   };
 }
 
-function withQuery({ path }: Endpoint, query: URLSearchParams): string {
+function withQuery({ path }: ProviderEndpoint, query: URLSearchParams): string {
   const own = new URLSearchParams(/\?.*/.exec(path)?.[0]);
   const added = new URLSearchParams([...query].filter(([name]) => !own.has(name))).toString();
   return added === "" ? path : `${path}${path.includes("?") ? "&" : "?"}${added}`;

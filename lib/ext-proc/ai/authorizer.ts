@@ -4,7 +4,7 @@ import {
   cloudCredentialOf,
   type HeaderScheme,
 } from "../../../translators/plugins/backend/ai/providers/credential-schemes.js";
-import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
+import type { ProviderEndpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { CREDENTIAL_HEADERS, providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import type { CloudCredential, ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
@@ -22,7 +22,11 @@ export interface Authorizers {
    * The authorizer of one attempt, unless the member takes no credential. A token that is due is renewed here. It throws
    * a Rejection, and after `credential_unavailable` the request moves on to another member.
    */
-  forAttempt(member: ProviderSettings, endpoint: Endpoint, request: ClientRequest): Promise<Authorizer | undefined>;
+  forAttempt(
+    member: ProviderSettings,
+    endpoint: ProviderEndpoint,
+    request: ClientRequest,
+  ): Promise<Authorizer | undefined>;
   /** Keeps the tokens of these members' credentials, and lets go of all others. */
   update(members: readonly ProviderSettings[]): void;
 }
@@ -51,7 +55,7 @@ export function createAuthorizers(options: CloudOptions & { logger?: Logger } = 
 }
 
 /** Chooses the scheme by the token's kind, else by the call, else by the provider. */
-function schemeFor({ api }: ProviderSettings, endpoint: Endpoint, token: string): HeaderScheme {
+function schemeFor({ api }: ProviderSettings, endpoint: ProviderEndpoint, token: string): HeaderScheme {
   const provider = providerOf(api);
   const kind = provider.tokenKinds?.find(({ pattern }) => pattern.test(token));
   return kind?.credential ?? endpoint.credential ?? provider.credential;

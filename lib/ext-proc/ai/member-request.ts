@@ -1,6 +1,6 @@
 // The endpoint and the body that one member gets for a client's request.
 import { isSelfHosted } from "../../../translators/plugins/backend/ai/member-calls.js";
-import type { Endpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
+import type { ProviderEndpoint } from "../../../translators/plugins/backend/ai/providers/provider.js";
 import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import {
   FORM_CALLS,
@@ -31,7 +31,7 @@ export interface ServedMember extends ProviderSettings {
 }
 
 export interface MemberRequest {
-  endpoint: Endpoint;
+  endpoint: ProviderEndpoint;
   query: URLSearchParams;
   /** Absent if the client's own will do. */
   body?: Uint8Array;
@@ -120,7 +120,7 @@ function lacksModel({ api, path }: ProviderSettings, call: string): boolean {
   return api.model === undefined && path === undefined && hasModelInPath(call);
 }
 
-function endpointOf({ api, path }: ProviderSettings, call: string, clientModel?: string): Endpoint {
+function endpointOf({ api, path }: ProviderSettings, call: string, clientModel?: string): ProviderEndpoint {
   if (clientModel && clientModel.length > MAX_MODEL_LENGTH) {
     throw new Rejection("missing_model", `The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
   }
@@ -158,7 +158,7 @@ export function usableModel(name: string | undefined, call = FORMAT_CALLS.Gemini
   throw new Rejection("missing_model", message);
 }
 
-function rewrite(sent: Uint8Array, { bodyModel, modelList, bodyFields = {} }: Endpoint): Uint8Array {
+function rewrite(sent: Uint8Array, { bodyModel, modelList, bodyFields = {} }: ProviderEndpoint): Uint8Array {
   const bytes = Object.entries(bodyFields).reduce((body, [key, value]) => jsonBodyOf(body).withValue(key, value), sent);
   if (bodyModel === undefined) return bytes;
   return modelList ? withModelInEach(bytes, modelList, bodyModel) : jsonBodyOf(bytes).withModel(bodyModel);

@@ -1,5 +1,5 @@
 /** What the end of one request says about the server that got it. */
-export type Outcome = { ok: true } | { ok: false; cause: string };
+export type ServerOutcome = { ok: true } | { ok: false; cause: string };
 
 /** Hears when an endpoint is left out, and when it is used again. */
 export interface FailureListener {
@@ -61,7 +61,7 @@ export class FailingEndpoints<E extends Addressed> {
     rest.probeAt = now + rest.lengthMs;
   }
 
-  noteOutcome(endpoint: E, outcome: Outcome, pickedAt: number, now: number): void {
+  noteOutcome(endpoint: E, outcome: ServerOutcome, pickedAt: number, now: number): void {
     if (!this.#members.has(endpoint)) return;
     const rest = this.#rests.get(endpoint);
     if (rest) {

@@ -1,9 +1,9 @@
-import type { Outcome } from "./failing-endpoints.js";
+import type { ServerOutcome } from "./failing-endpoints.js";
 import type { PickerMetrics } from "./picker-metrics.js";
 import type { ModelServer, Pool } from "./pool.js";
 
 /** A request from its pick to the end of its reply. It counts against its server at once, so that a burst spreads. */
-export class Flight {
+export class InFlightRequest {
   readonly #startedAt = performance.now();
   readonly #labels: { pool: string; model: string };
   #server: ModelServer | undefined;
@@ -29,7 +29,7 @@ export class Flight {
   }
 
   /** Takes the headers or trailers of the reply, and what they say about the server, if anything. */
-  answered(outcome: Outcome | undefined): void {
+  answered(outcome: ServerOutcome | undefined): void {
     if (outcome) this.#note(outcome);
   }
 
@@ -41,7 +41,7 @@ export class Flight {
     this.metrics.requestSeconds.observe(this.#labels, (performance.now() - this.#startedAt) / 1000);
   }
 
-  #note(outcome: Outcome): void {
+  #note(outcome: ServerOutcome): void {
     if (this.#server) this.pool.failing.noteOutcome(this.#server, outcome, this.#startedAt, performance.now());
   }
 

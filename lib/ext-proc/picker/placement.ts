@@ -13,11 +13,11 @@ import type { BodyBudget } from "../protocol/body-budget.js";
 import type { Mutation } from "../protocol/exchange.js";
 import type { QueueStay } from "../usage/queue-stays.js";
 import { type Answer, Answers } from "./answers.js";
-import { Flight } from "./in-flight-request.js";
+import { InFlightRequest } from "./in-flight-request.js";
 import { type Choice, type Demand, type PickRequest, pick, readDemand } from "./pick.js";
 import type { PickerMetrics } from "./picker-metrics.js";
 import type { ModelServer, Pool } from "./pool.js";
-import type { Verdict } from "./queue/dispatcher.js";
+import type { QueueVerdict } from "./queue/dispatcher.js";
 
 export interface PlacementContext {
   logger: Logger;
@@ -55,7 +55,7 @@ const QUEUE_PART_OF_BUDGET = 1 / 4;
 
 /** Finds one request its place, at once or through the pool's queue, and counts it there until `end`. */
 export class Placement {
-  #flight?: Flight;
+  #inFlight?: InFlightRequest;
   #leaveQueue?: () => void;
 
   constructor(
@@ -63,8 +63,8 @@ export class Placement {
     private readonly context: PlacementContext,
   ) {}
 
-  get flight(): Flight | undefined {
-    return this.#flight;
+  get inFlight(): InFlightRequest | undefined {
+    return this.#inFlight;
   }
 
   /** The promise gives `undefined` if `end` is called while the request waits. */
@@ -79,10 +79,10 @@ export class Placement {
   }
 
   end(): void {
-    const flight = this.#flight;
+    const inFlight = this.#inFlight;
     this.#leaveQueue?.();
-    this.#flight = this.#leaveQueue = undefined;
-    flight?.end();
+    this.#inFlight = this.#leaveQueue = undefined;
+    inFlight?.end();
   }
 
   #findServer(request: PlacementRequest, demand: Demand): Placed | Promise<Placed | undefined> {
@@ -96,7 +96,7 @@ export class Placement {
     stay.arrivedAt = performance.now();
     return new Promise((resolve, reject) => {
       let isSettled = false;
-      const settle = (verdict: Verdict<ModelServer>) => {
+      const settle = (verdict: QueueVerdict<ModelServer>) => {
         // The function that leaves the queue keeps the body in memory.
         [isSettled, this.#leaveQueue] = [true, undefined];
         if (verdict.outcome !== "abandoned") stay.waitedMs = verdict.waitedMs;
@@ -113,7 +113,7 @@ export class Placement {
     });
   }
 
-  #obey(verdict: Verdict<ModelServer>, request: PickRequest, demand: Demand): Placed | undefined {
+  #obey(verdict: QueueVerdict<ModelServer>, request: PickRequest, demand: Demand): Placed | undefined {
     const { pool, context } = this;
     const { outcome, waitedMs } = verdict;
     if (outcome === "failed") throw verdict.error;
@@ -147,7 +147,7 @@ export class Placement {
     }
     const destination = choice.map(({ address }) => address).join(",");
     context.logger.debug({ pool: pool.settings.id, model, targetModel, destination }, "picked an endpoint");
-    this.#flight = new Flight(pool, choice[0], demand, context.metrics);
+    this.#inFlight = new InFlightRequest(pool, choice[0], demand, context.metrics);
     const body = spills ? undefined : rename?.body.withModel(rename.to);
     return {
       setHeaders: {

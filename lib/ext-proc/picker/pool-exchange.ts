@@ -87,7 +87,7 @@ export class PoolExchange implements Exchange {
   /** A gRPC call, or a reply in full-duplex mode, passes through us, to its last byte. */
   get settled(): boolean {
     const carriesBytes = this.#passesBody || this.#responseMode === BodyMode.FULL_DUPLEX_STREAMED;
-    return this.#isDecided && (!this.#placement.flight || !carriesBytes);
+    return this.#isDecided && (!this.#placement.inFlight || !carriesBytes);
   }
 
   handle({ request, protocolConfig, metadataContext }: ProcessingRequest): Responses {

@@ -9,7 +9,7 @@ import {
 import { NO_REPLY, POD_STATUS, SERVED, SPILLED } from "../../../translators/plugins/pool/picker-protocol.js";
 import { headerOf, proceed, proceedWithTrailers, streamBody } from "../protocol/exchange.js";
 import type { ReplyCounter } from "../usage/token-counter.js";
-import type { Outcome } from "./failing-endpoints.js";
+import type { ServerOutcome } from "./failing-endpoints.js";
 import type { Placement } from "./placement.js";
 
 /** Unknown, ResourceExhausted, Internal, Unavailable and DataLoss. */
@@ -24,9 +24,9 @@ export class PoolReply {
   /** `lb` is the dynamic metadata `LB_NAMESPACE`, and `counter` gets the body. */
   onHeaders(headers: HttpHeaders, lb: JsonObject = {}, counter?: ReplyCounter): ProcessingResponse[] {
     const { [SERVED]: served, [SPILLED]: spilled, [POD_STATUS]: podStatus } = lb;
-    if (typeof served === "string") this.placement.flight?.servedBy(served);
+    if (typeof served === "string") this.placement.inFlight?.servedBy(served);
     if (spilled) this.#leavePod(podStatus);
-    else this.placement.flight?.answered(outcomeOf(headers));
+    else this.placement.inFlight?.answered(outcomeOf(headers));
     this.#counter = counter;
     if (headers.endOfStream) this.end();
     return [proceed("responseHeaders")];
@@ -39,7 +39,7 @@ export class PoolReply {
   }
 
   onTrailers({ trailers }: HttpTrailers): ProcessingResponse[] {
-    this.placement.flight?.answered(outcomeOf(create(HttpHeadersSchema, { headers: trailers })));
+    this.placement.inFlight?.answered(outcomeOf(create(HttpHeadersSchema, { headers: trailers })));
     this.end();
     return [proceedWithTrailers("responseTrailers")];
   }
@@ -54,7 +54,7 @@ export class PoolReply {
   /** The reply is the fallback's, so it says nothing of the Pod, and is no load on it. */
   #leavePod(status: JsonValue | undefined): void {
     const hasReplied = status !== undefined && status !== NO_REPLY;
-    this.placement.flight?.answered(hasReplied ? outcomeOfStatus(Number(status)) : { ok: false, cause: "no reply" });
+    this.placement.inFlight?.answered(hasReplied ? outcomeOfStatus(Number(status)) : { ok: false, cause: "no reply" });
     this.placement.end();
   }
 }
@@ -67,7 +67,7 @@ export function isGrpc(headers: HttpHeaders): boolean {
  * What the headers or trailers of a reply say about its server. A fault of the request says nothing either way. A
  * refused or reset connection arrives here as Envoy's own 503.
  */
-function outcomeOf(headers: HttpHeaders): Outcome | undefined {
+function outcomeOf(headers: HttpHeaders): ServerOutcome | undefined {
   const code = headerOf(headers, "grpc-status");
   if (code === "0") return { ok: true };
   if (code !== undefined) return GRPC_FAILURES.includes(code) ? { ok: false, cause: `gRPC status ${code}` } : undefined;
@@ -75,7 +75,7 @@ function outcomeOf(headers: HttpHeaders): Outcome | undefined {
   return outcome?.ok && isGrpc(headers) ? undefined : outcome;
 }
 
-function outcomeOfStatus(status: number): Outcome | undefined {
+function outcomeOfStatus(status: number): ServerOutcome | undefined {
   // 501 is how a sound server says that it lacks a feature.
   if (status === 429 || (status >= 500 && status !== 501)) return { ok: false, cause: `status ${status}` };
   return status < 400 ? { ok: true } : undefined;

@@ -22,7 +22,7 @@ import { decodeBody } from "../ai/request-body.js";
 import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
 import type { BodyBudget } from "../protocol/body-budget.js";
 import { type Exchange, type ExchangeService, proceed, refuse } from "../protocol/exchange.js";
-import { type Change, changeFor, type Pods } from "./pod-request.js";
+import { changeFor, type PodRewrite, type Pods } from "./pod-request.js";
 
 /**
  * The part of the processor that converts a request for a Pod, or renames its model. It does so for one attempt, and
@@ -53,7 +53,7 @@ class PodExchange implements Exchange {
   #format = DEFAULT_FORMAT;
   /** The headers that attempts change, as the client sent them. */
   #original: Record<string, string> = {};
-  #change?: Change;
+  #change?: PodRewrite;
 
   constructor(
     private readonly attempt: PodAttempt & Pods,
@@ -92,7 +92,7 @@ class PodExchange implements Exchange {
     return { ...proceed("requestHeaders"), modeOverride: SEND_THE_BODY };
   }
 
-  async #onBody(sent: Uint8Array, change: Change): Promise<ProcessingResponse> {
+  async #onBody(sent: Uint8Array, change: PodRewrite): Promise<ProcessingResponse> {
     const { maxBodyBytes } = this.attempt;
     if (sent.length > maxBodyBytes) throw tooLarge(maxBodyBytes);
     const reserve = (decodedBytes: number) => {

@@ -11,7 +11,7 @@ import { formatNamed } from "../formats/registry.js";
 import type { Mutation } from "../protocol/exchange.js";
 
 /** Makes a Pod's request of the client's decompressed body. It may throw a Rejection. */
-export type Change = (body: Uint8Array) => Mutation & { body: Uint8Array };
+export type PodRewrite = (body: Uint8Array) => Mutation & { body: Uint8Array };
 
 /** What a pool's servers take. */
 export interface Pods {
@@ -28,7 +28,7 @@ const ANTHROPIC_VERSION = { "anthropic-version": "2023-06-01" };
  * How a Pod's request differs from the client's, if it does. `model` replaces the client's name. It throws a Rejection
  * for a call of a format that the pool lacks, unless that is a chat call and can be converted.
  */
-export function changeFor(request: ClientRequest, pods: Pods, model?: string): Change | undefined {
+export function changeFor(request: ClientRequest, pods: Pods, model?: string): PodRewrite | undefined {
   const { formats, refusesStreamOptions } = pods;
   const lacked = formats && lackedCall(request.pathname, formats);
   if (!lacked) return model === undefined ? undefined : (body) => ({ body: jsonBodyOf(body).withModel(model) });

@@ -52,7 +52,7 @@ export function exposeGateways(
     const share = (gateway: Gateway) => ({ reach: sharedReach(gateway, addresses), claims: [] });
     return { gateways: gateways.map(({ gateway, model }) => ({ bound: model, ...share(gateway) })) };
   }
-  const cluster = readCluster(settings, scope);
+  const cluster = readPortsAndServices(settings, scope);
   const exposed = gateways.map(({ gateway, model }) => withOwnService(gateway, model, cluster));
   const { portRange, portsPerNamespace, restSeconds } = settings;
   const { configMap, targets } = cluster;
@@ -68,9 +68,9 @@ export function sharedAddresses(scope: Scope): Address[] | undefined {
   return service ? addressesOf(service) : shared && [];
 }
 
-type Cluster = ReturnType<typeof readCluster>;
+type PortsAndServices = ReturnType<typeof readPortsAndServices>;
 
-function readCluster(settings: ServiceSettings, scope: Scope) {
+function readPortsAndServices(settings: ServiceSettings, scope: Scope) {
   const { namespace, portTable: name } = settings;
   const services: readonly LiveService[] = scope.list(Kinds.Service, namespace);
   const configMap = { namespace, name, data: scope.get(Kinds.ConfigMap, namespace, name)?.data ?? {} };
@@ -85,7 +85,7 @@ function readCluster(settings: ServiceSettings, scope: Scope) {
   };
 }
 
-function withOwnService(gateway: Gateway, model: GatewayModel, cluster: Cluster): ExposedGateway {
+function withOwnService(gateway: Gateway, model: GatewayModel, cluster: PortsAndServices): ExposedGateway {
   const name = serviceName(gateway);
   const live = cluster.services.get(name);
   const [log, addressLog] = [createProblemLog(), createProblemLog()];
@@ -134,7 +134,7 @@ function ownAddresses(service: LiveService): Address[] {
   return external.length > 0 ? external : addressesOf(service);
 }
 
-function whyUnbound(claim: PortClaim, field: string, cluster: Cluster, log: Reporter): Objection {
+function whyUnbound(claim: PortClaim, field: string, cluster: PortsAndServices, log: Reporter): Objection {
   const { portRange, portsPerNamespace, restSeconds } = cluster.settings;
   const limit = !cluster.holdingOf(claim) && cluster.limitOn(claim.namespace);
   if (!limit) return { reason: "Pending", problems: [{ field, message: "waiting for a port of Envoy" }] };

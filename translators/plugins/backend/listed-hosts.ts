@@ -28,7 +28,7 @@ const TLS_PORTS_ANNOTATION = "envoy-backends/tls-ports";
 const DEFAULT_TLS_PORTS = [443, 8443];
 
 /** Which ports speak TLS, and the settings of the Backend's TLS policy. */
-export interface BackendTls {
+export interface HostTlsRules {
   ports: readonly number[];
   policy?: UpstreamTls;
 }
@@ -37,7 +37,7 @@ export interface BackendTls {
 export function resolveListedHost(
   spec: HostSpec,
   field: string,
-  tls: BackendTls,
+  tls: HostTlsRules,
   context: ResolveContext,
 ): UpstreamHost | undefined {
   const host = resolveHost(spec, field, tls, context);
@@ -61,7 +61,7 @@ export function resolveTlsPorts(backend: Resource, context: ResolveContext): num
 function resolveHost(
   spec: HostSpec,
   field: string,
-  { ports, policy }: BackendTls,
+  { ports, policy }: HostTlsRules,
   context: ResolveContext,
 ): UpstreamHost | undefined {
   const { port, insecureSkipVerify } = spec;

@@ -7,7 +7,7 @@ import { FairQueue, type Lane, type Waiter } from "./fair-queue.js";
 export type Dismissal = "timed_out" | "overflowed" | "abandoned" | "no_pods" | "drained";
 
 /** How a request leaves the queue. `immediate` means that it did not have to wait. */
-export type Verdict<E> = { waitedMs: number } & (
+export type QueueVerdict<E> = { waitedMs: number } & (
   | { outcome: "immediate" | "dispatched"; servers: [E, ...E[]] }
   | { outcome: Dismissal }
   | { outcome: "failed"; error: unknown }
@@ -19,7 +19,7 @@ export interface Ticket<E> extends Waiter {
   /** How many endpoints the proxy can try. */
   readonly count: number;
   /** Called exactly once. It must raise the first server's `inFlight` before it returns, and must not throw. */
-  settle(verdict: Verdict<E>): void;
+  settle(verdict: QueueVerdict<E>): void;
 }
 
 /** The pool that a dispatcher serves. */
@@ -29,7 +29,7 @@ export interface DispatchPool<E> {
   usable(): readonly E[];
 }
 
-interface Entry<E> extends Waiter {
+interface QueuedRequest<E> extends Waiter {
   readonly ticket: Ticket<E>;
   readonly arrivedAt: number;
   readonly deadline: number;
@@ -47,10 +47,10 @@ const MOST_LOOKAHEAD = 512;
  * timer and does no I/O: its owner reports scrapes and ended requests, and supplies the clock, in milliseconds.
  */
 export class Dispatcher<E extends Endpoint> {
-  readonly #queue = new FairQueue<Entry<E>>();
+  readonly #queue = new FairQueue<QueuedRequest<E>>();
   readonly #capacity = new Capacity<E>();
   /** The lane that has let a lone request go ahead of its turn. It need not do so twice. */
-  #passed?: Lane<Entry<E>>;
+  #passed?: Lane<QueuedRequest<E>>;
 
   constructor(
     private readonly pool: DispatchPool<E>,
@@ -95,7 +95,7 @@ export class Dispatcher<E extends Endpoint> {
   }
 
   /** Returns whether a request has left the queue. */
-  #step(turn: Lane<Entry<E>>): boolean {
+  #step(turn: Lane<QueuedRequest<E>>): boolean {
     const all = this.pool.usable();
     if (all.length === 0) {
       this.dismissAll("no_pods");
@@ -113,7 +113,7 @@ export class Dispatcher<E extends Endpoint> {
     return this.#serve(lone, spare, all);
   }
 
-  #serve(lane: Lane<Entry<E>>, open: readonly E[], all: readonly E[]): boolean {
+  #serve(lane: Lane<QueuedRequest<E>>, open: readonly E[], all: readonly E[]): boolean {
     let [entry] = lane.waiters;
     if (!entry) return false;
     if (this.#passed === lane) this.#passed = undefined;
@@ -133,7 +133,7 @@ export class Dispatcher<E extends Endpoint> {
   }
 
   /** A full pool frees one slot at a time. To give each to the oldest request would scatter every cached prefix. */
-  #suitable({ waiters }: Lane<Entry<E>>, open: readonly E[], all: readonly E[]): Entry<E> | undefined {
+  #suitable({ waiters }: Lane<QueuedRequest<E>>, open: readonly E[], all: readonly E[]): QueuedRequest<E> | undefined {
     const { scheduler } = this.pool;
     if (waiters.length === 1 || !scheduler.suits) return undefined;
     const lookahead = Math.min(LOOKAHEAD_PER_SERVER * all.length, MOST_LOOKAHEAD);
@@ -144,7 +144,7 @@ export class Dispatcher<E extends Endpoint> {
     return waiters[index];
   }
 
-  #trim(newcomer: Entry<E>, { maxRequests, maxBytes }: QueueLimits): void {
+  #trim(newcomer: QueuedRequest<E>, { maxRequests, maxBytes }: QueueLimits): void {
     // No other request is given up for one that could never fit.
     if (newcomer.bytes > maxBytes) this.#dismiss(newcomer, "overflowed");
     while (this.size > maxRequests || this.#queue.bytes > maxBytes) {
@@ -154,15 +154,15 @@ export class Dispatcher<E extends Endpoint> {
     }
   }
 
-  #dismiss(entry: Entry<E>, outcome: Dismissal): void {
+  #dismiss(entry: QueuedRequest<E>, outcome: Dismissal): void {
     this.#settle(entry, { outcome, waitedMs: this.#waited(entry) });
   }
 
-  #settle(entry: Entry<E>, verdict: Verdict<E>): void {
+  #settle(entry: QueuedRequest<E>, verdict: QueueVerdict<E>): void {
     if (this.#queue.remove(entry)) entry.ticket.settle(verdict);
   }
 
-  #waited({ hasWaited, arrivedAt }: Entry<E>): number {
+  #waited({ hasWaited, arrivedAt }: QueuedRequest<E>): number {
     return hasWaited ? this.now() - arrivedAt : 0;
   }
 }

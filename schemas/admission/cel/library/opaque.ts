@@ -29,11 +29,11 @@ export interface OpaqueType<T> {
 /** `identify` gives the same text for equal values, and for no others. */
 export function opaqueType<T>(name: (typeof NAMES)[number], identify: (value: T) => string): OpaqueType<T> {
   const type = () => engines.cel().objectType(name);
-  const read = (value: CelValue) => (messageOf(value) as Message & { held: T }).held;
+  const read = (value: CelValue) => (protoOf(value) as Message & { held: T }).held;
   return {
     type,
     read,
-    is: (value) => messageOf(value)?.$typeName === name,
+    is: (value) => protoOf(value)?.$typeName === name,
     of: (held) => ({
       $typeName: name,
       held,
@@ -94,13 +94,13 @@ export function identityOf(value: CelValue): string {
   if (value instanceof Uint8Array) return `bytes(${value})`;
   if (isCelList(value)) return `[${Array.from(value, identityOf)}]`;
   if (isCelMap(value)) return `{${Array.from(value, (entry) => entry.map(identityOf).join(":")).sort()}}`;
-  const message = messageOf(value);
+  const message = protoOf(value);
   if (!message) return String(value);
   return `${message.$typeName}(${JSON.stringify(message.identity ?? `${message.seconds} ${message.nanos}`)})`;
 }
 
 /** The message behind one of our values, a duration or a timestamp. */
-export function messageOf(value: CelValue): (Message & Record<string, unknown>) | undefined {
+export function protoOf(value: CelValue): (Message & Record<string, unknown>) | undefined {
   return typeof value === "object" && value !== null && "message" in value ? value.message : undefined;
 }
 

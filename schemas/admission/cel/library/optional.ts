@@ -1,6 +1,6 @@
 import type { CelFunc, CelInput, CelList, CelValue } from "@bufbuild/cel";
 import engines from "../../engines.cjs";
-import { emptySchemas, identityOf, messageOf, opaqueType, required } from "./opaque.js";
+import { emptySchemas, identityOf, opaqueType, protoOf, required } from "./opaque.js";
 
 /** An optional holds a list of at most one item. */
 const OPTIONAL = opaqueType<CelList>("optional_type", identityOf);
@@ -62,7 +62,7 @@ function isZero(value: CelValue): boolean {
   const { isCelList, isCelMap } = engines.cel();
   // The API server never counts a list or map of the object as zero, but only one that the rule has made.
   if (isCelList(value) || isCelMap(value)) return value.size === 0 && !emptySchemas.has(value);
-  const message = messageOf(value);
+  const message = protoOf(value);
   // Go's zero time is the start of the year 1.
   const zero = message?.$typeName === "google.protobuf.Timestamp" ? -62135596800n : 0n;
   if (message) return message.seconds === zero && message.nanos === 0;

@@ -3,7 +3,7 @@ import type { CelFunc, CelInput, CelList, CelType, CelValue } from "@bufbuild/ce
 import engines from "../../engines.cjs";
 import { FORMATS } from "../../formats.js";
 import { slice } from "./lists.js";
-import { messageOf, required } from "./opaque.js";
+import { protoOf, required } from "./opaque.js";
 import { apply } from "./standard.js";
 
 /** CEL's string extension. A position counts code points, and what lies past a limit stays in the last part. */
@@ -42,7 +42,7 @@ function format(template: string, args: CelList): CelValue {
 function shown(value: CelValue): CelValue {
   const { isCelList, isCelMap } = engines.cel();
   if (typeof value === "number") return formatDouble(value);
-  return isCelList(value) || isCelMap(value) ? literal(value) : messageOf(value) ? apply("string(self)", value) : value;
+  return isCelList(value) || isCelMap(value) ? literal(value) : protoOf(value) ? apply("string(self)", value) : value;
 }
 
 /** A value as it appears inside a collection. */
@@ -55,7 +55,7 @@ function literal(value: CelValue): string {
       .join(", ")}}`;
   if (typeof value === "number") return Number.isFinite(value) ? fixed(value) : `"${formatDouble(value)}"`;
   const text = String(apply("'%s'.format([self])", shown(value)));
-  const type = messageOf(value)?.$typeName.replace("google.protobuf.", "").toLowerCase();
+  const type = protoOf(value)?.$typeName.replace("google.protobuf.", "").toLowerCase();
   if (type) return `${type}("${text}")`;
   if (value instanceof Uint8Array) return `b${quoted(text)}`;
   return typeof value === "string" ? quoted(text) : text;
@@ -142,7 +142,7 @@ export function conversionFunctions(): CelFunc[] {
     celFunc("double", [STRING], DOUBLE, parseDouble),
     celFunc("string", [DOUBLE], STRING, formatDouble),
     celFunc("string", [objectType("google.protobuf.Duration")], STRING, (duration) => {
-      const { seconds, nanos } = required(messageOf(duration));
+      const { seconds, nanos } = required(protoOf(duration));
       return `${(Number(seconds) + Number(nanos) / 1e9).toLocaleString("en", { maximumFractionDigits: 20, useGrouping: false })}s`;
     }),
   ];

@@ -8,12 +8,12 @@ import {
   type ResolveContext,
 } from "../../../sdk/index.js";
 import { LLM_POLICY } from "../../llm/llm-policy.js";
-import { type BackendTls, checkTlsContexts } from "../listed-hosts.js";
+import { checkTlsContexts, type HostTlsRules } from "../listed-hosts.js";
 import { listedFormats } from "./member-calls.js";
 import type { AnyAiSpec, MemberSpec, Provider } from "./providers/provider.js";
 import { CREDENTIAL_HEADERS, PROVIDERS } from "./providers/registry.js";
 import { readPools } from "./read-pools.js";
-import { resolveOwner } from "./resolve-identity.js";
+import { resolveIdentityUse } from "./resolve-identity.js";
 import { type ResolvedMember, resolveMember } from "./resolve-member.js";
 
 const ATTEMPT_TIMEOUT_ANNOTATION = "envoy-backends/attempt-timeout";
@@ -33,15 +33,15 @@ export interface AiModel {
 }
 
 /** Resolves `spec.ai`. It reports the mistakes of every member, and not only of the first that has one. */
-export function resolveAi(backend: AnyBackend, tls: BackendTls, context: ResolveContext): AiModel | undefined {
+export function resolveAi(backend: AnyBackend, tls: HostTlsRules, context: ResolveContext): AiModel | undefined {
   const written = readPools(backend.spec?.ai ?? {});
   if (!written) return context.error(Code.MissingField, "spec.ai", "names no provider; set llm or multipool");
-  const owner = resolveOwner(backend, written, context);
+  const identityUse = resolveIdentityUse(backend, written, context);
   const pools = written.map(({ field, members }) => {
     if (members.length === 0) {
       context.error(Code.MissingField, field, "this priority has no members; add a provider, or remove the priority");
     }
-    return members.map((member) => resolveMember(member, owner, tls, context));
+    return members.map((member) => resolveMember(member, identityUse, tls, context));
   });
   const { formats, failover } = context.policy(LLM_POLICY) ?? {};
   const annotated = resolveAttemptTimeout(backend, context);

@@ -2,13 +2,13 @@
 import type { AnyBackend } from "../../../../schemas/kinds.js";
 import { Code, canonicalIp, isLoopback, type ResolveContext, type UpstreamHost } from "../../../sdk/index.js";
 import { LLM_POLICY } from "../../llm/llm-policy.js";
-import type { BackendTls } from "../listed-hosts.js";
+import type { HostTlsRules } from "../listed-hosts.js";
 import type { CloudScheme } from "./providers/credential-schemes.js";
 import { CLOUDS } from "./providers/registry.js";
 import type { WrittenMember } from "./read-pools.js";
 
-/** What a member's credential depends on in its Backend. */
-export interface Owner {
+/** Whether a Backend asks for the gateway's own identity, and the namespace that must be allowed it. */
+export interface IdentityUse {
   namespace: string;
   /** Whether an LLMPolicy says `identity: Gateway`. */
   usesGatewayIdentity: boolean;
@@ -20,11 +20,11 @@ const NAMESPACE_OPTIONS = {
   Azure: "azureIdentityNamespaces",
 } as const;
 
-export function resolveOwner(
+export function resolveIdentityUse(
   { metadata }: AnyBackend,
   pools: readonly { members: WrittenMember[] }[],
   context: ResolveContext,
-): Owner {
+): IdentityUse {
   const usesGatewayIdentity = context.policy(LLM_POLICY)?.identity === "Gateway";
   const names = Object.keys(CLOUDS);
   const isOfCloud = ({ spec }: WrittenMember) => names.some((name) => name in spec.provider);
@@ -36,7 +36,12 @@ export function resolveOwner(
 }
 
 /** Refuses the gateway's identity to a namespace that the operator has not listed for its cloud. */
-export function checkNamespace({ name }: CloudScheme, { namespace }: Owner, field: string, context: ResolveContext) {
+export function checkNamespace(
+  { name }: CloudScheme,
+  { namespace }: IdentityUse,
+  field: string,
+  context: ResolveContext,
+) {
   const { options } = context;
   if (!options.untrustedBackends || options[NAMESPACE_OPTIONS[name]]?.includes(namespace)) return;
   const message = `the namespace "${namespace}" may not use the gateway's own ${name} identity; give credentials in a Secret, or ask the operator to allow it`;
@@ -50,7 +55,7 @@ export function checkNamespace({ name }: CloudScheme, { namespace }: Owner, fiel
  */
 export function checkDestination(
   cloud: CloudScheme,
-  { upstream, tls, path }: { upstream: UpstreamHost; tls: BackendTls; path?: string },
+  { upstream, tls, path }: { upstream: UpstreamHost; tls: HostTlsRules; path?: string },
   { field, names }: WrittenMember,
   context: ResolveContext,
 ): void {

@@ -11,13 +11,13 @@ import {
   type UpstreamHost,
   verifiedTls,
 } from "../../../sdk/index.js";
-import { type BackendTls, resolveListedHost } from "../listed-hosts.js";
+import { type HostTlsRules, resolveListedHost } from "../listed-hosts.js";
 import { BEARER, cloudCredentialOf } from "./providers/credential-schemes.js";
 import type { MemberSpec } from "./providers/provider.js";
 import { cloudOf, providerOf, RESERVED_ACCOUNT_HEADERS, VERSION_HEADERS } from "./providers/registry.js";
 import type { MemberFields, WrittenMember } from "./read-pools.js";
 import { checkUrlText, resolveApi } from "./resolve-api.js";
-import { checkDestination, type Owner } from "./resolve-identity.js";
+import { checkDestination, type IdentityUse } from "./resolve-identity.js";
 import { resolveToken } from "./resolve-token.js";
 
 /** One provider of a Backend. */
@@ -38,8 +38,8 @@ const RESERVED_HEADERS = new Set<string>([
 
 export function resolveMember(
   written: WrittenMember,
-  owner: Owner,
-  tls: BackendTls,
+  identityUse: IdentityUse,
+  tls: HostTlsRules,
   context: ResolveContext,
 ): ResolvedMember | undefined {
   const { spec, field, names } = written;
@@ -48,7 +48,7 @@ export function resolveMember(
   const { api, block } = provider;
   const cloud = cloudOf(api);
   const place = { field: `${field}${names.provider}.${api.provider}`, cloud };
-  const { token, secretName } = resolveToken(block, place, owner, context);
+  const { token, secretName } = resolveToken(block, place, identityUse, context);
   const path = spec.pathOverride && resolvePath(spec.pathOverride.fullPath, field, names, context);
   const usualHeader = cloudCredentialOf(token) ? BEARER : providerOf(api).credential;
   const credentialHeader = resolveCredentialHeader(spec, usualHeader, `${field}.${names.authHeader}`, context);
@@ -73,7 +73,7 @@ export function resolveMember(
 }
 
 /** A provider's own host speaks TLS whatever ports the annotation lists. */
-function providerHost(api: ProviderApi, { policy }: BackendTls): UpstreamHost {
+function providerHost(api: ProviderApi, { policy }: HostTlsRules): UpstreamHost {
   const host = providerOf(api).host(api);
   return { host, port: 443, tls: policy ?? verifiedTls(host) };
 }

@@ -18,7 +18,7 @@ import {
 } from "./cloud-secrets.js";
 import { bareToken, type CloudScheme } from "./providers/credential-schemes.js";
 import type { ProviderBlock } from "./providers/provider.js";
-import { checkNamespace, type Owner } from "./resolve-identity.js";
+import { checkNamespace, type IdentityUse } from "./resolve-identity.js";
 
 type TokenSpec = Extract<ProviderBlock, { authToken: unknown }>["authToken"];
 
@@ -35,15 +35,15 @@ const VARIABLE = /^\$(?:[A-Za-z_]\w*|\{[A-Za-z_][^}]*\}|\([A-Za-z_]\w*\))$/;
 export function resolveToken(
   block: ProviderBlock,
   { field: parent, cloud }: Place,
-  owner: Owner,
+  identityUse: IdentityUse,
   context: ResolveContext,
 ): { token: TokenSettings | undefined; secretName?: string } {
   const hasToken = "authToken" in block;
   const field = `${parent}.${hasToken ? "authToken" : "auth"}`;
   const spec: TokenSpec | undefined = hasToken ? block.authToken : block.auth && { kind: "SecretRef", ...block.auth };
 
-  if (cloud && (owner.usesGatewayIdentity || !spec)) {
-    checkNamespace(cloud, owner, field, context);
+  if (cloud && (identityUse.usesGatewayIdentity || !spec)) {
+    checkNamespace(cloud, identityUse, field, context);
     if (spec && (spec.kind !== "Inline" || spec.inline || spec.secretRef)) {
       const cure = hasToken ? "write kind: Inline with no token" : "remove it";
       context.warn(Code.IgnoredField, field, `has no effect, as an LLMPolicy sets identity: Gateway; ${cure}`);

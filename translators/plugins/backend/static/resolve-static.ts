@@ -1,6 +1,6 @@
 import { type AppProtocol, Code, type ResolveContext, readAppProtocol, type UpstreamHost } from "../../../sdk/index.js";
 import type { HostSpec } from "../listed-hosts.js";
-import { type BackendTls, checkHostCount, checkTlsContexts, resolveListedHost } from "../listed-hosts.js";
+import { checkHostCount, checkTlsContexts, type HostTlsRules, resolveListedHost } from "../listed-hosts.js";
 
 const FIELD = "spec.static.hosts";
 
@@ -13,7 +13,7 @@ export interface StaticModel {
 
 export function resolveStatic(
   { hosts = [], appProtocol }: { hosts?: HostSpec[]; appProtocol?: string },
-  tls: BackendTls,
+  tls: HostTlsRules,
   context: ResolveContext,
 ): StaticModel {
   return {
@@ -23,7 +23,7 @@ export function resolveStatic(
   };
 }
 
-function resolveHosts(hosts: HostSpec[], tls: BackendTls, context: ResolveContext): UpstreamHost[] | undefined {
+function resolveHosts(hosts: HostSpec[], tls: HostTlsRules, context: ResolveContext): UpstreamHost[] | undefined {
   if (hosts.length === 0) return context.error(Code.MissingField, FIELD, "there are no hosts; list at least one");
   if (!checkHostCount(hosts.length, FIELD, context)) return undefined;
   const resolved = hosts.flatMap((host, index) => resolveListedHost(host, `${FIELD}[${index}]`, tls, context) ?? []);

@@ -40,7 +40,7 @@ export interface Provider<Name extends ProviderName = ProviderName, Api extends 
   /** The client's query parameters that go on with any call but `CHAT_COMPLETIONS` and a model list. */
   queryParameters?: readonly string[];
   /** `ownPath` is a `pathOverride`, which replaces the path that this returns. */
-  endpoint(api: Api, call: string, ownPath?: string): Endpoint;
+  endpoint(api: Api, call: string, ownPath?: string): ProviderEndpoint;
 
   /** The format of `nativeChat`. */
   format: FormatName;
@@ -72,7 +72,7 @@ export interface FieldChecks {
 }
 
 /** Where one call goes at one provider. */
-export interface Endpoint {
+export interface ProviderEndpoint {
   path: string;
   /** The value that the body's `model` must have. If absent, the body passes as it is. */
   bodyModel?: string;
