@@ -12,7 +12,7 @@ let count = 0;
  * The key must hold all that the value depends on, and the value must never be modified.
  */
 export function intern<T extends object>(key: readonly unknown[], make: () => T): T {
-  const text = textOf(key);
+  const text = keyText(key);
   if (text === undefined) return make();
   const known = values.get(text);
   if (known) return known as T;
@@ -27,13 +27,13 @@ export function intern<T extends object>(key: readonly unknown[], make: () => T)
  * Different data never gives the same text. A part that is itself interned stands as its number. A key that holds any
  * other message has no text: what is made from it is one object's own, and may hold its secrets.
  */
-function textOf(value: unknown): string | undefined {
+function keyText(value: unknown): string | undefined {
   if (typeof value === "string") return `${value.length}"${value}`;
   if (typeof value !== "object" || value === null) return String(value);
   if (ids.has(value) || "$typeName" in value) return ids.get(value);
   let text = Array.isArray(value) ? "[" : "{";
   for (const [key, inner] of Object.entries(value)) {
-    const part = textOf(inner);
+    const part = keyText(inner);
     if (part === undefined) return undefined;
     text += `${key}:${part},`;
   }

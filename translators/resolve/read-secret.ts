@@ -32,7 +32,7 @@ export function readSecret(reference: SecretKeyReference, scope: Scope, reporter
   }
   let text: string | undefined;
   try {
-    text = textOf(secret, key);
+    text = decodeKey(secret, key);
   } catch {
     return reporter.error(Code.InvalidSecret, field, `the key "${key}" of ${label} is not UTF-8; store it as text`);
   }
@@ -85,7 +85,7 @@ function isStubbed(name: string, { options: { stubSecrets } }: Scope): boolean {
 }
 
 /** As on the API server, `stringData` wins over `data`. */
-function textOf({ data = {}, stringData = {} }: Secret, key: string): string | undefined {
+function decodeKey({ data = {}, stringData = {} }: Secret, key: string): string | undefined {
   if (Object.hasOwn(stringData, key)) return stringData[key];
   return Object.hasOwn(data, key) ? utf8.decode(Buffer.from(data[key] ?? "", "base64")) : undefined;
 }

@@ -28,8 +28,8 @@ const UNFIT_NAME = /[\p{Cc}\p{Surrogate}\ufffd]|^\s|\s$/u;
 const OTHER_CHARSET = /charset\s*[*=](?!"?(?:utf-?8|us-ascii|iso-8859-1)"?\s*(?:;|$))/im;
 const TRANSFER_ENCODING = /^content-(?:transfer-)?encoding:(?!\s*(?:7bit|8bit|binary)\s*$)/im;
 /** White space, byte order marks, and the NULs of UTF-16 and UTF-32. */
-const FILLER = new Set([0x00, 0x09, 0x0a, 0x0d, 0x20, 0xef, 0xbb, 0xbf, 0xfe, 0xff]);
-const MAX_FILLER_BYTES = 1024;
+const PADDING = new Set([0x00, 0x09, 0x0a, 0x0d, 0x20, 0xef, 0xbb, 0xbf, 0xfe, 0xff]);
+const MAX_PADDING_BYTES = 1024;
 
 /** The parts of a request, other than its body, that bear on its model. */
 export interface RequestHead {
@@ -133,8 +133,8 @@ function inJson(bytes: Buffer, isGeminiCall: boolean): string[] {
 function resemblesJson(bytes: Buffer): boolean {
   // No text begins with four NULs, but a gRPC-Web message of 123 bytes has them before its brace.
   if (bytes.length >= 4 && bytes.readUInt32BE(0) === 0) return false;
-  const first = bytes.subarray(0, MAX_FILLER_BYTES).find((byte) => !FILLER.has(byte));
-  return first === undefined ? bytes.length > MAX_FILLER_BYTES : first === 0x7b;
+  const first = bytes.subarray(0, MAX_PADDING_BYTES).find((byte) => !PADDING.has(byte));
+  return first === undefined ? bytes.length > MAX_PADDING_BYTES : first === 0x7b;
 }
 
 function inMultipart(bytes: Buffer, contentType: string): string[] {

@@ -64,7 +64,7 @@ export class Account {
     this.#wasListed = context.isListed(this.backend);
     this.consumer = consumerOf(metadata);
     this.operation = operation;
-    this.#route = textOf(attributeOf(message, Attribute.route));
+    this.#route = nonEmptyText(attributeOf(message, Attribute.route));
     this.#logs = logs;
   }
 
@@ -77,7 +77,7 @@ export class Account {
   get request() {
     const { requestId, backend, operation = "other", requestModel, consumer } = this;
     const who = { consumer: consumer?.name, consumerRealm: consumer?.realm };
-    const where = { route: this.#route, backend: textOf(backend) };
+    const where = { route: this.#route, backend: nonEmptyText(backend) };
     return { requestId, ...who, ...where, operation, requestModel, ...this.#answer };
   }
 
@@ -93,10 +93,10 @@ export class Account {
     const provider = this.context.providerOf(String(member));
     this.#answer = {
       status: Number(headerOf(headers, ":status")),
-      details: textOf(attributeOf(message, Attribute.details)),
-      member: textOf(member),
+      details: nonEmptyText(attributeOf(message, Attribute.details)),
+      member: nonEmptyText(member),
       provider,
-      upstream: textOf(attributeOf(message, Attribute.upstream)),
+      upstream: nonEmptyText(attributeOf(message, Attribute.upstream)),
       // Envoy also counts the members of a multipool that the processor passed over.
       attempts: Array.isArray(tried) && this.context.isAiBackend(this.backend) ? tried.length : picks,
       queueMs: waitMs === undefined ? undefined : Math.round(Number(waitMs)),
@@ -168,7 +168,7 @@ export class Account {
 /** The route names its backend only where all requests are counted, and only once they have passed its guards. */
 function backendOf(message: ProcessingRequest): string {
   const named = message.metadataContext?.filterMetadata[METER_NAMESPACE]?.backend;
-  const cluster = textOf(named ?? attributeOf(message, Attribute.cluster)) ?? "";
+  const cluster = nonEmptyText(named ?? attributeOf(message, Attribute.cluster)) ?? "";
   return cluster.startsWith(SPILL_CLUSTER_PREFIX) ? cluster.slice(SPILL_CLUSTER_PREFIX.length) : cluster;
 }
 
@@ -176,6 +176,6 @@ function queueMsOf({ arrivedAt, waitedMs }: QueueStay): number | undefined {
   return arrivedAt === undefined ? undefined : Math.round(waitedMs ?? performance.now() - arrivedAt);
 }
 
-function textOf(value: JsonValue | undefined): string | undefined {
+function nonEmptyText(value: JsonValue | undefined): string | undefined {
   return typeof value === "string" && value !== "" ? value : undefined;
 }

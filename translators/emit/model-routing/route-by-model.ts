@@ -65,7 +65,7 @@ export function routeByModel(routes: Route[], options: RouteByModelOptions): Rou
     const { match, key } = entryMatch(route, setByGuards);
     const cors = corsOf(route);
     return [
-      ...(cors && isNew(`${key} ${textOf(cors[1].value)}`) ? [preflightRoute(match, cors)] : []),
+      ...(cors && isNew(`${key} ${base64Of(cors[1].value)}`) ? [preflightRoute(match, cors)] : []),
       ...(isNew(key) ? [entryRoute(match, upgrades, maxBodyBytes)] : []),
     ];
   }
@@ -107,10 +107,10 @@ function entryMatch({ match }: ModelRoute, setByGuards: readonly string[]): Keye
 
 function withoutHeaders(given: RouteMatch, isLeftOut: (header: HeaderMatcher) => boolean): KeyedMatch {
   const match = { ...given, headers: given.headers.filter((header) => !isLeftOut(header)) };
-  return { match, key: textOf(toBinary(RouteMatchSchema, match)) };
+  return { match, key: base64Of(toBinary(RouteMatchSchema, match)) };
 }
 
-function textOf(bytes: Uint8Array): string {
+function base64Of(bytes: Uint8Array): string {
   return Buffer.from(bytes).toString("base64");
 }
 

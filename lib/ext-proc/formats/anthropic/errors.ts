@@ -39,8 +39,8 @@ function messageOf({ status, code, message }: GatewayError): string {
 
 export function readError(body: unknown): { message?: string; code?: string } {
   const error = fieldOf(body, "error") ?? body;
-  const message = textOf(error) ?? textOf(fieldOf(error, "message"));
-  return { message, code: message?.startsWith(TOO_LONG) ? TOO_LONG_CODE : textOf(fieldOf(error, "type")) };
+  const message = stringOrNothing(error) ?? stringOrNothing(fieldOf(error, "message"));
+  return { message, code: message?.startsWith(TOO_LONG) ? TOO_LONG_CODE : stringOrNothing(fieldOf(error, "type")) };
 }
 
 /** An error that came after the status 200. Its type tells the status that it would have had. */
@@ -50,6 +50,6 @@ export function readLateError(body: unknown): GatewayError {
   return { status: ERROR_TYPES.find(([, each]) => each === type)?.[0] ?? 502, code, message };
 }
 
-function textOf(value: unknown): string | undefined {
+function stringOrNothing(value: unknown): string | undefined {
   return typeof value === "string" && value ? value : undefined;
 }

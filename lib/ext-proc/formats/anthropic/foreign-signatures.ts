@@ -1,5 +1,5 @@
 import { fieldOf, isObject, type JsonObject } from "../../../../schemas/admission/json.js";
-import { FILLER } from "../neutral/dialogue.js";
+import { PLACEHOLDER_TEXT } from "../neutral/dialogue.js";
 import { SIGNATURE_MARK } from "../neutral/signature.js";
 import { isThinking } from "./wire.js";
 
@@ -15,7 +15,7 @@ export function removeForeignSignatures(body: unknown): void {
     const content = blocksOf(message).filter((block) => !isForeign(block));
     if (content.length > 0) messages.push({ ...message, content });
     // An empty message is refused, and so is a system message that the user's follows.
-    else if (fieldOf(messages.at(-1), "role") === "system") messages.push({ ...message, content: FILLER });
+    else if (fieldOf(messages.at(-1), "role") === "system") messages.push({ ...message, content: PLACEHOLDER_TEXT });
   }
   body.messages = messages;
   if (fieldOf(body.thinking, "type") === "enabled" && !allowsManualThinking(messages)) switchThinkingOff(body);

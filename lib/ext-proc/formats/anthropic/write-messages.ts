@@ -1,7 +1,13 @@
 // The system prompt and the messages of a request for a server.
 
 import type { ClaudeTraits } from "../claude/models.js";
-import { argumentsOf, asDialogue, type DialogueTurn, FILLER, withUniqueCallIds } from "../neutral/dialogue.js";
+import {
+  argumentsOf,
+  asDialogue,
+  type DialogueTurn,
+  PLACEHOLDER_TEXT,
+  withUniqueCallIds,
+} from "../neutral/dialogue.js";
 import { FormatError } from "../neutral/fields.js";
 import type { AssistantPart, CacheMark, ChatRequest, MediaPart, TextPart, Turn, UserPart } from "../neutral/request.js";
 import { type Block, FORMAT_NAME } from "./wire.js";
@@ -80,7 +86,7 @@ function writeBlock(part: Part): Block & Cacheable {
   if (part.type !== "toolResult") return { ...writeContent(part), ...cacheControl(part.cache) };
   const content = part.content.filter((inner) => inner.type !== "text" || hasWords(inner)).map(writeContent);
   // Anthropic refuses an error that has no content.
-  if (part.isError && content.length === 0) content.push({ type: "text", text: FILLER });
+  if (part.isError && content.length === 0) content.push({ type: "text", text: PLACEHOLDER_TEXT });
   return {
     type: "tool_result",
     tool_use_id: part.callId,

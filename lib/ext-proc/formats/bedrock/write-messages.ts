@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { argumentsOf, type DialogueTurn, FILLER } from "../neutral/dialogue.js";
+import { argumentsOf, type DialogueTurn, PLACEHOLDER_TEXT } from "../neutral/dialogue.js";
 import type { AssistantPart, CacheMark, MediaPart, ToolResultPart, UserPart } from "../neutral/request.js";
 import { type Block, cachePoint, mediaWriter } from "./blocks.js";
 import type { Model } from "./models.js";
@@ -25,7 +25,8 @@ export function writeMessages(turns: DialogueTurn[], finalMark: CacheMark | unde
       addCachePoint(content, markOf(part), model);
     }
     // Bedrock refuses a document in a message without text.
-    if (content.some(({ document }) => document) && !content.some(({ text }) => text)) content.push({ text: FILLER });
+    if (content.some(({ document }) => document) && !content.some(({ text }) => text))
+      content.push({ text: PLACEHOLDER_TEXT });
     return { role, content };
   });
   const last = messages.at(-1);
@@ -98,7 +99,7 @@ function withToolBlocksApart({ role, content }: Message): Message[] {
   if (tools.length === 0 || others.length === 0) return [{ role, content }];
   return [
     { role, content: role === "user" ? tools : others },
-    { role: role === "user" ? "assistant" : "user", content: [{ text: FILLER }] },
+    { role: role === "user" ? "assistant" : "user", content: [{ text: PLACEHOLDER_TEXT }] },
     { role, content: role === "user" ? others : tools },
   ];
 }

@@ -12,7 +12,7 @@ interface Dialogue {
 }
 
 /** Stands where a server wants text and the client gave none. */
-export const FILLER = "...";
+export const PLACEHOLDER_TEXT = "...";
 /** Leaves room for a suffix within Bedrock's 64 characters. */
 const MAX_ID_STEM = 50;
 
@@ -24,7 +24,7 @@ const MAX_ID_STEM = 50;
 export function asDialogue(request: ChatRequest): Dialogue {
   const { system, turns } = mergeTurns(request);
   if (system.length === 0 && request.turns.length === 0) throw new FormatError("messages", "must not be empty");
-  const filler = (): DialogueTurn => ({ role: "user", parts: [{ type: "text", text: FILLER }] });
+  const filler = (): DialogueTurn => ({ role: "user", parts: [{ type: "text", text: PLACEHOLDER_TEXT }] });
   if (turns[0]?.role !== "user") turns.unshift(filler());
   const lastSpeaker = request.turns.findLast(({ role }) => role !== "system")?.role;
   if (lastSpeaker === "user" && turns.at(-1)?.role !== "user") turns.push(filler());

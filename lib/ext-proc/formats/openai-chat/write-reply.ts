@@ -6,7 +6,7 @@ import type { ChatWishes } from "./read-request.js";
 import { callSignatureField, packReasoning, type SignedReasoning } from "./signatures.js";
 
 export function writeReply({ id, model, parts, reason, usage }: ChatReply, wishes: ChatWishes): object {
-  const textOf = (type: "text" | "reasoning") => parts.map((part) => (part.type === type ? part.text : "")).join("");
+  const joined = (type: "text" | "reasoning") => parts.map((part) => (part.type === type ? part.text : "")).join("");
   const calls = parts.filter((part) => part.type === "toolCall");
   const record = new ReasoningRecord();
   for (const part of parts) {
@@ -15,9 +15,9 @@ export function writeReply({ id, model, parts, reason, usage }: ChatReply, wishe
   }
   const message = {
     role: "assistant",
-    content: textOf("text") || (calls.length > 0 ? null : ""),
+    content: joined("text") || (calls.length > 0 ? null : ""),
     refusal: null,
-    ...(textOf("reasoning") && { reasoning_content: textOf("reasoning") }),
+    ...(joined("reasoning") && { reasoning_content: joined("reasoning") }),
     ...record.field(),
     ...callsField(calls, wishes),
   };

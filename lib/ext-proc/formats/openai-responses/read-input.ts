@@ -111,12 +111,12 @@ function readUserPart(part: Fields): TextPart | MediaPart {
 }
 
 function readReasoning(item: Fields): AssistantPart[] {
-  const textOf = (key: string) =>
+  const joined = (key: string) =>
     item
       .objects(key)
       .map((part) => part.text("text") ?? "")
       .join("\n\n");
-  const [summary, content] = [textOf("summary"), textOf("content")];
+  const [summary, content] = [joined("summary"), joined("content")];
   const [text, signature] = [content || summary, readSignature(item.text("encrypted_content"), "OpenAIResponses")];
   return text || signature ? [defined({ type: "reasoning", text, signature })] : [];
 }

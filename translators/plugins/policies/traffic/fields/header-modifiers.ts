@@ -110,8 +110,8 @@ function checkChange(change: Change, side: Side, field: string, context: Resolve
 
 function checkValue({ name, value }: Header, field: string, context: ResolveContext): void {
   const what = `the value of ${name}`;
-  checkHeaderValue(textOf(value), field, context, what);
-  if (Buffer.byteLength(literalFormat(textOf(value))) > MAX_VALUE_BYTES) {
+  checkHeaderValue(revealed(value), field, context, what);
+  if (Buffer.byteLength(literalFormat(revealed(value))) > MAX_VALUE_BYTES) {
     context.error(Code.TooLarge, field, `${what} is longer than ${MAX_VALUE_BYTES} bytes; shorten it`);
   }
   if (typeof value === "string" && /%[A-Z_]{3,}(?:\([^)]*\))?(?::\d+)?%/.test(value)) {
@@ -122,11 +122,11 @@ function checkValue({ name, value }: Header, field: string, context: ResolveCont
 function mutation(change: Change, { core }: Envoy) {
   if (change.verb === "remove") return { action: { case: "remove", value: change.name } } as const;
   const { APPEND_IF_EXISTS_OR_ADD, OVERWRITE_IF_EXISTS_OR_ADD } = core.HeaderValueOption_HeaderAppendAction;
-  const header = { key: change.name, value: literalFormat(textOf(change.value)) };
+  const header = { key: change.name, value: literalFormat(revealed(change.value)) };
   const appendAction = change.verb === "add" ? APPEND_IF_EXISTS_OR_ADD : OVERWRITE_IF_EXISTS_OR_ADD;
   return { action: { case: "append", value: { header, appendAction } } } as const;
 }
 
-function textOf(value: Header["value"]): string {
+function revealed(value: Header["value"]): string {
   return typeof value === "string" ? value : value.reveal();
 }
