@@ -1,15 +1,13 @@
 import { create, type JsonObject } from "@bufbuild/protobuf";
-import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingMode_HeaderSendMode as HeaderMode,
   ProcessingModeSchema,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import {
-  type HttpHeaders,
-  type ProcessingRequest,
-  type ProcessingResponse,
-  ProcessingResponseSchema,
+import type {
+  HttpHeaders,
+  ProcessingRequest,
+  ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { providerOf } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import type { Excused } from "../../../translators/plugins/backend/ai/wire.js";
@@ -19,6 +17,7 @@ import { DEFAULT_FORMAT, formatNamed, formatShownBy } from "../formats/registry.
 import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
 import {
   type Exchange,
+  idleResponse,
   type Mutation,
   proceed,
   proceedWithTrailers,
@@ -58,10 +57,7 @@ const [SEND_THE_BODY, SEND_BODY_AND_STAY] = [HeaderMode.SKIP, HeaderMode.SEND].m
   }),
 );
 
-/** A message that changes nothing. Connect keeps a stream's last response in memory, and this takes a body's place. */
-const FILLER = create(ProcessingResponseSchema, {
-  overrideMessageTimeout: durationFromMs(MESSAGE_TIMEOUT_SECONDS * 1000),
-});
+const IDLE_RESPONSE = idleResponse(MESSAGE_TIMEOUT_SECONDS);
 
 /** Addresses one attempt, and keeps its body's share of the budget. */
 export class AiExchange implements Exchange {
@@ -213,7 +209,7 @@ export class AiExchange implements Exchange {
     if (body.length <= LARGE_BODY_BYTES) return [response];
     // Envoy may hold the body until the reply has ended, so a large one keeps its share.
     this.#awaits = "reply";
-    return [response, FILLER];
+    return [response, IDLE_RESPONSE];
   }
 
   /** Where `maxBodyBytes` allows a body that the budget has no room for, one such body at a time must still pass. */

@@ -1,4 +1,5 @@
 import { create, type JsonObject, type JsonValue, type MessageInitShape } from "@bufbuild/protobuf";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import {
   type HeaderValue,
   HeaderValueOption_HeaderAppendAction,
@@ -105,6 +106,14 @@ export function proceed(phase: HeadersPhase | BodyPhase, mutation?: Mutation): P
     response: { case: phase, value: { response: commonResponse(mutation) } },
     dynamicMetadata: mutation.metadata,
   });
+}
+
+/**
+ * A response that changes nothing, as it sets the filter's message timeout to what it is. Connect keeps a stream's last
+ * response in memory, so this follows one that holds a large body.
+ */
+export function idleResponse(messageTimeoutSeconds: number): ProcessingResponse {
+  return create(ProcessingResponseSchema, { overrideMessageTimeout: durationFromMs(messageTimeoutSeconds * 1000) });
 }
 
 export function proceedWithTrailers(phase: "requestTrailers" | "responseTrailers"): ProcessingResponse {

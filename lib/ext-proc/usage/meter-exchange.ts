@@ -1,16 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { create, type JsonObject } from "@bufbuild/protobuf";
-import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import {
   ProcessingMode_BodySendMode as BodyMode,
   ProcessingModeSchema,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
-import {
-  type HttpBody,
-  type HttpHeaders,
-  type ProcessingRequest,
-  type ProcessingResponse,
-  ProcessingResponseSchema,
+import type {
+  HttpBody,
+  HttpHeaders,
+  ProcessingRequest,
+  ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { VERSION_HEADERS } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import {
@@ -29,7 +27,15 @@ import type { Budgets } from "../budgets/budgets.js";
 import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
 import { readJsonBody } from "../json/json-body.js";
 import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
-import { type Exchange, headerOf, type Mutation, proceed, type Refusal, refuse } from "../protocol/exchange.js";
+import {
+  type Exchange,
+  headerOf,
+  idleResponse,
+  type Mutation,
+  proceed,
+  type Refusal,
+  refuse,
+} from "../protocol/exchange.js";
 import { Account, type AccountContext } from "./account.js";
 import { estimateInput, tokensInBytes } from "./estimate.js";
 import { llmMetadata } from "./llm-request.js";
@@ -54,10 +60,7 @@ const REQUEST_IF_IT_FITS = create(ProcessingModeSchema, { requestBodyMode: BodyM
 const EACH_CHUNK = create(ProcessingModeSchema, { responseBodyMode: BodyMode.STREAMED });
 const NO_BODY = create(ProcessingModeSchema);
 
-/** A message that changes nothing. Connect keeps a stream's last response in memory, and this takes a body's place. */
-const FILLER = create(ProcessingResponseSchema, {
-  overrideMessageTimeout: durationFromMs(METER_TIMEOUT_SECONDS * 1000),
-});
+const IDLE_RESPONSE = idleResponse(METER_TIMEOUT_SECONDS);
 
 /** These bodies are not JSON, and a gRPC call may wait for a reply before it ends its own. */
 const OPAQUE_TYPE = /^(?:application\/grpc|multipart\/)/i;
@@ -180,7 +183,7 @@ export class MeterExchange implements Exchange {
     const generates = json && (isChat || account.operation !== "embeddings");
     const response = await this.#admit("requestBody", account, generates ? outputLimitOf(json) : 0, mutation);
     this.#head = undefined;
-    return body && body.length > LARGE_BODY_BYTES && !this.finished ? [response, FILLER] : [response];
+    return body && body.length > LARGE_BODY_BYTES && !this.finished ? [response, IDLE_RESPONSE] : [response];
   }
 
   #mayAskForUsage(pathname: string, { backend, operation }: Account): boolean {
