@@ -14,7 +14,7 @@ import type { Excused } from "../../../translators/plugins/backend/ai/wire.js";
 import { ATTEMPTS_NAMESPACE, MESSAGE_TIMEOUT_SECONDS } from "../../../translators/plugins/llm/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import { DEFAULT_FORMAT, formatNamed, formatShownBy } from "../formats/registry.js";
-import { type BodyBudget, LARGE_BODY_BYTES } from "../protocol/body-budget.js";
+import { type BodyBudget, LARGE_BODY_BYTES, shareFor } from "../protocol/body-budget.js";
 import {
   type Exchange,
   idleResponse,
@@ -195,13 +195,14 @@ export class AiExchange implements Exchange {
         resolve(tooManyUploads().refusal(this.#format));
       };
     });
-    if (!Number.isFinite(length)) budget.expect(this, this.#shareFor(maxBodyBytes));
-    else if (!budget.announce(this, this.#shareFor(length))) throw tooManyUploads();
+    if (!Number.isFinite(length)) budget.expect(this, shareFor(this.context.budget, maxBodyBytes));
+    else if (!budget.announce(this, shareFor(this.context.budget, length))) throw tooManyUploads();
   }
 
   async #onBody(body: Uint8Array, attempt: Attempt): Promise<ProcessingResponse[]> {
     const reserve = (decodedBytes: number) => {
-      if (!this.context.budget.hold(this, this.#shareFor(body.length + decodedBytes))) throw tooManyUploads();
+      if (!this.context.budget.hold(this, shareFor(this.context.budget, body.length + decodedBytes)))
+        throw tooManyUploads();
     };
     reserve(0);
     const mutation = await attempt.address(body, { signal: this.signal, reserve });
@@ -210,11 +211,6 @@ export class AiExchange implements Exchange {
     // Envoy may hold the body until the reply has ended, so a large one keeps its share.
     this.#awaits = "reply";
     return [response, IDLE_RESPONSE];
-  }
-
-  /** Where `maxBodyBytes` allows a body that the budget has no room for, one such body at a time must still pass. */
-  #shareFor(bytes: number): number {
-    return Math.min(bytes, Math.ceil(this.context.budget.limit / 2));
   }
 
   #recorded(mutation: Mutation): Mutation {

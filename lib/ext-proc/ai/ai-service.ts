@@ -1,4 +1,4 @@
-import { Gauge, type Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import {
   AI_CONNECTION_STREAM_HEADER,
   AI_REPLY_STREAM_HEADER,
@@ -6,7 +6,7 @@ import {
 } from "../../../translators/plugins/backend/ai/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
-import { createBodyBudget } from "../protocol/body-budget.js";
+import { createBodyBudget, gaugeBudget } from "../protocol/body-budget.js";
 import type { ExchangeService } from "../protocol/exchange.js";
 import { AiExchange } from "./ai-exchange.js";
 import { createAttemptLog } from "./attempt-log.js";
@@ -51,14 +51,8 @@ export function createAiService({
   const failover = createFailover(logger);
   const log = createAttemptLog(logger, registry);
   const budget = createBodyBudget(maxBufferedBytes);
-  new Gauge({
-    name: "envoy_backends_ai_buffered_bytes",
-    help: "Bytes of the request bodies of AI Backends that count against maxBufferedBytes.",
-    registers: [registry],
-    collect() {
-      this.set(budget.used);
-    },
-  });
+  const help = "Bytes of the request bodies of AI Backends that count against maxBufferedBytes.";
+  gaugeBudget(budget, "ai", help, registry);
 
   function findMember(id: string): ProviderSettings {
     const member = directory.get(id);

@@ -15,6 +15,7 @@ import { splitPath } from "../ai/client-request.js";
 import { Rejection, tooLarge, tooManyUploads } from "../ai/rejection.js";
 import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
 import type { BodyBudget } from "../protocol/body-budget.js";
+import { shareFor } from "../protocol/body-budget.js";
 import { type Exchange, type Mutation, proceed, type Refusal, refuse, textOf } from "../protocol/exchange.js";
 import { namedModel, type RequestHead, readModels } from "./named-model.js";
 
@@ -103,8 +104,8 @@ export class ModelExchange implements Exchange {
     this.interruption = new Promise((resolve) => {
       this.evict = () => resolve(tooManyUploads().refusal(this.#format));
     });
-    if (length === undefined) this.budget.expect(this, this.#shareFor(this.maxBodyBytes));
-    else if (!this.budget.announce(this, this.#shareFor(length))) throw tooManyUploads();
+    if (length === undefined) this.budget.expect(this, shareFor(this.budget, this.maxBodyBytes));
+    else if (!this.budget.announce(this, shareFor(this.budget, length))) throw tooManyUploads();
   }
 
   async #onBody(body: Uint8Array): Promise<ProcessingResponse> {
@@ -112,7 +113,7 @@ export class ModelExchange implements Exchange {
     if (!head) throw new Error("the filter that reads the model sent a body before its headers");
     if (body.length > this.maxBodyBytes) throw tooLarge(this.maxBodyBytes);
     const reserve = (decodedBytes: number) => {
-      if (!this.budget.hold(this, this.#shareFor(body.length + decodedBytes))) throw tooManyUploads();
+      if (!this.budget.hold(this, shareFor(this.budget, body.length + decodedBytes))) throw tooManyUploads();
     };
     reserve(0);
     const { names, decodedBytes } = await readModels(body, head, this.maxBodyBytes, { signal: this.signal, reserve });
@@ -137,11 +138,6 @@ export class ModelExchange implements Exchange {
     const message = notFound(model, head);
     const body = this.#format.errorBody({ status: 404, code: "model_not_found", message });
     return withAnswer(named, { status: 404, body }, sizes);
-  }
-
-  /** Where `maxBodyBytes` allows a body that the budget has no room for, one such body at a time must still pass. */
-  #shareFor(bytes: number): number {
-    return Math.min(bytes, Math.ceil(this.budget.limit / 2));
   }
 }
 

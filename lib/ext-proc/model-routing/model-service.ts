@@ -1,6 +1,6 @@
-import { Gauge, type Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import { MODEL_STREAM_HEADER } from "../../../translators/emit/model-routing/wire.js";
-import { createBodyBudget } from "../protocol/body-budget.js";
+import { createBodyBudget, gaugeBudget } from "../protocol/body-budget.js";
 import type { ExchangeService } from "../protocol/exchange.js";
 import { ModelExchange } from "./model-exchange.js";
 
@@ -10,14 +10,8 @@ import { ModelExchange } from "./model-exchange.js";
  */
 export function createModelService(registry: Registry, maxBufferedBytes: number): ExchangeService {
   const budget = createBodyBudget(maxBufferedBytes);
-  new Gauge({
-    name: "envoy_backends_routing_buffered_bytes",
-    help: "Bytes of the request bodies that wait for their model to be read, and count against maxBufferedBytes.",
-    registers: [registry],
-    collect() {
-      this.set(budget.used);
-    },
-  });
+  const help = "Bytes of the request bodies that wait for their model to be read, and count against maxBufferedBytes.";
+  gaugeBudget(budget, "routing", help, registry);
   return {
     open(metadata, signal) {
       const limit = metadata.get(MODEL_STREAM_HEADER);

@@ -1,5 +1,6 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client";
 import type { BodyBudget } from "../protocol/body-budget.js";
+import { gaugeBudget } from "../protocol/body-budget.js";
 import type { ModelServer, Pool } from "./pool.js";
 import { hasKnownLoad } from "./schedulers/eligible.js";
 
@@ -69,13 +70,7 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
       for (const [pool, { queue }] of pools) if (queue) this.set({ pool }, queue.size);
     },
   });
-  new Gauge({
-    ...config("buffered_bytes", "Bytes of request bodies that are in memory, or announced."),
-    labelNames: [],
-    collect() {
-      this.set(budget.used);
-    },
-  });
+  gaugeBudget(budget, "picker", "Bytes of request bodies that are in memory, or announced.", registry);
 
   return {
     ...metrics,

@@ -1,3 +1,5 @@
+import { Gauge, type Registry } from "prom-client";
+
 /** The request that a share of the budget is for. */
 export type BodyOwner = object & {
   /** The Backend or pool. No one of those can use the whole budget. */
@@ -30,6 +32,23 @@ const UNCOUNTED_PART = 1 / 4096;
 const PROMPT_MS = 1000;
 /** A large body waits longer, or under steady pressure no slow upload would ever finish. */
 const allowedMs = (bytes: number) => 5000 + (1000 * bytes) / LARGE_BODY_BYTES;
+
+/** The share to ask for. Where `maxBodyBytes` allows a body that the budget has no room for, one at a time must still pass. */
+export function shareFor({ limit }: BodyBudget, bytes: number): number {
+  return Math.min(bytes, Math.ceil(limit / 2));
+}
+
+/** Registers the gauge `envoy_backends_PART_buffered_bytes`, which shows how much of a budget is in use. */
+export function gaugeBudget(budget: BodyBudget, part: string, help: string, registry: Registry): void {
+  new Gauge({
+    name: `envoy_backends_${part}_buffered_bytes`,
+    help,
+    registers: [registry],
+    collect() {
+      this.set(budget.used);
+    },
+  });
+}
 
 export function createBodyBudget(limit: number, now = () => performance.now()): BodyBudget {
   const shares = new Map<BodyOwner, number>();

@@ -1,4 +1,4 @@
-import { Gauge, type Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import { PROVIDERS } from "../../../translators/plugins/backend/ai/providers/registry.js";
 import {
   Attribute,
@@ -9,7 +9,7 @@ import {
 } from "../../../translators/plugins/llm/wire.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { Budgets } from "../budgets/budgets.js";
-import { createBodyBudget } from "../protocol/body-budget.js";
+import { createBodyBudget, gaugeBudget } from "../protocol/body-budget.js";
 import { attributeOf, type Exchange, type ExchangeService } from "../protocol/exchange.js";
 import { Account } from "./account.js";
 import type { LlmRequest } from "./llm-request.js";
@@ -48,14 +48,8 @@ const SWEEP_INTERVAL_MS = 10 * 60 * 1000;
 export function createMeterService(options: UsageOptions, parts: MeterParts): ExchangeService {
   const { logger, registry, metrics, budgets, stays } = parts;
   const bodies = createBodyBudget(parts.maxBufferedBytes);
-  new Gauge({
-    name: "envoy_backends_meter_buffered_bytes",
-    help: "Bytes of the bodies of metered requests that count against maxBufferedBytes.",
-    registers: [registry],
-    collect() {
-      this.set(bodies.used);
-    },
-  });
+  const help = "Bytes of the bodies of metered requests that count against maxBufferedBytes.";
+  gaugeBudget(bodies, "meter", help, registry);
   let [listed, aiBackends, providers] = [new Set<string>(), new Set<string>(), new Map<string | undefined, string>()];
   const sweep = () => metrics.sweep((backend, idleMs) => !listed.has(backend) && idleMs > UNLISTED_IDLE_MS);
   const timer = setInterval(sweep, SWEEP_INTERVAL_MS).unref();

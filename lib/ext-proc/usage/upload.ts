@@ -1,6 +1,7 @@
 import { Rejection, tooLarge, tooManyUploads } from "../ai/rejection.js";
 import { decodeBody } from "../ai/request-body.js";
 import type { BodyBudget } from "../protocol/body-budget.js";
+import { shareFor } from "../protocol/body-budget.js";
 
 /** The bounds on a body, and whether a token budget depends on reading it. */
 export interface UploadTerms {
@@ -29,10 +30,10 @@ export class Upload {
   announce(length: number): boolean {
     const { bodies, maxBodyBytes, mustRead } = this.terms;
     if (!Number.isFinite(length)) {
-      bodies.expect(this, this.#shareFor(maxBodyBytes));
+      bodies.expect(this, shareFor(bodies, maxBodyBytes));
       return true;
     }
-    if (length <= maxBodyBytes && bodies.announce(this, this.#shareFor(length))) return true;
+    if (length <= maxBodyBytes && bodies.announce(this, shareFor(bodies, length))) return true;
     if (!mustRead) return false;
     throw length > maxBodyBytes ? tooLarge(maxBodyBytes) : tooManyUploads();
   }
@@ -41,7 +42,7 @@ export class Upload {
   async decode(sent: Uint8Array, encoding: string | undefined): Promise<Uint8Array | undefined> {
     const { bodies, maxBodyBytes, mustRead, signal } = this.terms;
     const reserve = (decodedBytes: number) => {
-      if (!bodies.hold(this, this.#shareFor(sent.length + decodedBytes))) throw tooManyUploads();
+      if (!bodies.hold(this, shareFor(bodies, sent.length + decodedBytes))) throw tooManyUploads();
     };
     try {
       if (sent.length > maxBodyBytes) throw tooLarge(maxBodyBytes);
@@ -61,10 +62,5 @@ export class Upload {
   release(): void {
     this.#isReleased = true;
     this.terms.bodies.release(this);
-  }
-
-  /** Where `maxBodyBytes` allows a body that the budget has no room for, one such body at a time must still pass. */
-  #shareFor(bytes: number): number {
-    return Math.min(bytes, Math.ceil(this.terms.bodies.limit / 2));
   }
 }
