@@ -9,7 +9,7 @@ const QUEUE_PREFIX = "envoy_backends_queue_";
 
 export type PickerMetrics = ReturnType<typeof createPickerMetrics>;
 
-/** Registers the picker's metrics. The gauges are worked out only when they are asked for. */
+/** Registers the picker's metrics. */
 export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<string, Pool>, budget: BodyBudget) {
   const config = <Label extends string>(name: string, help: string, ...labels: Label[]) => ({
     name: PREFIX + name,
@@ -42,34 +42,7 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
     }),
   };
 
-  for (const [name, help, measure] of POOL_GAUGES) {
-    new Gauge({
-      ...config(name, help),
-      collect() {
-        this.reset();
-        for (const [pool, { servers }] of pools) {
-          const value = measure(servers);
-          if (value !== undefined) this.set({ pool }, value);
-        }
-      },
-    });
-  }
-  new Gauge({
-    ...config("ejected_endpoints", "1 for each endpoint that is left out for failing.", "endpoint"),
-    collect() {
-      this.reset();
-      for (const [pool, { failing }] of pools) {
-        for (const { address } of failing.leftOut) this.set({ pool, endpoint: address }, 1);
-      }
-    },
-  });
-  new Gauge({
-    ...queueConfig("requests", "Requests that are waiting in the picker's queue."),
-    collect() {
-      this.reset();
-      for (const [pool, { queue }] of pools) if (queue) this.set({ pool }, queue.size);
-    },
-  });
+  registerPoolGauges(registry, pools);
   gaugeBudget(budget, "picker", "Bytes of request bodies that are in memory, or announced.", registry);
 
   return {
@@ -84,6 +57,44 @@ export function createPickerMetrics(registry: Registry, pools: ReadonlyMap<strin
       }
     },
   };
+}
+
+/** These are worked out only when they are asked for. */
+function registerPoolGauges(registry: Registry, pools: ReadonlyMap<string, Pool>): void {
+  const config = (name: string, help: string, ...labels: string[]) => ({
+    name,
+    help,
+    labelNames: ["pool", ...labels],
+    registers: [registry],
+  });
+  for (const [name, help, measure] of POOL_GAUGES) {
+    new Gauge({
+      ...config(PREFIX + name, help),
+      collect() {
+        this.reset();
+        for (const [pool, { servers }] of pools) {
+          const value = measure(servers);
+          if (value !== undefined) this.set({ pool }, value);
+        }
+      },
+    });
+  }
+  new Gauge({
+    ...config(`${PREFIX}ejected_endpoints`, "1 for each endpoint that is left out for failing.", "endpoint"),
+    collect() {
+      this.reset();
+      for (const [pool, { failing }] of pools) {
+        for (const { address } of failing.leftOut) this.set({ pool, endpoint: address }, 1);
+      }
+    },
+  });
+  new Gauge({
+    ...config(`${QUEUE_PREFIX}requests`, "Requests that are waiting in the picker's queue."),
+    collect() {
+      this.reset();
+      for (const [pool, { queue }] of pools) if (queue) this.set({ pool }, queue.size);
+    },
+  });
 }
 
 const POOL_GAUGES: [string, string, (servers: readonly ModelServer[]) => number | undefined][] = [
