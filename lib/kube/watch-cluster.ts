@@ -1,17 +1,14 @@
 import type { Diagnostic } from "../../schemas/diagnostic.js";
-import { Kinds } from "../../schemas/kinds.js";
-import { qualifiedName, type Resource } from "../../schemas/resource.js";
+import type { Resource } from "../../schemas/resource.js";
 import { Code } from "../../translators/sdk/codes.js";
-import { matchesSelector } from "../../translators/sdk/label-selector.js";
-import { isKind } from "../../translators/sdk/objects.js";
 import { backoffMs, LONGEST_RETRY_MS, pause } from "./backoff.js";
 import { keyOf } from "./cached-object.js";
 import { createChangeFlag } from "./change-flag.js";
 import { causeOf } from "./client.js";
 import { type Connection, type ConnectionOptions, connect } from "./connection.js";
-import { isSecretKind, type Reflector, reflect } from "./reflector.js";
-import { UsedObjects } from "./used-objects.js";
+import type { Reflector } from "./reflector.js";
 import { WATCHED_KINDS, type WatchedKind } from "./watched-kinds.js";
+import { WatchedObjects } from "./watched-objects.js";
 
 const FURTHER_LOOKS = 3;
 const LOOK_AGAIN_MS = 100;
@@ -66,62 +63,19 @@ export function watchCluster<T extends ClusterReads>(options: WatchClusterOption
 export async function follow<T extends ClusterReads>(
   connection: Connection,
   options: WatchClusterOptions<T>,
-  onAnyChange: () => void = () => {},
+  onOtherChange: () => void = () => {},
 ): Promise<{ reflectors: readonly Reflector[]; ended: Promise<void> }> {
   const { signal, logger, metrics } = connection;
-  const kinds = [
-    ...new Map((options.kinds ?? WATCHED_KINDS).map((each) => [`${each.group}/${each.kind}`, each])).values(),
-  ];
   const changes = createChangeFlag(signal);
-  const secrets = new UsedObjects("Secret", connection, changes.raise);
-  const configMaps = new UsedObjects("ConfigMap", connection, changes.raise);
-  function onObject(object: Resource, matters: boolean): void {
-    if (isConfigMap(object)) configMaps.changed(object);
-    if (matters) changes.raise();
-    else onAnyChange();
-  }
-  const reflectors = kinds.filter((kind) => !isSecretKind(kind)).flatMap((kind) => reflect(connection, kind, onObject));
-  let selectors: readonly SecretSelector[] = [];
-  function onSecret(secret: Resource): void {
-    secrets.changed(secret);
-    if (selectors.some((selects) => selects(secret))) changes.raise();
-  }
-  const secretReflectors = kinds
-    .filter(isSecretKind)
-    .flatMap((kind) => reflect(connection, { ...kind, trim: nameAndLabels }, onSecret));
-  const all = [...reflectors, ...secretReflectors];
-
+  const watched = new WatchedObjects(connection, options.kinds ?? WATCHED_KINDS, {
+    onChange: changes.raise,
+    onOtherChange,
+  });
   let missing: Set<string> | undefined;
 
-  /** Only what is watched is fetched, since nothing would tell us of a change to the rest. */
-  const fetched = [
-    { kind: Kinds.Secret, held: secrets, wanted: wantedSecrets },
-    { kind: Kinds.ConfigMap, held: configMaps, wanted: (result: T) => result.usedConfigMaps ?? [] },
-  ].filter(({ kind }) => kinds.some((each) => isKind(each, kind)));
-
-  function wantedSecrets({ usedSecrets }: T): readonly string[] {
-    selectors = usedSecrets.flatMap((entry) => secretSelector(entry) ?? []);
-    if (selectors.length === 0) return usedSecrets;
-    const known = secretReflectors.flatMap(({ entries }) => Array.from(entries.values(), ({ object }) => object));
-    const selected = known.filter((secret) => selectors.some((selects) => selects(secret)));
-    return [...usedSecrets, ...selected.map(({ metadata }) => qualifiedName(metadata))];
-  }
-
-  async function load(result?: T): Promise<boolean> {
-    const changed = await Promise.all(fetched.map(({ held, wanted }) => held.load(result ? wanted(result) : [])));
-    return changed.includes(true);
-  }
-
-  async function translate(): Promise<T> {
+  function translate(): Promise<T> {
     changes.lower();
-    await load();
-    const objects = reflectors.flatMap(({ entries }) => Array.from(entries.values(), ({ object }) => object));
-    const whole = (object: Resource) => (isConfigMap(object) && configMaps.whole(object)) || object;
-    let translation: T;
-    do translation = options.translate(objects.map(whole).concat(secrets.objects()));
-    while (await load(translation));
-    for (const { held, wanted } of fetched) held.keepOnly(wanted(translation));
-    return translation;
+    return watched.translateWith((objects) => options.translate(objects));
   }
 
   async function update(): Promise<void> {
@@ -140,7 +94,7 @@ export async function follow<T extends ClusterReads>(
 
   async function keepUpdating(): Promise<void> {
     for (let failures = 0; await changes.settled(); ) {
-      await recovery(all, signal);
+      await untilRecovered(watched, signal);
       try {
         await update();
         failures = 0;
@@ -157,34 +111,15 @@ export async function follow<T extends ClusterReads>(
     }
   }
 
-  await Promise.all(all.map(({ synced }) => synced));
+  await watched.synced();
   await update();
-  return { reflectors, ended: keepUpdating() };
-}
-
-function isConfigMap({ apiVersion, kind }: Resource): boolean {
-  return kind === Kinds.ConfigMap.kind && apiVersion === "v1";
-}
-
-function nameAndLabels({ apiVersion, kind, metadata: { namespace, name, labels } }: Resource): Resource {
-  return { apiVersion, kind, metadata: { namespace, name, labels } };
-}
-
-type SecretSelector = (secret: Resource) => boolean;
-
-/** Reads an entry of `usedSecrets` that is written as `namespace/?a=b,c=d`. */
-function secretSelector(entry: string): SecretSelector | undefined {
-  const [, namespace, labels = ""] = /^([^/]+)\/\?(.*)$/.exec(entry) ?? [];
-  const matchLabels = Object.fromEntries(labels.split(",").flatMap((label) => (label ? [label.split("=")] : [])));
-  return namespace
-    ? ({ metadata }) => metadata.namespace === namespace && matchesSelector({ matchLabels }, metadata.labels)
-    : undefined;
+  return { reflectors: watched.reflectors, ended: keepUpdating() };
 }
 
 /** After an outage the watches return one by one. A new route published before its new Backend would answer 500. */
-async function recovery(reflectors: readonly Reflector[], signal: AbortSignal): Promise<void> {
+async function untilRecovered(watched: WatchedObjects, signal: AbortSignal): Promise<void> {
   const deadline = performance.now() + LONGEST_RETRY_MS + 1000;
-  while (reflectors.some(({ isBroken }) => isBroken) && performance.now() < deadline && !signal.aborted) {
+  while (watched.isBroken && performance.now() < deadline && !signal.aborted) {
     await pause(LOOK_AGAIN_MS, signal);
   }
 }
