@@ -1,6 +1,9 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { rootCertificates } from "node:tls";
 import { UserError } from "../runtime/errors.js";
 
 const OLDEST_MINOR = 39;
@@ -76,4 +79,20 @@ export function runEnvoy({ binary, configFile, args = [], env, onLog }: EnvoyPro
       await exited;
     },
   };
+}
+
+const CA_BUNDLES = [
+  "/etc/ssl/certs/ca-certificates.crt",
+  "/etc/pki/tls/certs/ca-bundle.crt",
+  "/etc/ssl/ca-bundle.pem",
+  "/etc/ssl/cert.pem",
+];
+
+/** This machine's CA bundle, as Envoy cannot find one by itself. If there is none, Node's is written into `folder`. */
+export function systemCaBundle(folder: string): string {
+  const found = [process.env.SSL_CERT_FILE ?? "", ...CA_BUNDLES].find((file) => existsSync(file));
+  if (found) return found;
+  const file = join(folder, "ca-bundle.pem");
+  writeFileSync(file, `${rootCertificates.join("\n")}\n`);
+  return file;
 }

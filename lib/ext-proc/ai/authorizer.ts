@@ -11,7 +11,7 @@ import type { Logger } from "../../runtime/logger.js";
 import { type ClientRequest, splitPath } from "./client-request.js";
 import { type CloudOptions, createCloudCredentials } from "./credentials/cloud-credentials.js";
 import type { Authorizer } from "./credentials/credential.js";
-import { tokenInHeader } from "./credentials/header.js";
+import { tokenInHeader } from "./credentials/credential.js";
 import { PAUSE_MS } from "./credentials/renewal.js";
 import { sign } from "./credentials/signature-v4.js";
 import { Rejection } from "./rejection.js";

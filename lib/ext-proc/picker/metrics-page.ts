@@ -1,5 +1,5 @@
-import { hasKnownLoad } from "./schedulers/eligible.js";
 import type { Load } from "./schedulers/scheduler.js";
+import { hasKnownLoad } from "./schedulers/selection.js";
 
 /** The names of a model server's gauges. Each may demand labels, as in `request_metrics{request_type=waiting}`. */
 export interface MetricNames {

@@ -2,7 +2,7 @@ import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from "pr
 import type { BodyBudget } from "../protocol/body-budget.js";
 import { gaugeBudget } from "../protocol/body-budget.js";
 import type { ModelServer, Pool } from "./pool.js";
-import { hasKnownLoad } from "./schedulers/eligible.js";
+import { hasKnownLoad } from "./schedulers/selection.js";
 
 const PREFIX = "envoy_backends_picker_";
 const QUEUE_PREFIX = "envoy_backends_queue_";

@@ -5,7 +5,7 @@ import { checkGrant } from "../../resolve/reference-grant.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
 import { type Objection, objectionOf } from "../../sdk/conditions.js";
-import { readCertificates } from "../../sdk/hosts/certificate.js";
+import { readCertificates } from "../../sdk/hosts/certificates.js";
 import { isKind } from "../../sdk/objects.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
 

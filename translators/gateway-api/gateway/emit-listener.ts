@@ -9,12 +9,15 @@ import {
   type Listener,
   ListenerSchema,
 } from "../../../schemas/generated/proto/envoy/config/listener/v3/listener_pb.js";
+import { ExpressionFilterSchema } from "../../../schemas/generated/proto/envoy/extensions/access_loggers/filters/cel/v3/cel_pb.js";
 import { RouterSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/http/router/v3/router_pb.js";
 import { TlsInspectorSchema } from "../../../schemas/generated/proto/envoy/extensions/filters/listener/tls_inspector/v3/tls_inspector_pb.js";
 import {
   HttpConnectionManager_ServerHeaderTransformation,
   HttpConnectionManagerSchema,
   type HttpFilter,
+  type LocalReplyConfig,
+  LocalReplyConfigSchema,
 } from "../../../schemas/generated/proto/envoy/extensions/filters/network/http_connection_manager/v3/http_connection_manager_pb.js";
 import { CertificateValidationContext_TrustChainVerification as Trust } from "../../../schemas/generated/proto/envoy/extensions/transport_sockets/tls/v3/common_pb.js";
 import {
@@ -31,7 +34,6 @@ import type { SecretValue } from "../../sdk/secret-value.js";
 import { jsonAccessLog, saveRequestLineFilter } from "./access-log.js";
 import type { ClientValidation } from "./client-validation.js";
 import { ANY_HOST } from "./hostname.js";
-import { overloadReply } from "./overload-reply.js";
 import { type Port, routeTableName } from "./ports.js";
 import type { Certificate } from "./resolve-certificate.js";
 import type { GatewayListener } from "./resolve-listener.js";
@@ -167,5 +169,17 @@ function connectionManager(
       accessLog: accessLog ? [jsonAccessLog()] : [],
       tracing,
     }),
+  });
+}
+
+/** Envoy answers an HTTP/1 upload that it sheds with 500, which does not tell a client to try again later. */
+function overloadReply(): LocalReplyConfig {
+  const isShed = {
+    name: "envoy.access_loggers.extension_filters.cel",
+    configType: typedConfig(ExpressionFilterSchema, { expression: "response.code_details == 'overload'" }),
+  };
+  const body = { specifier: { case: "inlineString", value: "envoy overloaded" } } as const;
+  return create(LocalReplyConfigSchema, {
+    mappers: [{ filter: { filterSpecifier: { case: "extensionFilter", value: isShed } }, statusCode: 503, body }],
   });
 }

@@ -3,7 +3,7 @@ import { readSecret } from "../../resolve/read-secret.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { readKeyPair } from "../../sdk/hosts/key-pair.js";
+import { readKeyPair } from "../../sdk/hosts/certificates.js";
 import { isKind } from "../../sdk/objects.js";
 import type { Reporter } from "../../sdk/reporter.js";
 import type { SecretValue } from "../../sdk/secret-value.js";

@@ -1,5 +1,5 @@
 // Which of a server's reasoning a client is shown.
-import { allowance, PART_BYTES } from "../neutral/allowance.js";
+import { allowance, PART_BYTES } from "../neutral/limits.js";
 import { addToParts, type ReplyEvent } from "../neutral/reply.js";
 import type { AssistantPart } from "../neutral/request.js";
 

@@ -1,5 +1,5 @@
-import { allowance, PART_BYTES } from "../neutral/allowance.js";
 import { FormatError } from "../neutral/fields.js";
+import { allowance, PART_BYTES } from "../neutral/limits.js";
 import type { ReplyEvent } from "../neutral/reply.js";
 import { ISSUER } from "./signatures.js";
 

@@ -1,4 +1,4 @@
-import { allowance, PART_BYTES } from "../neutral/allowance.js";
+import { allowance, PART_BYTES } from "../neutral/limits.js";
 import type { ChatReply, ReplyEnd, ReplyEvent, Usage } from "../neutral/reply.js";
 import type { ToolCallPart } from "../neutral/request.js";
 import { signatureText } from "../neutral/signature.js";

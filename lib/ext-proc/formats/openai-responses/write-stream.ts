@@ -1,4 +1,4 @@
-import { allowance, PART_BYTES } from "../neutral/allowance.js";
+import { allowance, PART_BYTES } from "../neutral/limits.js";
 import { addToParts, type GatewayError, type ReplyEnd, type ReplyEvent, type ReplyStart } from "../neutral/reply.js";
 import type { AssistantPart } from "../neutral/request.js";
 import { eventText } from "../neutral/server-sent-events.js";

@@ -1,5 +1,5 @@
-import { hasKnownLoad } from "../schedulers/eligible.js";
 import type { Endpoint } from "../schedulers/scheduler.js";
+import { hasKnownLoad } from "../schedulers/selection.js";
 
 /** The batch that a server is trusted to have before a scrape has shown more. */
 const FIRST_LIMIT = 4;

@@ -1,8 +1,7 @@
 import { crc32 } from "node:zlib";
-import { eligibleEndpoints } from "./eligible.js";
 import { type Prefix, PrefixMemory, prefixesOf } from "./prefix-memory.js";
-import { rank } from "./rank.js";
 import type { Endpoint, Load, Scheduler, SchedulerOptions, SchedulingRequest } from "./scheduler.js";
+import { eligibleEndpoints, rank } from "./selection.js";
 
 /** The settings of `createAffinityScheduler`. */
 export interface AffinityOptions extends SchedulerOptions {

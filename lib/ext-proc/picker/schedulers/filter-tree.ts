@@ -1,6 +1,5 @@
-import { eligibleEndpoints, queuePerEngine } from "./eligible.js";
-import { rank } from "./rank.js";
 import type { Endpoint, Scheduler, SchedulerOptions, SchedulingRequest } from "./scheduler.js";
+import { eligibleEndpoints, queuePerEngine, rank } from "./selection.js";
 
 /** The settings of `createFilterTreeScheduler`. */
 export interface FilterTreeOptions extends SchedulerOptions {

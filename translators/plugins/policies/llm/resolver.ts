@@ -1,8 +1,7 @@
 import { Kinds, type LLMPolicy } from "../../../../schemas/kinds.js";
 import { Code, millisecondsOf, type PolicyResolver, type ResolveContext } from "../../../sdk/index.js";
-import type { LlmSettings } from "../../llm/llm-policy.js";
+import type { LlmSettings, QueueLimits } from "../../llm/llm-policy.js";
 import { type Budget, resolveBudgets } from "./budgets.js";
-import { resolveQueue } from "./queue.js";
 
 /** A backend's plugin reads the settings. The budgets are for routes. */
 export interface LlmPolicyModel extends LlmSettings {
@@ -72,4 +71,20 @@ function checkFit({ targetRefs, tokenBudgets, ...forBackends }: LLMPolicy["spec"
       misfit("identity", `is for AI Backends, and "${name}" is a ${kind}; put it in a policy of its own`);
     }
   }
+}
+
+/** The providers' official clients give up after this long. */
+const LONGEST_WAIT_MS = 10 * 60 * 1000;
+
+function resolveQueue(
+  { maxWait, maxRequests, maxBytes }: NonNullable<LLMPolicy["spec"]["queue"]>,
+  context: ResolveContext,
+): QueueLimits | undefined {
+  const maxWaitMs = millisecondsOf(maxWait);
+  if (maxWaitMs > 0 && maxWaitMs <= LONGEST_WAIT_MS) return { maxWaitMs, maxRequests, maxBytes };
+  return context.error(
+    Code.InvalidValue,
+    "spec.queue.maxWait",
+    "must be more than 0 and at most 10m; write one such as 30s",
+  );
 }

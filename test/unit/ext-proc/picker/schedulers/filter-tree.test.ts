@@ -1,11 +1,11 @@
 import { expect } from "chai";
-import { eligibleEndpoints } from "../../../../../lib/ext-proc/picker/schedulers/eligible.js";
 import {
   createFilterTreeScheduler,
   leastKvCache,
   leastQueue,
   lowCost,
 } from "../../../../../lib/ext-proc/picker/schedulers/filter-tree.js";
+import { eligibleEndpoints } from "../../../../../lib/ext-proc/picker/schedulers/selection.js";
 import { seededRandom } from "../../../../support/seeded-random.js";
 import { addresses, request, scraped } from "./endpoints.js";
 

@@ -1,3 +1,4 @@
+// What the built-in schedulers share: which endpoints a request may go to, and how choices become a ranked list.
 import type { Endpoint, Load, SchedulerOptions, SchedulingRequest } from "./scheduler.js";
 
 /**
@@ -25,4 +26,22 @@ export function queuePerEngine(load: Load | undefined): number {
 /** A page that has none of the gauges says nothing of the load. */
 export function hasKnownLoad({ load }: Pick<Endpoint, "load">): boolean {
   return load !== undefined && (load.waiting ?? load.running ?? load.kvCacheUsage) !== undefined;
+}
+
+/**
+ * Makes an ordered list of up to `count` endpoints: each is what `choose` takes from those that are left. The list
+ * ends early when it takes none, and is "shed" if it would be empty.
+ */
+export function rank<E>(
+  endpoints: readonly E[],
+  count: number,
+  choose: (left: readonly E[]) => E | undefined,
+): E[] | "shed" {
+  const ranked: E[] = [];
+  for (let left = endpoints; left.length > 0; ) {
+    const chosen = choose(left);
+    if (chosen === undefined || ranked.push(chosen) >= count) break;
+    left = left.filter((endpoint) => endpoint !== chosen);
+  }
+  return ranked.length > 0 ? ranked : "shed";
 }
