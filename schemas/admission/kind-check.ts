@@ -5,7 +5,7 @@ import type { Schema } from "./definition.js";
 import { isObject, type JsonObject } from "./json.js";
 import { checkUnique, isUnchanged } from "./lists.js";
 import { checkEmbedded } from "./metadata.js";
-import { planTour } from "./sites.js";
+import { planTour } from "./schema-tour.js";
 import { checkStructure, type Validator } from "./structure.js";
 
 /** Checks a normalized object. `found` holds the problems so far, and receives the new ones. */
