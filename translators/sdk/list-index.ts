@@ -32,6 +32,7 @@ export function indexesBy<T>(keysOf: (item: T) => Iterable<string>): (list: read
 
 const NONE: readonly never[] = [];
 
+/** The items of one list, by key. */
 export class Index<T> {
   /** The places of each key. In a copy, only those that were replaced. */
   readonly #places: Map<string, number[]>;
@@ -52,7 +53,7 @@ export class Index<T> {
     this.#original = { index: indexOf(original), replaced: copy.replaced, lost };
   }
 
-  /** It takes no longer for a key that many items have. */
+  /** How many items have the key. The time does not grow with their number. */
   count(key: string): number {
     const own = this.#places.get(key)?.length ?? 0;
     if (!this.#original) return own;

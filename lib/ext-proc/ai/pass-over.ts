@@ -1,4 +1,4 @@
-// Has Envoy pick again, as it does after a member's own failure, though this member is sent nothing.
+// Passing over a member makes Envoy pick another, as if this member had failed, though it is sent nothing.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "@bufbuild/protobuf";
 import type {
@@ -18,8 +18,8 @@ import { attributeOf, beginUpstreamReply, type Exchange, proceed, type Refusal, 
 const RETRY_WAIT_MS = 5000;
 
 /**
- * One look at the connection of an attempt that is to be passed over. The first is the attempt's own stream's, and each
- * later one has a stream of its own.
+ * Envoy can pick again only once the attempt has its connection, so several filters in turn look whether it has. This is
+ * one such look. Look 0 happens on the attempt's own stream, and each later look has a stream of its own.
  */
 export class PassOver implements Exchange {
   finished = false;

@@ -72,7 +72,7 @@ function overriddenCall(member: ProviderSettings, path: string, request: ClientR
   const listed = listedFormats(member);
   const client = request.call && formatOfCall(request.call);
   const server = own ? formatOfCall(own) : listed.length > 0 ? serverFormatOf(member) : undefined;
-  // Routes have long had the path of this call, whatever their clients sent there.
+  // Unless the member lists its formats, a chat completion goes to the fixed path as it is, if the provider has that call.
   const isUndeclared = listed.length === 0 && request.call === CHAT_COMPLETIONS && calls.includes(CHAT_COMPLETIONS);
   const isSpoken = client === server || (!own && listed.some((name) => name === client)) || isUndeclared;
   const converted = request.call && !isSpoken ? convertedCall(request.call, server) : undefined;

@@ -20,7 +20,7 @@ export interface PickRequest {
 
 /** A request whose model has been checked, and that now needs a server. */
 export interface Demand {
-  /** This and the next are metric labels, not always the names themselves. Both are empty if there is no model. */
+  /** `model` and `targetModel` are metric labels, not always the names themselves. Both are empty without a model. */
   model: string;
   targetModel: string;
   scheduling: SchedulingRequest;

@@ -133,7 +133,9 @@ export class Placement {
         return follow(pick(pool, request, demand));
       case "abandoned":
         return undefined;
-      default:
+      case "timed_out":
+      case "overflowed":
+      case "no_pods":
         return follow(DISMISSALS[outcome]);
     }
   }

@@ -3,7 +3,7 @@ import type { Parent } from "./attach.js";
 import type { FilterSpec, Match, RuleSpec } from "./model.js";
 
 /** The most of Envoy's memory that one HTTPRoute may take. A route with 128 plain matches takes about 0.3 MiB. */
-export const MAX_ROUTE_BYTES = 64 * 1024 * 1024;
+const MAX_ROUTE_BYTES = 64 * 1024 * 1024;
 
 /** What each part costs Envoy 1.40, in bytes, rounded up from its `/memory`. */
 const COST = {

@@ -14,7 +14,7 @@ export const ENTRA_KEYS = [
 
 const CREDENTIAL_FIELD = /\b(?:type|private_key|client_?secret|password|refresh_token)\\?["']?\s*:/i;
 const GOOGLE_TOKEN_URIS = ["https://oauth2.googleapis.com/token", "https://accounts.google.com/o/oauth2/token"];
-/** Google takes no longer key, and to sign with a far longer one would hold up all other requests. */
+/** Google accepts no key with more bits, and signing with a far larger key would hold up all other requests. */
 const MAX_KEY_BITS = 4096;
 /** The tenant becomes a segment of the token endpoint's path. */
 const TENANT = /^[a-z\d][a-z\d.-]{0,252}$/i;

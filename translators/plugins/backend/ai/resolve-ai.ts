@@ -27,7 +27,7 @@ export interface AiModel {
   pools: ResolvedMember[][];
   /** How long a member may take to begin its reply. 0 means any time. */
   attemptTimeoutMs: number;
-  /** These two are from an LLMPolicy. */
+  /** `formats` and `statusCodes` come from an LLMPolicy. */
   formats?: FormatName[];
   statusCodes?: number[];
 }
