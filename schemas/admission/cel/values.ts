@@ -16,14 +16,15 @@ const ESCAPES: Readonly<Record<string, string>> = { __: "underscores", ".": "dot
 /** Gives a value the CEL type that its schema implies. Objects become Maps, in which no key is special. */
 export function toCel(value: unknown, schema: Schema = {}): CelInput {
   const { celList, celMap } = engines.cel();
-  if (Array.isArray(value)) return noted(celList(value.map((item) => toCel(item, schema.items))), schema);
-  if (isObject(value)) return noted(celMap(toMap(value, schema)), schema);
+  if (Array.isArray(value)) return withSchemaIfEmpty(celList(value.map((item) => toCel(item, schema.items))), schema);
+  if (isObject(value)) return withSchemaIfEmpty(celMap(toMap(value, schema)), schema);
   if (typeof value === "number") return schema.type !== "number" && Number.isInteger(value) ? BigInt(value) : value;
   if (typeof value === "string") return fromString(value, schema);
   return typeof value === "boolean" ? value : null;
 }
 
-function noted(collection: CelList | CelMap, schema: Schema): CelInput {
+/** An empty collection has no item to show its type, so its schema is kept for it. */
+function withSchemaIfEmpty(collection: CelList | CelMap, schema: Schema): CelInput {
   if (collection.size === 0) emptySchemas.set(collection, schema);
   return collection;
 }

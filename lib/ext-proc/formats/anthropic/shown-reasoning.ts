@@ -46,7 +46,11 @@ export function shownReasoning({ thinking }: Wishes): (event: ReplyEvent) => Rep
         return [event];
       case "toolCall":
         break;
-      default:
+      case "start":
+      case "toolArguments":
+      case "ping":
+      case "end":
+      case "error":
         return [event];
     }
     followsText = event.type === "text";

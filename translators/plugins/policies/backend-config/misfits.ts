@@ -1,7 +1,7 @@
 import type { Settings } from "./settings.js";
 
 /** What decides whether a setting fits a backend. A status reads it off the object, and `applyToCluster` off the cluster. */
-export interface Traits {
+export interface BackendTraits {
   type?: "forwardProxy" | "lambda" | "multipool";
   http2: boolean;
   /** Whether Envoy looks up any of its hosts in DNS. */
@@ -12,7 +12,7 @@ interface Misfit {
   field: string;
   /** Why the field is left out. */
   reason: string;
-  applies(traits: Traits, settings: Settings): boolean;
+  applies(traits: BackendTraits, settings: Settings): boolean;
 }
 
 const hasOwnHosts = (field: string): Misfit => ({
@@ -64,7 +64,7 @@ const MISFITS: readonly Misfit[] = [
 ];
 
 /** The settings that a backend can take, and the fields that were left out for it. */
-export function fitSettings(settings: Settings, traits: Traits): { fitting: Settings; misfits: Misfit[] } {
+export function fitSettings(settings: Settings, traits: BackendTraits): { fitting: Settings; misfits: Misfit[] } {
   const misfits: Misfit[] = [];
   let fitting = settings;
   for (const misfit of MISFITS) {

@@ -12,9 +12,9 @@ import {
 } from "../../../../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
 import { pack } from "../../../../envoy/index.js";
 import { millisecondsOf } from "../../../../sdk/index.js";
-import type { Traits } from "../misfits.js";
+import type { BackendTraits } from "../misfits.js";
 
-export function traitsOf(cluster: Cluster): Traits {
+export function traitsOf(cluster: Cluster): BackendTraits {
   const http = httpOptionsOf(cluster);
   const { value: protocols } = http.upstreamProtocolOptions;
   return {
@@ -27,7 +27,7 @@ export function traitsOf(cluster: Cluster): Traits {
   };
 }
 
-function typeOf(cluster: Cluster, { httpFilters, retryPolicy }: HttpProtocolOptions): Traits["type"] {
+function typeOf(cluster: Cluster, { httpFilters, retryPolicy }: HttpProtocolOptions): BackendTraits["type"] {
   if (cluster.lbPolicy === Cluster_LbPolicy.CLUSTER_PROVIDED) return "forwardProxy";
   if (httpFilters.some(({ name }) => name === "envoy.filters.http.aws_lambda")) return "lambda";
   // Of the clusters that retry by priority, only an AI Backend's has filters that address each attempt.

@@ -6,14 +6,14 @@ import { HealthCheckSchema } from "../../../../../schemas/generated/proto/envoy/
 import { Endpoint_HealthCheckConfigSchema } from "../../../../../schemas/generated/proto/envoy/config/endpoint/v3/endpoint_components_pb.js";
 import { CodecClientType } from "../../../../../schemas/generated/proto/envoy/type/v3/http_pb.js";
 import { addressGuardOf, authority, type ResolvedOptions } from "../../../../sdk/index.js";
-import type { Traits } from "../misfits.js";
+import type { BackendTraits } from "../misfits.js";
 import type { Setting } from "../settings.js";
 import { duration, listedEndpoints, overlay } from "./cluster.js";
 
 export function applyHealthCheck(
   cluster: Cluster,
   { http, grpc, timeout, interval, ...thresholds }: Setting<"healthCheck">,
-  { http2 }: Traits,
+  { http2 }: BackendTraits,
   options: ResolvedOptions,
 ): void {
   const codecClientType = http2 ? CodecClientType.HTTP2 : CodecClientType.HTTP1;

@@ -12,13 +12,13 @@ import {
 } from "../../../../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
 import { pack } from "../../../../envoy/index.js";
 import { bytesOf } from "../../../../sdk/index.js";
-import type { Traits } from "../misfits.js";
+import type { BackendTraits } from "../misfits.js";
 import type { Setting, Settings } from "../settings.js";
 import { duration, editHttpOptions, overlay } from "./cluster.js";
 
 const MAX_WINDOW_BYTES = 2 ** 31 - 1;
 
-export function applyHttpOptions(cluster: Cluster, settings: Settings, { http2 }: Traits): void {
+export function applyHttpOptions(cluster: Cluster, settings: Settings, { http2 }: BackendTraits): void {
   const { commonHttpProtocolOptions: common, http1ProtocolOptions, http2ProtocolOptions, healthCheck } = settings;
   // Envoy rejects a gRPC check on a cluster that never speaks HTTP/2. Clients of HTTP/1.1 are served as before.
   const needsBoth = healthCheck?.grpc !== undefined && !http2;

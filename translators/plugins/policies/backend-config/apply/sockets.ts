@@ -12,12 +12,12 @@ import { ProxyProtocolUpstreamTransportSchema } from "../../../../../schemas/gen
 import { RawBufferSchema } from "../../../../../schemas/generated/proto/envoy/extensions/transport_sockets/raw_buffer/v3/raw_buffer_pb.js";
 import { pack, typedConfig, upstreamTlsSocket } from "../../../../envoy/index.js";
 import { type ResolvedOptions, tlsContexts, type UpstreamTls } from "../../../../sdk/index.js";
-import type { Traits } from "../misfits.js";
+import type { BackendTraits } from "../misfits.js";
 import type { Setting } from "../settings.js";
 import { editHttpOptions, listedEndpoints, overlay } from "./cluster.js";
 
 /** Other backends have their TLS already: it bears on their own models, so they read it with `backendTls`. */
-export function applyTls(cluster: Cluster, tls: UpstreamTls, { type }: Traits, options: ResolvedOptions): void {
+export function applyTls(cluster: Cluster, tls: UpstreamTls, { type }: BackendTraits, options: ResolvedOptions): void {
   if (type === "forwardProxy") applyForwardProxyTls(cluster, tls, options);
   if (type !== "lambda") return;
   const [only] = tlsContexts(listedEndpoints(cluster).map(({ host, port }) => ({ host, port, tls })));

@@ -20,11 +20,11 @@ import {
   valueAt,
   withLabels,
 } from "../../../../sdk/index.js";
-import { fitSettings, type Traits } from "../misfits.js";
+import { type BackendTraits, fitSettings } from "../misfits.js";
 import type { Settings, Spec } from "../settings.js";
 
 /** A Backend, or one port of a Service. */
-interface Target extends Traits {
+interface Target extends BackendTraits {
   /** As `BackendConfig.warnings` has it. */
   id: string;
   /** The hosts that a Backend lists. */
@@ -121,13 +121,7 @@ function backendTarget(backend: AnyBackend, context: ResolveContext): Target {
     backendRefs.flatMap(({ name }) => context.get(Kinds.AnyBackend, name)?.spec ?? []),
   ) ?? [spec];
   const hosts = members.flatMap(hostsOf).map((host) => host.replace(/^\[(.*)\]$/, "$1"));
-  const type = spec.dynamicForwardProxy
-    ? "forwardProxy"
-    : spec.aws
-      ? "lambda"
-      : spec.ai && hosts.length > 1
-        ? "multipool"
-        : undefined;
+  const type = typeOf(spec, hosts);
   return {
     id: `Backend/${metadata.name}`,
     type,
@@ -136,6 +130,12 @@ function backendTarget(backend: AnyBackend, context: ResolveContext): Target {
     hosts,
     hasTlsPolicy: type !== "forwardProxy" && type !== "lambda" && hasTlsPolicy(backend, undefined, context),
   };
+}
+
+function typeOf(spec: NonNullable<AnyBackend["spec"]>, hosts: string[]): BackendTraits["type"] {
+  if (spec.dynamicForwardProxy) return "forwardProxy";
+  if (spec.aws) return "lambda";
+  return spec.ai && hosts.length > 1 ? "multipool" : undefined;
 }
 
 function hostsOf({ static: listed, ai, aws, gcp }: NonNullable<AnyBackend["spec"]>): string[] {
