@@ -19,7 +19,7 @@ export function tlsContexts(hosts: readonly UpstreamHost[]): { context: TlsConte
     const key = JSON.stringify(context, (name, value) =>
       name === "ca" || name === "clientCertificate" ? numbered.indexOf(value) : value,
     );
-    const group = groups.get(key) ?? { context, hosts: [] };
+    const group = groups.get(key) ?? { context, hosts: [] as UpstreamHost[] };
     group.hosts.push(host);
     groups.set(key, group);
   }
