@@ -99,6 +99,17 @@ describe("the formats of a pool, through Envoy", () => {
     expect(pod.requests).to.eql([]);
   });
 
+  it("answers 404 to a lacked call that names its model in the path, though the picker finds none in the body", async () => {
+    const body = JSON.stringify({ contents: [{ parts: [{ text: "Hi" }] }] });
+    const statusOf = async (path) => (await gateway.send({ path, body })).status;
+    for (const call of ["generateContent", "streamGenerateContent?alt=sse", "countTokens"]) {
+      expect(await statusOf(`/chat/v1beta/models/chat:${call}`), call).to.equal(404);
+    }
+    expect(await statusOf("/chat/model/chat/converse")).to.equal(404);
+    expect([await statusOf("/chat/v1/chat/completions"), await statusOf("/chat/v1/messages")]).to.eql([400, 400]);
+    expect(pod.requests).to.eql([]);
+  });
+
   it("gives the picker's refusals the client's shape", async () => {
     const unknown = { ...CHAT, model: "unknown" };
     expect((await errorOf(anthropic("chat").messages.create(unknown))).error.error.type).to.equal("not_found_error");

@@ -1,7 +1,10 @@
 import type { HttpHeaders } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import type { FormatName } from "../../../translators/sdk/processor-settings.js";
 import { readClientRequest } from "../ai/client-request.js";
+import { Rejection } from "../ai/rejection.js";
 import type { GatewayError } from "../formats/neutral/reply.js";
 import { DEFAULT_FORMAT, formatShownBy } from "../formats/registry.js";
+import { conversionFor } from "../pool-attempts/pod-request.js";
 import type { Refusal } from "../protocol/exchange.js";
 
 /** A refusal that is yet to be put in the client's error shape. */
@@ -29,6 +32,15 @@ export const Answers = {
   noTarget: answer(503, "no_target_model", "The model is declared, but none of its targets has any weight."),
   outOfRoom: retryable(503, "too_many_uploads", "Too many request bodies are being received. Try again shortly."),
 } as const;
+
+/**
+ * The answer to a body that names no model. If the Pods lack the call, which may name its model in the path, the client
+ * is told that instead.
+ */
+export function withoutModel(request: HttpHeaders | undefined, formats: FormatName[] | undefined): Answer {
+  const conversion = request && formats && conversionFor(readClientRequest(request), formats);
+  return conversion instanceof Rejection ? answer(404, conversion.reason, conversion.message) : Answers.noModel;
+}
 
 /** The answer in the shape that the SDK which sent these headers turns into its own error. */
 export function refusalOf({ headers, ...error }: Answer, request: HttpHeaders | undefined): Refusal {

@@ -2,6 +2,7 @@ import type { Registry } from "prom-client";
 import { ProcessingMode_BodySendMode as BodyMode } from "../../../schemas/generated/proto/envoy/extensions/filters/http/ext_proc/v3/processing_mode_pb.js";
 import {
   FALLBACKS_METADATA,
+  FORMATS_METADATA,
   POOL_METADATA,
   QUEUE_METADATA,
   SPILLS_METADATA,
@@ -89,9 +90,8 @@ export function createPickerService(
       const pool = pools.find(metadata.get(POOL_METADATA));
       const fallbacks = Math.max(0, Math.trunc(Number(metadata.get(FALLBACKS_METADATA) ?? options.fallbacks)) || 0);
       const spills = metadata.has(SPILLS_METADATA);
-      const limits = metadata.get(QUEUE_METADATA);
-      const queue = limits === null ? undefined : JSON.parse(limits);
-      return pool ? new PoolExchange(pool, { fallbacks, spills, queue }, context) : withoutPool(spills);
+      const [queue, formats] = [jsonIn(metadata, QUEUE_METADATA), jsonIn(metadata, FORMATS_METADATA)];
+      return pool ? new PoolExchange(pool, { fallbacks, spills, queue, formats }, context) : withoutPool(spills);
     },
     budget,
     drain() {
@@ -101,6 +101,11 @@ export function createPickerService(
     update: (settings) => pools.update(settings.pools),
     close: () => pools.close(),
   };
+}
+
+function jsonIn(metadata: Metadata, name: string) {
+  const text = metadata.get(name);
+  return text === null ? undefined : JSON.parse(text);
 }
 
 function checkNumbers({ maxBufferedBytes, fallbacks, poolGracePeriodMs, scrape }: PickerOptions): void {

@@ -11,6 +11,7 @@ import type {
   ProcessingResponse,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { LB_NAMESPACE } from "../../../translators/plugins/pool/picker-protocol.js";
+import type { FormatName } from "../../../translators/sdk/processor-settings.js";
 import { opensObject } from "../json/json-scanner.js";
 import {
   type Exchange,
@@ -24,7 +25,7 @@ import {
 } from "../protocol/exchange.js";
 import type { QueueStays } from "../usage/queue-stays.js";
 import type { ReplyCounter, TokenCounter } from "../usage/token-counter.js";
-import { type Answer, Answers, refusalOf } from "./answers.js";
+import { type Answer, Answers, refusalOf, withoutModel } from "./answers.js";
 import { listModels } from "./list-models.js";
 import { type Placed, Placement, type PlacementContext, type PlacementRequest } from "./placement.js";
 import type { Pool } from "./pool.js";
@@ -40,6 +41,11 @@ export interface PickerContext extends PlacementContext {
   stays: QueueStays;
 }
 
+/** What a route tells the picker of its pool. */
+interface PoolRoute extends Pick<PlacementRequest, "fallbacks" | "spills" | "queue"> {
+  formats?: FormatName[];
+}
+
 type Responses = ProcessingResponse[] | Promise<ProcessingResponse[]>;
 type Send = (mutation: Mutation) => ProcessingResponse[];
 
@@ -48,6 +54,7 @@ type Send = (mutation: Mutation) => ProcessingResponse[];
  */
 export class PoolExchange implements Exchange {
   readonly #request: PlacementRequest;
+  readonly #formats?: FormatName[];
   readonly #placement: Placement;
   readonly #reply: PoolReply;
   #headers?: HttpHeaders;
@@ -71,10 +78,11 @@ export class PoolExchange implements Exchange {
 
   constructor(
     private readonly pool: Pool,
-    route: Pick<PlacementRequest, "fallbacks" | "spills" | "queue">,
+    { formats, ...route }: PoolRoute,
     private readonly context: PickerContext,
   ) {
-    this.#request = { ...route };
+    this.#request = route;
+    this.#formats = formats;
     this.#placement = new Placement(pool, context);
     this.#reply = new PoolReply(this.#placement);
     this.#requestMode = this.#responseMode = context.bodyMode;
@@ -215,7 +223,8 @@ export class PoolExchange implements Exchange {
   #carryOut(placed: Placed | undefined, send: Send): ProcessingResponse[] {
     if (!placed) return [];
     if ("answer" in placed) {
-      const refusal = this.#refuse(placed.answer, placed.model);
+      const answer = placed.answer === Answers.noModel ? withoutModel(this.#headers, this.#formats) : placed.answer;
+      const refusal = this.#refuse(answer, placed.model);
       return refusal.map((response) => ({ ...response, dynamicMetadata: placed.metadata }));
     }
     this.#conclude();

@@ -30,14 +30,10 @@ const ANTHROPIC_VERSION = { "anthropic-version": "2023-06-01" };
  */
 export function changeFor(request: ClientRequest, pods: Pods, model?: string): PodRewrite | undefined {
   const { formats, refusesStreamOptions } = pods;
-  const lacked = formats && lackedCall(request.pathname, formats);
-  if (!lacked) return model === undefined ? undefined : (body) => ({ body: jsonBodyOf(body).withModel(model) });
-  const { format: client, call } = lacked;
-  const server = SERVER_FORMATS.find((name) => formats.includes(name));
-  const isChat = call === FORMAT_CALLS[client].chat && request.method === "POST";
-  if (!server || !isChat || !formatNamed(client).client) {
-    throw new Rejection("unknown_call", `The model servers behind this route lack the call ${request.method} ${call}.`);
-  }
+  const needed = formats && conversionFor(request, formats);
+  if (!needed) return model === undefined ? undefined : (body) => ({ body: jsonBodyOf(body).withModel(model) });
+  if (needed instanceof Rejection) throw needed;
+  const { client, server, call } = needed;
   if (!request.hasBody) throw new Rejection("invalid_body", "The request has no body.");
   const conversion = { client, server, model, target: { selfHosted: true, refusesStreamOptions } };
   return (bytes) => {
@@ -53,6 +49,17 @@ export function changeFor(request: ClientRequest, pods: Pods, model?: string): P
       metadata: planMetadata(plan),
     };
   };
+}
+
+/** The conversion that a request needs to reach Pods of these formats, if it needs one. A Rejection says that none will do. */
+export function conversionFor({ method, pathname }: ClientRequest, formats: FormatName[]) {
+  const lacked = lackedCall(pathname, formats);
+  if (!lacked) return undefined;
+  const { format: client, call } = lacked;
+  const server = SERVER_FORMATS.find((name) => formats.includes(name));
+  const isChat = call === FORMAT_CALLS[client].chat && method === "POST";
+  if (server && isChat && formatNamed(client).client) return { client, server, call };
+  return new Rejection("unknown_call", `The model servers behind this route lack the call ${method} ${call}.`);
 }
 
 function lackedCall(pathname: string, formats: FormatName[]) {

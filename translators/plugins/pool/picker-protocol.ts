@@ -24,6 +24,9 @@ export const SPILLS_METADATA = "x-envoy-backends-spills";
 /** gRPC metadata that says that the pool has a queue. It is its `QueueLimits` as JSON, so a picker need read no policy. */
 export const QUEUE_METADATA = "x-envoy-backends-queue";
 
+/** gRPC metadata that says which formats the Pods speak, as a JSON list. It is absent if they are sent every format. */
+export const FORMATS_METADATA = "x-envoy-backends-formats";
+
 /** Keys in `LB_NAMESPACE` that the picker of such a pool sets: why it made no pick, and the name to replace `model`. */
 export const NO_PICK = "x-envoy-backends-no-pick";
 export const TARGET_MODEL = "x-envoy-backends-target-model";

@@ -36,6 +36,7 @@ import { POOL_RETRIES, pickerClusterName } from "./emit-pool.js";
 import type { FallbackConfig } from "./fallback-config.js";
 import {
   FALLBACKS_METADATA,
+  FORMATS_METADATA,
   LB_NAMESPACE,
   POOL_METADATA,
   QUEUE_METADATA,
@@ -104,13 +105,14 @@ export function poolRoute(model: PoolModel, options: ResolvedOptions, fallback?:
 }
 
 function pickerConfig(model: PoolModel, options: ResolvedOptions): Record<string, Any> {
-  const { fallback, queue } = model.policy ?? {};
+  const { fallback, queue, formats } = model.policy ?? {};
   const spills = fallback !== undefined;
   const metadata = {
     [POOL_METADATA]: model.id,
     [FALLBACKS_METADATA]: String(model.endpoints && !spills ? POOL_RETRIES : 0),
     ...(spills && { [SPILLS_METADATA]: "true" }),
     ...(queue && { [QUEUE_METADATA]: JSON.stringify(queue) }),
+    ...(formats && { [FORMATS_METADATA]: JSON.stringify(formats) }),
   };
   const overrides = {
     grpcService: processorService(pickerClusterName(model), metadata),
