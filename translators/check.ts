@@ -12,6 +12,7 @@ import { attachmentProblems } from "./resolve/policy-status.js";
 import { policyKey } from "./resolve/policy-targets.js";
 import { type Resolution, resolveObject } from "./resolve/resolve-object.js";
 import type { BackendId, ObjectReader, Remember, Scope } from "./resolve/scope.js";
+import { lookupsWithStubs } from "./resolve/stub-services.js";
 import { Code } from "./sdk/codes.js";
 import { compareText, groupBy } from "./sdk/collections.js";
 import { byKind, isKind, kindName, kindOf, withName } from "./sdk/objects.js";
@@ -109,6 +110,7 @@ function withResolutions(objects: ObjectReader, resolvers: Scope["resolvers"]): 
   const scope: CheckScope = {
     remember,
     ...objects,
+    ...lookupsWithStubs(objects),
     resolvers,
     policies: {
       resolvers: byKind([...resolvers.values()].filter(isPolicy)),

@@ -1,10 +1,11 @@
-import { computed, type ReadonlySignal } from "@preact/signals-core";
+import { computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import type { Problem } from "../../schemas/diagnostic.js";
-import { qualifiedName } from "../../schemas/resource.js";
+import { idOf, qualifiedName } from "../../schemas/resource.js";
 import { modelRoutingFilter } from "../emit/model-routing/reader-filter.js";
 import { filtersOf } from "../emit/order-filters.js";
 import { targetEntries, targetsOf } from "../resolve/policy-targets.js";
 import type { BackendId, Scope } from "../resolve/scope.js";
+import { lookupsWithStubs } from "../resolve/stub-services.js";
 import { Code } from "../sdk/codes.js";
 import { sortedUnique } from "../sdk/collections.js";
 import { kindName } from "../sdk/objects.js";
@@ -21,6 +22,8 @@ export class BackendGraph {
   readonly scope: Scope;
   readonly policies: PolicyGraph;
   readonly #nodesOf = perSlot<Slot, Map<number | undefined, BackendNode>>(() => new Map());
+  /** The slots of the Services that `stubServices` stands in for, by `namespace/name`. */
+  readonly #stubs = new Map<string, Slot>();
 
   constructor(
     readonly store: Store,
@@ -39,8 +42,7 @@ export class BackendGraph {
         modelOf: (id) => this.find(id)?.model.value,
         clusterOf: (id) => this.find(id)?.target.value?.cluster,
       },
-      get: store.get.bind(store),
-      has: store.has.bind(store),
+      ...lookupsWithStubs(store),
       list: store.list.bind(store),
       refused: store.refused.bind(store),
     };
@@ -48,8 +50,17 @@ export class BackendGraph {
 
   find(id: BackendId): BackendNode | undefined {
     const plugin = this.plugins.get(kindName(id));
-    const slot = plugin && this.store.slot(plugin, id.namespace, id.name);
+    const slot = plugin && (this.store.slot(plugin, id.namespace, id.name) ?? this.#stubSlot(id));
     return plugin && slot && this.nodeOf(plugin, slot, id.port);
+  }
+
+  /** For an object that the store lacks, all that the scope can find is a stub. */
+  #stubSlot(id: BackendId): Slot | undefined {
+    const object = this.scope.get(id, id.namespace, id.name);
+    if (!object) return undefined;
+    const slot = this.#stubs.get(qualifiedName(id)) ?? signal({ id: idOf(object), input: object, object, problems: [] });
+    this.#stubs.set(qualifiedName(id), slot);
+    return slot;
   }
 
   /** The nodes of a kind whose objects are translated whether or not a route names them. */
@@ -64,7 +75,7 @@ export class BackendGraph {
   }
 
   portProblems(id: BackendId): readonly Problem[] {
-    if (this.store.get(id, id.namespace, id.name)) return this.find(id)?.problems ?? [];
+    if (this.scope.get(id, id.namespace, id.name)) return this.find(id)?.problems ?? [];
     const message = `${id.kind} "${id.name}" has errors of its own; mend those first`;
     return [{ severity: "error", code: Code.InvalidReference, field: "", message }];
   }

@@ -8,6 +8,7 @@ import { isKind, kindName } from "../sdk/objects.js";
 import type { Outcome } from "../sdk/plugin.js";
 import type { PolicyResolver } from "../sdk/policy-plugin.js";
 import { createProblemLog, type Reporter } from "../sdk/reporter.js";
+import { isStubService } from "../sdk/stub-service.js";
 import { policiesOn, type TargetEntry, targetEntries, targetKind, targetsOf } from "./policy-targets.js";
 import type { PolicyTarget, Scope } from "./scope.js";
 
@@ -52,6 +53,10 @@ function checkSection(
 ): void {
   const object = name !== undefined && scope.get(target, target.metadata.namespace, name);
   if (!object || sectionName === undefined) return;
+  if (isStubService(object)) {
+    const message = `Service "${name}" is a stub, whose ports have no names, so the policy is not applied; add the Service to the input`;
+    return void log.warn(Code.PolicyNotApplied, field, message);
+  }
   const parts = isKind(target, Kinds.Gateway)
     ? (object as Gateway).spec.listeners
     : isKind(target, Kinds.HTTPRoute) && (object as HTTPRoute).spec.rules;

@@ -63,4 +63,5 @@ export { MAX_RETRIES, type Retry } from "./retry.js";
 export { SecretValue } from "./secret-value.js";
 export { resolveServicePort, type ServiceEndpoint, type ServicePort } from "./service-port.js";
 export { STUB_SECRET } from "./stub-secret.js";
+export { isStubService } from "./stub-service.js";
 export { bytesOf, isDuration, millisecondsOf } from "./units.js";

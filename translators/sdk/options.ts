@@ -97,6 +97,11 @@ export interface ResolvedOptions {
   traceServiceName?: string;
   /** Treats absent Secrets as present: all of them, or those listed as `namespace/name`. For tests. */
   stubSecrets: boolean | readonly string[];
+  /**
+   * Treats each absent Service as present, with whichever port is asked of it and no endpoints. For tests: a request to
+   * a stub gets 503. Off by default.
+   */
+  stubServices?: boolean;
 
   /**
    * Which pools use the picker in the host's own processor, at `processorAddress`.
@@ -154,6 +159,7 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   traceSampleRatio: 1,
   traceServiceName: "envoy-backends",
   stubSecrets: false,
+  stubServices: false,
 
   hostPickers: "none",
   overrideHost: false,

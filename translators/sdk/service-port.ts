@@ -8,6 +8,7 @@ import type { UpstreamTls } from "./hosts/host.js";
 import { indexBy } from "./list-index.js";
 import { whyAbsent } from "./objects.js";
 import type { ResolveContext } from "./plugin.js";
+import { isStubService } from "./stub-service.js";
 
 /** One address of a Service, from its EndpointSlices. */
 export interface ServiceEndpoint extends IpEndpoint {
@@ -44,6 +45,10 @@ export function resolveServicePort(
   const service = context.get(Kinds.Service, name);
   if (!service) {
     return context.error(Code.ReferenceNotFound, field, `Service "${name}" ${whyAbsent(Kinds.Service, name, context)}`);
+  }
+  if (isStubService(service)) {
+    if (port === undefined) return context.error(Code.InvalidReference, field, `Service "${name}" needs a port; give one`);
+    return { endpoints: [], tls: backendTls(service, context, { port, field }) };
   }
   // It would let the Service's author send the gateway anywhere (CVE-2021-25740).
   if (service.spec?.type === "ExternalName") {

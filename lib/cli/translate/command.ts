@@ -8,6 +8,7 @@ export function addTranslateCommand(program: Command): void {
     .argument("<path...>", PATH_HELP)
     .addOption(choice("-o, --output <format>", "the format of the output", ["yaml", "json"]))
     .option("--stub-secrets", "treat each absent Secret as present")
+    .option("--stub-services", "treat each absent Service as present, with no endpoints")
     .option("--show-secrets", "print secrets instead of [redacted]")
     .option("--bootstrap", "print a static Envoy config, which needs no xDS server");
   addTranslationFlags(addEnvoyLimitFlags(command))

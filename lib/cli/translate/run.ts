@@ -23,6 +23,7 @@ import { translationOptions } from "../translation-options.js";
 export interface TranslateFlags extends TranslationFlags, EnvoyLimits {
   output: Format;
   stubSecrets?: boolean;
+  stubServices?: boolean;
   showSecrets?: boolean;
   bootstrap?: boolean;
 }
@@ -30,7 +31,8 @@ export interface TranslateFlags extends TranslationFlags, EnvoyLimits {
 export async function runTranslate(paths: string[], flags: TranslateFlags): Promise<void> {
   const extensions = await loadExtensions(flags);
   const output = { ...flags, registry: outputRegistry(extensions) };
-  const options = translationOptions(flags, extensions, { stubSecrets: flags.stubSecrets });
+  const { stubSecrets, stubServices } = flags;
+  const options = translationOptions(flags, extensions, { stubSecrets, stubServices });
   const { files } = await readManifests(paths, {
     exclude: flags.exclude,
     crds: options.crds,

@@ -62,6 +62,21 @@ describe("the translate command", () => {
     expect([without.code, stubbed.code]).to.eql([1, 0]);
   });
 
+  it("treats absent Services as present under --stub-services", async () => {
+    const objects = [gateway("gateway", [{}]), route("r", [{ backendRefs: [{ name: "chart", port: 8080 }] }])];
+    const [without, stubbed] = await Promise.all([translate(objects), translate(objects, "--stub-services")]);
+    expect([without.code, stubbed.code]).to.eql([1, 0]);
+    expect(stubbed.stdout).to.contain("cluster: kube_default_chart_8080");
+  });
+
+  it("keeps its stubs to itself: `serve` refuses both flags", async () => {
+    for (const flag of ["--stub-secrets", "--stub-services"]) {
+      const { code, stderr } = await runCommand(["serve", "absent.yaml", flag]);
+      expect(stderr).to.contain(`unknown option '${flag}'`);
+      expect(code).to.equal(2);
+    }
+  });
+
   it("caps a multipool's attempts under --max-attempts-per-priority", async () => {
     const pool = ["a", "b", "c", "d"].map((model) => member({}, { model }));
     const { stdout } = await translate([aiBackend("ai", [pool, pool])], "--max-attempts-per-priority", "4");

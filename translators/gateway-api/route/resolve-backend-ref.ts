@@ -6,6 +6,7 @@ import { Code } from "../../sdk/codes.js";
 import { kindName } from "../../sdk/objects.js";
 import { backendRefOf } from "../../sdk/policy-plugin.js";
 import type { Reporter } from "../../sdk/reporter.js";
+import { isStubService } from "../../sdk/stub-service.js";
 import type { RuleSpec } from "./model.js";
 
 type BackendRef = Omit<NonNullable<RuleSpec["backendRefs"]>[number], "weight">;
@@ -47,6 +48,10 @@ export function resolveBackendRef(
     return { reason: "BackendNotFound" };
   }
   if (resolver.backendRef !== "port") return { backend: to };
+  if (isStubService(scope.get(to, namespace, name)) && scope.has(Kinds.Backend, namespace, name)) {
+    const message = `Service ${namespace}/${name} is only a stub; ${absenceAdvice(to, scope)}`;
+    reporter.warn(Code.ReferenceNotFound, field, message);
+  }
   const backend = { ...to, port };
   const problems = portProblems(backend);
   for (const { severity, code, message } of problems)

@@ -4,6 +4,7 @@ import {
   compareAge,
   type IpEndpoint,
   isKind,
+  isStubService,
   kindName,
   kindOf,
   type ResolveContext,
@@ -85,7 +86,7 @@ function deployedPicker(pool: AnyPool, context: ResolveContext): Picker | undefi
 function deployedEndpoints(pool: AnyPool, name: string, field: string, context: ResolveContext): IpEndpoint[] {
   const service = context.get(Kinds.Service, name);
   // The Service is ours to create, so at first it is not there.
-  if (!service) return [];
+  if (!service || isStubService(service)) return [];
   if (isPickerOf(pool, service)) return pickerService({ name, port: PICKER_PORT, field }, context)?.endpoints ?? [];
   const message = `Service "${name}" is not this pool's picker, so it gets no requests; delete it or rename the pool`;
   context.warn(Code.InvalidReference, field, message);

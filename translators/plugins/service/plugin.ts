@@ -6,10 +6,10 @@ import { type ServiceModel, serviceResolver } from "./resolver.js";
 export const servicePlugin: Plugin<Service, ServiceModel> = {
   ...serviceResolver,
 
-  emit({ name, protocol, tls, endpoints }, options) {
+  emit({ name, protocol = "http", tls, endpoints }, options) {
     const http = { http2: isHttp2(protocol), more: closeIdleFirst() };
     return { clusters: [edsCluster({ name, tls, http }, options)], endpoints: [ipLoadAssignment(name, endpoints)] };
   },
-  route: ({ name, protocol }) => appProtocolTarget(name, protocol),
+  route: ({ name, protocol = "http" }) => appProtocolTarget(name, protocol),
   filters: () => [grpcWebFilter()],
 };

@@ -3,6 +3,7 @@ import {
   type AppProtocol,
   Code,
   clusterName,
+  isStubService,
   type Resolver,
   readAppProtocol,
   resolveServicePort,
@@ -11,7 +12,8 @@ import {
 
 export interface ServiceModel extends Pick<ServicePort, "endpoints" | "tls"> {
   name: string;
-  protocol: AppProtocol;
+  /** Absent for a stub, of which it is not known. */
+  protocol?: AppProtocol;
 }
 
 const TLS_PROTOCOLS = ["https", "kubernetes.io/wss"];
@@ -32,6 +34,7 @@ export const serviceResolver: Resolver<Service, ServiceModel> = {
       const message = `Service "${service.metadata.name}" gets plaintext although its appProtocol is ${appProtocol}; for TLS, attach a BackendTLSPolicy`;
       context.warn(Code.IgnoredField, "", message);
     }
-    return { name: clusterName("kube", service, context.port), protocol: readAppProtocol(appProtocol), endpoints, tls };
+    const protocol = isStubService(service) ? undefined : readAppProtocol(appProtocol);
+    return { name: clusterName("kube", service, context.port), protocol, endpoints, tls };
   },
 };
