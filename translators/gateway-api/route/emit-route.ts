@@ -67,7 +67,7 @@ export function emitRoute(
   const attachments = parents.flatMap((parent) => parent.attachments);
   const matches = rules.flatMap((rule, ruleIndex) =>
     rule.matches.map(({ index, match, size }) => ({
-      name: `httproute/${qualifiedName(identity.metadata)}/rule/${ruleIndex}/match/${index}`,
+      name: `httproute/${qualifiedName(identity.metadata)}/rule/${ruleLabel(rules, ruleIndex)}/match/${index}`,
       rule,
       match,
       size,
@@ -100,6 +100,18 @@ export function emitRoute(
   const owners = [{ kind: "HTTPRoute", ...identity.metadata }];
   for (const { routes } of ranked) for (const route of routes) setOwners(route, owners);
   return { ranked, variants: [...inputs.variants.values()], failures: failures.slice(0, 1) };
+}
+
+/**
+ * What stands for a rule in the names of its Envoy routes: its name, so that a new rule renames no other, or else its
+ * index. A name that repeats, or could be an index, ends in `~` and its count among the rules of that name. No rule's
+ * name holds a `~`, so no two labels meet.
+ */
+function ruleLabel(rules: readonly Rule[], index: number): string {
+  const name = rules[index]?.name;
+  if (name === undefined) return String(index);
+  const count = rules.slice(0, index + 1).filter((rule) => rule.name === name).length;
+  return count > 1 || /^\d+$/.test(name) ? `${name}~${count}` : name;
 }
 
 function routesUnderPolicies(site: Site, inputs: Emission, failures: Problem[]): Route[] {

@@ -35,6 +35,7 @@ export interface Mirror {
 }
 
 export interface Rule {
+  name?: string;
   /** Its sound matches, each with its place in the manifest and the bytes that it takes in Envoy. */
   matches: { index: number; match: Match; size: number }[];
   /** Absent if a filter or a policy cannot be applied. The rule then answers 500, and is never served without it. */

@@ -104,6 +104,7 @@ function resolveRule(spec: RuleSpec, matches: Rule["matches"], field: string, pa
   const mirrors = resolveMirrors(spec.filters ?? [], { routeNamespace: namespace, field }, pass);
   for (const { reason, problems } of mirrors) noteReference(reason, problems, pass);
   return {
+    name: spec.name,
     matches: matches.flatMap(({ index, match: candidate, size }) => {
       const match = resolveMatch(candidate, `${field}.matches[${index}]`, log);
       return match ? { index, match, size } : [];

@@ -19,7 +19,7 @@ const OBSERVING_FIELDS = ["tracing"];
 export const trafficPolicyResolver: PolicyResolver<TrafficPolicy, TrafficModel> = {
   ...Kinds.TrafficPolicy,
   attachesTo: [Kinds.Gateway, Kinds.HTTPRoute],
-  reads: [Kinds.GatewayExtension, Kinds.HTTPRoute, Kinds.Secret],
+  reads: [Kinds.GatewayExtension, Kinds.Secret],
 
   resolve({ metadata, spec = {} }, context) {
     checkOtherFields(spec, context);
