@@ -10,6 +10,7 @@ export { orderFilters } from "../translators/emit/order-filters.js";
 export type { TranslateOptions } from "../translators/incremental/setup.js";
 export { staticBootstrap } from "../translators/output/bootstrap.js";
 export type { EnvoyLimits } from "../translators/output/overload.js";
+export type { Section } from "../translators/output/sections.js";
 export { type SerializeOptions, serialize } from "../translators/output/serialize.js";
 export {
   decodeProcessorSettings,

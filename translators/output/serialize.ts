@@ -10,6 +10,7 @@ import { SecretSchema } from "../../schemas/generated/proto/envoy/extensions/tra
 import { registry as ourRegistry } from "../envoy/registry.js";
 import type { BackendTranslation, Translation } from "../translation.js";
 import { ProtoJson } from "./proto-json.js";
+import { BACKEND_SECTIONS, chooseSections, SECTIONS, type Section } from "./sections.js";
 import { stringifyWithSecrets } from "./settings-text.js";
 
 export type Format = "yaml" | "json";
@@ -18,6 +19,8 @@ export type Format = "yaml" | "json";
 export interface SerializeOptions {
   /** The default is `yaml`. */
   format?: Format;
+  /** The sections to print, such as `["clusters", "routes"]`. They keep their usual order. The default is all. */
+  only?: readonly Section[];
   /** Prints secrets in the clear. By default each is `[redacted]`. */
   showSecrets?: boolean;
   /** Needed if a plugin packs types that our bindings lack: `createRegistry(registry, yourFile)`. */
@@ -27,35 +30,54 @@ export interface SerializeOptions {
 /**
  * A translation as text, for a golden file: protos as proto JSON, and statuses but no diagnostics, as those hold paths.
  * The same objects give the same bytes, in any order and on any machine.
+ *
+ * @throws RangeError if `only` is empty, or names a section that this kind of translation lacks.
  */
 export function serialize(translation: Translation | BackendTranslation, options: SerializeOptions = {}): string {
   return [...print(documentOf(translation, options), options.format ?? "yaml")].join("");
 }
 
-/** What `serialize` prints, as plain data. */
+/** What `serialize` prints, as plain data. A section that is left out costs nothing. */
 export function documentOf(translation: Translation | BackendTranslation, options: SerializeOptions): object {
-  const { showSecrets, registry = ourRegistry } = options;
+  const { showSecrets, registry = ourRegistry, only } = options;
   const converter = new ProtoJson({ registry, showSecrets });
-  const protoJson = (schema: DescMessage) => (message: Message) => converter.of(schema, message);
-  const upstream = {
-    clusters: translation.clusters.map(protoJson(ClusterSchema)),
-    endpoints: translation.endpoints.map(protoJson(ClusterLoadAssignmentSchema)),
+  const protoJson: ToProtoJson = (schema) => (message) => converter.of(schema, message);
+  const common = {
+    clusters: () => translation.clusters.map(protoJson(ClusterSchema)),
+    endpoints: () => translation.endpoints.map(protoJson(ClusterLoadAssignmentSchema)),
+    processor: () => (showSecrets ? revealed(translation.processor) : translation.processor),
+    kubernetes: () => translation.kubernetes,
   };
-  const processor = showSecrets ? revealed(translation.processor) : translation.processor;
-  const { kubernetes } = translation;
+  return "statuses" in translation
+    ? write(chooseSections(SECTIONS, only), { ...common, ...gatewaySections(translation, protoJson) })
+    : write(chooseSections(BACKEND_SECTIONS, only), { ...common, ...backendSections(translation, protoJson) });
+}
 
-  if ("statuses" in translation) {
-    const listeners = translation.listeners.map(protoJson(ListenerSchema));
-    const routes = translation.routes.map(protoJson(RouteConfigurationSchema));
-    const secrets = translation.secrets.map(protoJson(SecretSchema));
-    const { statuses } = translation;
-    return { ...upstream, listeners, routes, secrets, processor, kubernetes, statuses };
-  }
-  const filters = translation.filters.map((one) => ({ ...one, filter: protoJson(HttpFilterSchema)(one.filter) }));
-  const configs = Object.entries(translation.target?.filterConfig ?? {});
-  const filterConfig = Object.fromEntries(configs.map(([name, config]) => [name, protoJson(AnySchema)(config)]));
-  const target = translation.target && { ...translation.target, filterConfig };
-  return { ...upstream, filters, target, processor, kubernetes, status: translation.status };
+type ToProtoJson = (schema: DescMessage) => (message: Message) => unknown;
+
+function gatewaySections({ listeners, routes, secrets, statuses }: Translation, protoJson: ToProtoJson) {
+  return {
+    listeners: () => listeners.map(protoJson(ListenerSchema)),
+    routes: () => routes.map(protoJson(RouteConfigurationSchema)),
+    secrets: () => secrets.map(protoJson(SecretSchema)),
+    statuses: () => statuses,
+  };
+}
+
+function backendSections({ filters, target, status }: BackendTranslation, protoJson: ToProtoJson) {
+  return {
+    filters: () => filters.map((one) => ({ ...one, filter: protoJson(HttpFilterSchema)(one.filter) })),
+    target() {
+      const configs = Object.entries(target?.filterConfig ?? {});
+      const filterConfig = Object.fromEntries(configs.map(([name, config]) => [name, protoJson(AnySchema)(config)]));
+      return target && { ...target, filterConfig };
+    },
+    status: () => status,
+  };
+}
+
+function write<Name extends string>(names: readonly Name[], writers: Record<Name, () => unknown>): object {
+  return Object.fromEntries(names.map((name) => [name, writers[name]()]));
 }
 
 function revealed(value: object): unknown {
@@ -65,6 +87,7 @@ function revealed(value: object): unknown {
 /** A mapping as text, one resource at a time, so that the text of a large one is never held whole. */
 export function print(document: object, format: Format): Iterable<string> {
   const sections = Object.entries(document).filter(([, value]) => value !== undefined);
+  if (sections.length === 0) return ["{}\n"];
   return format === "json" ? printJson(sections) : printYaml(sections);
 }
 

@@ -8,6 +8,7 @@ import { registry } from "../../../translators/envoy/registry.js";
 import { staticBootstrap } from "../../../translators/output/bootstrap.js";
 import type { EnvoyLimits } from "../../../translators/output/overload.js";
 import { ProtoJson } from "../../../translators/output/proto-json.js";
+import { chooseSections, SECTIONS, type Section } from "../../../translators/output/sections.js";
 import { documentOf, type Format, print } from "../../../translators/output/serialize.js";
 import { translate } from "../../../translators/translate.js";
 import type { Translation } from "../../../translators/translation.js";
@@ -22,6 +23,8 @@ import { translationOptions } from "../translation-options.js";
 
 export interface TranslateFlags extends TranslationFlags, EnvoyLimits {
   output: Format;
+  /** Each is a list with commas. */
+  only?: string[];
   stubSecrets?: boolean;
   stubServices?: boolean;
   showSecrets?: boolean;
@@ -29,8 +32,9 @@ export interface TranslateFlags extends TranslationFlags, EnvoyLimits {
 }
 
 export async function runTranslate(paths: string[], flags: TranslateFlags): Promise<void> {
+  const only = flags.only && sectionsIn(flags.only);
   const extensions = await loadExtensions(flags);
-  const output = { ...flags, registry: outputRegistry(extensions) };
+  const output = { ...flags, only, registry: outputRegistry(extensions) };
   const { stubSecrets, stubServices } = flags;
   const options = translationOptions(flags, extensions, { stubSecrets, stubServices });
   const { files } = await readManifests(paths, {
@@ -51,6 +55,11 @@ export async function runTranslate(paths: string[], flags: TranslateFlags): Prom
   for (const piece of print(document, flags.output)) {
     if (!process.stdout.write(piece)) await once(process.stdout, "drain");
   }
+}
+
+function sectionsIn(lists: readonly string[]): Section[] {
+  const names = lists.flatMap((list) => list.split(/[\s,]+/)).filter(Boolean);
+  return fromFlags(() => chooseSections(SECTIONS, names));
 }
 
 export function checkGatewaysExist(wanted: readonly string[], { statuses }: Translation): void {

@@ -34,6 +34,24 @@ describe("the translate command", () => {
     expect(shown.match(/demo-\w+-key/g)).to.have.members(["demo-access-key", "demo-secret-key", "demo-openai-key"]);
   });
 
+  it("prints the sections of --only in their usual order, in either format", async () => {
+    const run = (...flags) => runCommand(["translate", EXAMPLE, ...flags]).then(({ stdout }) => stdout);
+    const [all, yaml, json] = await Promise.all([
+      run(),
+      run("--only", "routes,clusters"),
+      run("--only", "routes, routes,", "--only", "clusters", "-o", "json"),
+    ]);
+    const { clusters, routes } = load(all);
+    for (const some of [load(yaml), JSON.parse(json)])
+      expect(Object.entries(some)).to.eql(Object.entries({ clusters, routes }));
+  });
+
+  it("reports an error that lies outside the sections of --only", async () => {
+    const { code, stdout, stderr } = await translate([backend("empty")], "--only", "routes");
+    expect([code, stdout]).to.eql([1, "routes: []\n"]);
+    expect(stderr).to.contain("error: Backend default/empty");
+  });
+
   it("prints all that is sound beside an error, and exits 1", async () => {
     const { code, stdout, stderr } = await translate([backend("empty"), web(80)], "-n", "shop");
     expect(load(stdout).clusters.map(({ name }) => name)).to.eql(["backend_shop_web_0"]);
@@ -108,6 +126,9 @@ describe("the translate command", () => {
   const misuses = {
     "a bootstrap that holds secrets": [["--bootstrap"], /add --show-secrets/],
     "a limit of no connections": [["--bootstrap", "--max-connections=0"], /0 connections is not valid/],
+    "a mistyped section": [["--only", "clusters,route"], /no section "route"; did you mean routes\?/],
+    "a list of no sections": [["--only", ""], /no section is named; choose from clusters, endpoints, /],
+    "a part of a bootstrap": [["--only", "clusters", "--bootstrap"], /--only .* cannot be used with .*--bootstrap/],
     "a mistyped flag": [["--stub-secret"], /Did you mean --stub-secrets/],
     "a Gateway that is not there": [["--gateway", "default/absent"], /default\/absent is not in the input/],
     "an address in the place of a CIDR": [["--allow-cidr", "127.0.0.1"], /write one such as 127\.0\.0\.0\/8/],

@@ -3,10 +3,11 @@ import { expect } from "chai";
 import fc from "fast-check";
 import { load } from "js-yaml";
 import * as envoy from "../../../lib/envoy.js";
-import { parseManifests, serialize, translate } from "../../../lib/index.js";
+import { parseManifests, serialize, translate, translateBackend } from "../../../lib/index.js";
 import { print } from "../../../translators/output/serialize.js";
 import { objectGroups } from "../../support/arbitrary-objects.js";
 import { goldenCases, translateCase } from "../../support/goldens.js";
+import { backend, staticBackend } from "../../support/objects.js";
 
 const SCHEMAS = {
   clusters: envoy.ClusterSchema,
@@ -25,6 +26,32 @@ describe("serialize", () => {
         expect(written[list]).to.eql(translation[list].map((one) => toJson(schema, one, { registry: envoy.registry })));
       }
     }
+  });
+
+  describe("with `only`", () => {
+    const web = staticBackend("web", { host: "192.0.2.1", port: 80 });
+
+    it("prints each section as it stands in the whole", () => {
+      for (const translation of [translateCase(goldenCases()[0]), translateBackend(web)]) {
+        const whole = serialize(translation);
+        const sections = Object.keys(load(whole));
+        expect(sections.map((section) => serialize(translation, { only: [section] })).join("")).to.equal(whole);
+        expect(serialize(translation, { only: sections.toReversed() })).to.equal(whole);
+      }
+    });
+
+    it("prints an empty mapping for the target of a refused Backend", () => {
+      for (const format of ["yaml", "json"])
+        expect(serialize(translateBackend(backend("empty")), { only: ["target"], format })).to.equal("{}\n");
+    });
+
+    it("refuses a section that the translation lacks, and a list of none", () => {
+      const printing = (translation, only) => () => serialize(translation, { only });
+      expect(printing(translate([]), ["cluster"])).to.throw(RangeError, 'no section "cluster"; did you mean clusters?');
+      expect(printing(translate([]), ["constructor"])).to.throw(RangeError, "choose from clusters, endpoints, listeners");
+      expect(printing(translateBackend(web), ["routes"])).to.throw(RangeError, "from clusters, endpoints, filters");
+      expect(printing(translate([]), [])).to.throw(RangeError, "no section is named");
+    });
   });
 
   it("prints any data so that it reads back the same", () => {
