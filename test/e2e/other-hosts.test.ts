@@ -20,7 +20,7 @@ import { v1Pool } from "../support/pools.js";
 import { temporaryFolder } from "../support/temporary-folder.js";
 
 const page = readFileSync("docs/other-hosts.md", "utf8");
-const blocks = [...page.matchAll(/^```.*\n([^]*?)^```/gm)].map(([, code]) => code);
+const blocks = [...page.matchAll(/^```[^\n]*\n(.*?)^```/gms)].map(([, code]) => code);
 const blockWith = (text) => blocks.find((code) => code.includes(text)) ?? expect.fail(`the page has no "${text}"`);
 
 /** The page's files, with ports that are free here. */

@@ -58,7 +58,8 @@ export class BackendGraph {
   #stubSlot(id: BackendId): Slot | undefined {
     const object = this.scope.get(id, id.namespace, id.name);
     if (!object) return undefined;
-    const slot = this.#stubs.get(qualifiedName(id)) ?? signal({ id: idOf(object), input: object, object, problems: [] });
+    const slot =
+      this.#stubs.get(qualifiedName(id)) ?? signal({ id: idOf(object), input: object, object, problems: [] });
     this.#stubs.set(qualifiedName(id), slot);
     return slot;
   }

@@ -14,7 +14,15 @@ export const SECTIONS = [
 ] as const;
 
 /** The same for a `BackendTranslation`. */
-export const BACKEND_SECTIONS = ["clusters", "endpoints", "filters", "target", "processor", "kubernetes", "status"] as const;
+export const BACKEND_SECTIONS = [
+  "clusters",
+  "endpoints",
+  "filters",
+  "target",
+  "processor",
+  "kubernetes",
+  "status",
+] as const;
 
 /** A key of what `serialize` prints. `filters`, `target` and `status` belong to the result of `translateBackend`. */
 export type Section = (typeof SECTIONS)[number] | (typeof BACKEND_SECTIONS)[number];

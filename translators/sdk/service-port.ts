@@ -47,7 +47,8 @@ export function resolveServicePort(
     return context.error(Code.ReferenceNotFound, field, `Service "${name}" ${whyAbsent(Kinds.Service, name, context)}`);
   }
   if (isStubService(service)) {
-    if (port === undefined) return context.error(Code.InvalidReference, field, `Service "${name}" needs a port; give one`);
+    if (port === undefined)
+      return context.error(Code.InvalidReference, field, `Service "${name}" needs a port; give one`);
     return { endpoints: [], tls: backendTls(service, context, { port, field }) };
   }
   // It would let the Service's author send the gateway anywhere (CVE-2021-25740).

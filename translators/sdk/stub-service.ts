@@ -3,7 +3,7 @@ import type { Service } from "../../schemas/kinds.js";
 import type { Resource } from "../../schemas/resource.js";
 
 /** Only stubs have this very object, so no manifest can pass for one. */
-const STUB_SPEC = Object.freeze({});
+const STUB_SPEC = { type: "ClusterIP" } as const;
 
 /** What `stubServices` puts in the place of an absent Service, unless no Service could have the name. */
 export function stubService(namespace: string, name: string): Service | undefined {

@@ -40,7 +40,7 @@ describe("the names of a rule's Envoy routes", () => {
   });
 
   it("give `statPrefix` the name as it was written, and never an index", () => {
-    const policy = trafficPolicy("stats", [edge], { statPrefix: "{{route_name}}.{{rule_name}}" });
+    const policy = trafficPolicy("stats", [route("shop")], { statPrefix: "{{route_name}}.{{rule_name}}" });
     const prefixes = routesOf([undefined, "0", "1a", "cart", "cart"], policy).map(({ statPrefix }) => statPrefix);
     expect(prefixes).to.eql(["shop", "shop.0", "shop.1a", "shop.cart", "shop.cart"]);
   });

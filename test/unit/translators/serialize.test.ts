@@ -48,7 +48,10 @@ describe("serialize", () => {
     it("refuses a section that the translation lacks, and a list of none", () => {
       const printing = (translation, only) => () => serialize(translation, { only });
       expect(printing(translate([]), ["cluster"])).to.throw(RangeError, 'no section "cluster"; did you mean clusters?');
-      expect(printing(translate([]), ["constructor"])).to.throw(RangeError, "choose from clusters, endpoints, listeners");
+      expect(printing(translate([]), ["constructor"])).to.throw(
+        RangeError,
+        "choose from clusters, endpoints, listeners",
+      );
       expect(printing(translateBackend(web), ["routes"])).to.throw(RangeError, "from clusters, endpoints, filters");
       expect(printing(translate([]), [])).to.throw(RangeError, "no section is named");
     });

@@ -28,7 +28,9 @@ describe("the option stubServices", () => {
       backendConfigPolicy("slow", [chart], { connectTimeout: "9s" }),
     ],
     "a pool, as its picker": [
-      v1Pool("pool", [8000], { endpointPickerRef: { ...namesPicker("chart").endpointPickerRef, port: { number: 80 } } }),
+      v1Pool("pool", [8000], {
+        endpointPickerRef: { ...namesPicker("chart").endpointPickerRef, port: { number: 80 } },
+      }),
     ],
   };
   for (const [title, objects] of Object.entries(users)) {
@@ -49,7 +51,10 @@ describe("the option stubServices", () => {
 
   it("serves a host's own routes, and `validate`", () => {
     const backends = [{ ...Kinds.Service, namespace: "default", name: "chart", port: 80 }];
-    const { clusters, routes } = createHostTranslator(STUBBED).translate([], [{ route: create(RouteSchema), backends }]);
+    const { clusters, routes } = createHostTranslator(STUBBED).translate(
+      [],
+      [{ route: create(RouteSchema), backends }],
+    );
     expect([clusters[0].name, routes[0].problems]).to.eql(["kube_default_chart_80", []]);
     const isOk = (options) => validate([edge, toChart, tls], { strict: true, ...options }).ok;
     expect([isOk({}), isOk(STUBBED)]).to.eql([false, true]);
