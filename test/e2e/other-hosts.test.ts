@@ -1,4 +1,4 @@
-import { execFile, spawn, spawnSync } from "node:child_process";
+import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -46,11 +46,8 @@ const run = (commands, shell) => promisify(execFile)("bash", ["-c", commands], s
 async function startHost(clusters) {
   const port = await freePort();
   const config = load(hostConfigFor(port).replace("cluster: backend_default_web_0", "cluster_header: x-cluster"));
-  const resources = clusters.map((cluster) => ({
-    "@type": "type.googleapis.com/envoy.config.cluster.v3.Cluster",
-    ...cluster,
-  }));
-  const folder = temporaryFolder({ "cds.json": JSON.stringify({ resources }) });
+  const [, filter] = /jq '(.*)'/s.exec(blockWith("cds.new"));
+  const folder = temporaryFolder({ "cds.json": execFileSync("jq", [filter], { input: JSON.stringify({ clusters }) }) });
   config.dynamic_resources.cds_config.path_config_source.path = join(folder, "cds.json");
   const envoy = await startEnvoy(config);
   const ask = (cluster, { headers, ...more } = {}) =>
@@ -113,10 +110,12 @@ describe("our clusters in another Envoy, as the manual gives it", () => {
     let host;
     let lambda;
     let unreached;
+    let refused;
 
     before(async () => {
       lambda = await startLambda({ keys: [KEYS], handler: () => ({ status_code: 201, body: "made" }) });
       unreached = await startEchoServer();
+      refused = await startEchoServer({ host: "127.0.0.2" });
       const aws = {
         auth: { type: "Secret", secretRef: { name: "aws" } },
         lambda: { accountId: "123456789012", functionName: "f", endpointURL: `http://127.0.0.1:${lambda.port}` },
@@ -140,21 +139,26 @@ describe("our clusters in another Envoy, as the manual gives it", () => {
       expect(translation.diagnostics).to.eql([]);
       host = await startHost(load(serialize(translation, { only: ["clusters"], showSecrets: true })).clusters);
     });
-    after(() => Promise.all([host?.stop(), lambda?.close(), unreached?.close()]));
+    after(() => Promise.all([host?.stop(), lambda?.close(), unreached?.close(), refused?.close()]));
 
     it("fails over between priority groups", async () => {
       expect((await ask("groups")).headers["x-echo"]).to.equal("first");
     });
 
-    it("forwards a request to its Host", async () => {
+    it("forwards a request to its Host, unless that is a refused address", async () => {
       const { headers } = await ask("proxy", { headers: { host: `127.0.0.1:${second.port}` } });
       expect(headers["x-echo"]).to.equal("second");
+      expect((await ask("proxy", { headers: { host: `127.0.0.2:${refused.port}` } })).status).to.equal(503);
     });
 
     it("signs a Lambda's call, which then has the client's own parameters", async () => {
       const { status, text } = await ask("lambda", { body: "a", headers: { "x-amz-log-type": "Tail" } });
       expect([status, text]).to.eql([201, "made"]);
       expect(lambda.invocations[0].headers).to.include({ "x-amz-log-type": "Tail" });
+    });
+
+    it("accepts the file, which leaves out the picker's cluster", async () => {
+      expect(await host.stat("cds.update_success")).to.equal(1);
     });
 
     it("sends nothing to an AI Backend", async () => {
