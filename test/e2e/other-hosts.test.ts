@@ -8,7 +8,7 @@ import { load } from "js-yaml";
 import { serialize, translate } from "../../lib/index.js";
 import { aiBackend, member } from "../support/ai-backends.js";
 import { COMMAND } from "../support/command.js";
-import { needPrograms } from "../support/conda.js";
+import { fromCondaForge, needPrograms } from "../support/conda.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { envoyEnvironment, startEnvoy } from "../support/envoy.js";
 import { envoyBinary } from "../support/envoy-binary.js";
@@ -27,12 +27,22 @@ const blockWith = (text) => blocks.find((code) => code.includes(text)) ?? expect
 const manifestFor = ({ port }) => blockWith("kind: Backend").replace("port: 3000", `port: ${port}`);
 const hostConfigFor = (port) => blockWith("cds_config").replace("port_value: 8080", `port_value: ${port}`);
 
-/** The settings of a shell in a folder with these files, where the package is installed and `envoy` is on the PATH. */
+const CURE = "These tests need jq. Put it on the PATH, or install micromamba, mamba or conda.";
+
+function jqBinary() {
+  const onPath = spawnSync("sh", ["-c", "command -v jq"], { encoding: "utf8" }).stdout.trim();
+  if (onPath) return onPath;
+  const bin = fromCondaForge("jq-1.8", ["jq=1.8"], CURE);
+  return bin && join(bin, "jq");
+}
+
+/** The settings of a shell in a folder with these files, where the package is installed and the programs are on the PATH. */
 function project(files) {
   const programs = {
     "node_modules/.bin/envoy-backends": `#!/bin/sh\nexec "${process.execPath}" "${COMMAND}" "$@"`,
     // Hot restart takes a machine-wide lock.
     "bin/envoy": `#!/bin/sh\nexec "${envoyBinary()}" --disable-hot-restart --concurrency 1 "$@"`,
+    "bin/jq": `#!/bin/sh\nexec "${jqBinary()}" "$@"`,
   };
   const cwd = temporaryFolder({ "package.json": "{}", ...programs, ...files });
   for (const program of Object.keys(programs)) chmodSync(join(cwd, program), 0o755);
@@ -47,7 +57,9 @@ async function startHost(clusters) {
   const port = await freePort();
   const config = load(hostConfigFor(port).replace("cluster: backend_default_web_0", "cluster_header: x-cluster"));
   const [, filter] = /jq '(.*)'/s.exec(blockWith("cds.new"));
-  const folder = temporaryFolder({ "cds.json": execFileSync("jq", [filter], { input: JSON.stringify({ clusters }) }) });
+  const folder = temporaryFolder({
+    "cds.json": execFileSync(jqBinary(), [filter], { input: JSON.stringify({ clusters }) }),
+  });
   config.dynamic_resources.cds_config.path_config_source.path = join(folder, "cds.json");
   const envoy = await startEnvoy(config);
   const ask = (cluster, { headers, ...more } = {}) =>
@@ -60,7 +72,7 @@ describe("our clusters in another Envoy, as the manual gives it", () => {
   let second;
 
   before(async function () {
-    needPrograms(this, () => spawnSync("jq", ["--version"]).status === 0, "These tests need jq on the PATH.");
+    needPrograms(this, jqBinary, CURE);
     [first, second] = await Promise.all(["first", "second"].map((name) => startEchoServer({ name })));
   });
   after(() => Promise.all([first?.close(), second?.close()]));
