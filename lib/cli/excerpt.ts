@@ -5,7 +5,7 @@ import { rereadText } from "../manifests/read-text.js";
 export type ExcerptReader = (file: string, line: number) => string | undefined;
 
 const SECRET_OBJECT = /kind["']?\s*:\s*["']?\w*secret(?:list)?\b(?![-.])|stringData|^\W*data\W*:/im;
-const CREDENTIAL = /inlin|token|authoriz|api.?key|passw|bearer|:\/\/[^/\s]*@/i;
+const CREDENTIAL = /inlin|token|authoriz|api.?key|passw|bearer|basic.?auth|\{SHA\}|:\/\/[^/\s]*@/i;
 
 const KEY = /^[\s-]*"?[a-z]{1,30}"?: /i;
 const BLOCK_OF_TEXT = /[:-]\s+[|>]/;

@@ -62,6 +62,9 @@ describe("printDiagnostics", () => {
       "openai:\n  sk-hunter2: x",
       "openai: {model: a, hunter2Zq8Lw0Xv5Tb1: x}",
       "model: sk-hunter2",
+      "basicAuth:\n  users:\n  - ada:hunter2",
+      "basicAuth: { users: [ada:hunter2] }",
+      "basicAtuh:\n  users: ['ada:{SHA}hunter2']",
     ]) {
       expect(printEveryLine(content), content).not.to.contain("hunter2");
     }
