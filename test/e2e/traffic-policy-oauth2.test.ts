@@ -30,7 +30,8 @@ async function startProvider() {
     const form = Object.fromEntries(new URLSearchParams(await text(request)));
     state.exchanges.push(form);
     if (form.client_secret !== state.clientSecret) return response.writeHead(401).end();
-    const tokens = { access_token: token({ aud: "shop" }), id_token: token({ sub: form.code }) };
+    const role = form.code === "root" ? "admin" : undefined;
+    const tokens = { access_token: token({ aud: "shop" }), id_token: token({ sub: form.code, role }) };
     response.end(JSON.stringify({ ...tokens, expires_in: 3600 }));
   });
   return Object.assign(state, await listen(server));
@@ -49,10 +50,10 @@ function openBrowser(port) {
     }
     return response;
   }
-  async function logIn(path) {
+  async function logIn(path, user = "ada") {
     const authorize = new URL((await visit(path)).headers.location);
     const query = Object.fromEntries(authorize.searchParams);
-    const answer = new URLSearchParams({ code: "ada", state: query.state });
+    const answer = new URLSearchParams({ code: user, state: query.state });
     return { authorize, query, callback: await visit(`${new URL(query.redirect_uri).pathname}?${answer}`) };
   }
   return { cookies, visit, logIn };
@@ -137,6 +138,21 @@ describe("a TrafficPolicy's oauth2", () => {
     expect((await browser.visit("/full/out")).headers.location).to.match(
       /^https:\/\/id\.example\/end\?id_token_hint=ey/,
     );
+  });
+
+  it("routes by a claim, and never by the client's own value of its header", async () => {
+    const idToken = { claimsToHeaders: [{ name: "role", header: "x-role" }] };
+    const [own, extension, policy] = guarded("roles", { jwt: { jwksURI: "https://id.example/keys", idToken } });
+    const forAdmins = { type: "RequestHeaderModifier", requestHeaderModifier: { set: [{ name: "x-as", value: "admin" }] } };
+    const matches = [{ path: { value: "/roles" }, headers: [{ name: "x-role", value: "admin" }] }];
+    own.spec.rules.push({ matches, filters: [forAdmins], backendRefs: [backendRef("echo")] });
+    await front.update([...objects(), own, extension, policy]);
+    async function servedAs(user) {
+      const browser = openBrowser(front.port);
+      await eventually(() => browser.logIn("/roles", user));
+      return (await browser.visit("/roles", user === "ada" ? { "x-role": "admin" } : {})).json().headers["x-as"];
+    }
+    expect([await servedAs("root"), await servedAs("ada")]).to.deep.equal(["admin", undefined]);
   });
 
   it("stops a token for another audience", async () => {

@@ -30,7 +30,7 @@ export function realmRule(key: "keys" | "jwt", value: string) {
  */
 export function discardClientValues(headers: readonly string[], envoy: Envoy): HttpFilter[] {
   if (headers.length === 0) return [];
-  const requestMutations = headers.map((value) => ({ action: { case: "remove", value } }) as const);
+  const requestMutations = [...new Set(headers)].map((value) => ({ action: { case: "remove", value } }) as const);
   const discard = envoy.httpFilter("discard", envoy.headerMutation.HeaderMutationSchema, {
     mutations: { requestMutations },
   });
