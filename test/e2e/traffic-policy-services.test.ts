@@ -49,7 +49,7 @@ describe("TrafficPolicy fields that call a service", () => {
       retry,
       authorizationRequest: { headersToAdd: { "x-from": "100% %REQ(x-origin)%" } },
       authorizationResponse: {
-        headersToBackend: ["X-User"],
+        headersToBackend: ["X-User", "X-Groups", "Cookie", "X-Origin"],
         headersToClient: ["location"],
         headersToClientOnSuccess: ["x-renewed"],
       },
@@ -75,6 +75,10 @@ describe("TrafficPolicy fields that call a service", () => {
       ...covered("auth-steers", "extAuth", { grpcService: grpc("second"), clearRouteCache: true }),
       ...covered("auth-context-down", "extAuth", { grpcService: grpc("down") }, { contextExtensions: { a: "b" } }),
       ...covered("auth-http", "extAuth", { httpService, headersToForward: ["Cookie"] }),
+      ...covered("auth-http-open", "extAuth", {
+        httpService: { ...httpService, backendRef: backendRef("down") },
+        failOpen: true,
+      }),
       ...covered("auth-down", "extAuth", { grpcService: grpc("down") }),
       ...covered("auth-503", "extAuth", { grpcService: grpc("down"), statusOnError: 503 }),
       ...covered("auth-open", "extAuth", { grpcService: grpc("down"), failOpen: true }),
@@ -147,6 +151,16 @@ describe("TrafficPolicy fields that call a service", () => {
         "/login",
         undefined,
       ]);
+    });
+
+    it("lets no client fill in a header that the backend takes for an HTTP service's", async () => {
+      const sent = { cookie: "session=1", "x-origin": "here", "x-user": "root", "x-groups": "admins" };
+      async function received(path) {
+        const { headers } = (await get(path, sent)).json();
+        return [headers["x-user"], headers["x-groups"], headers["x-origin"]];
+      }
+      expect(await received("/auth-http")).to.deep.equal(["ada", undefined, "here"]);
+      expect(await received("/auth-http-open")).to.deep.equal([undefined, undefined, "here"]);
     });
 
     it("retries a service that fails", async () => {

@@ -25,15 +25,16 @@ export function realmRule(key: "keys" | "jwt", value: string) {
 }
 
 /**
- * The filters that remove the client's own values of these headers. The request is then matched again, since such a
- * value could otherwise still choose its route.
+ * The filters that remove the client's own values of these headers. Where routes may match on them, the request is then
+ * matched again, since such a value could otherwise still choose its route.
  */
-export function discardClientValues(headers: readonly string[], envoy: Envoy): HttpFilter[] {
+export function discardClientValues(headers: readonly string[], envoy: Envoy, choosesRoute = true): HttpFilter[] {
   if (headers.length === 0) return [];
   const requestMutations = [...new Set(headers)].map((value) => ({ action: { case: "remove", value } }) as const);
   const discard = envoy.httpFilter("discard", envoy.headerMutation.HeaderMutationSchema, {
     mutations: { requestMutations },
   });
+  if (!choosesRoute) return [discard];
   const setFilterState = "envoy.extensions.filters.http.set_filter_state.v3.Config";
   return [discard, jsonFilter("match-again", setFilterState, { clearRouteCache: true }, envoy)];
 }

@@ -1,4 +1,10 @@
-import { Code, checkHeaderName, checkHeaderValue, type ResolveContext } from "../../../../sdk/index.js";
+import {
+  Code,
+  checkHeaderName,
+  checkHeaderValue,
+  type ResolveContext,
+  whyUnchangeable,
+} from "../../../../sdk/index.js";
 import { optionalMs } from "../durations.js";
 import {
   checkSize,
@@ -11,6 +17,7 @@ import {
   resolveServer,
 } from "../extension-service.js";
 import { type Envoy, type ExtensionSpec, type Field, useExtension } from "../field.js";
+import { discardClientValues } from "../identity-headers.js";
 import { layered, oneLayer } from "../levels.js";
 import { resolveRequestFormat } from "../request-format.js";
 import { applyCalls, type Calls, type ExtensionCall, LEVELS, slotName } from "../service-slots.js";
@@ -79,7 +86,7 @@ export const extAuth: Field<Calls<Call>> = {
 
   apply: (layers, envoy) =>
     applyCalls(layers, [PLACE], envoy, (call, slot) =>
-      call.contextExtensions ? contextConfig(call, slot, envoy) : { [slot]: envoy.runInSlot(emitFilter(call, envoy)) },
+      call.contextExtensions ? contextConfig(call, slot, envoy) : { [slot]: slotConfig(call, envoy) },
     ),
 };
 
@@ -168,6 +175,25 @@ function checkBodyLimit(body: Spec["withRequestBody"], context: ResolveContext):
   if (!body || body.maxRequestBytes <= maxBodyBytes) return;
   const message = `the gateway holds at most ${maxBodyBytes} bytes of a body; lower this`;
   context.error(Code.TooLarge, `${FIELD}.withRequestBody.maxRequestBytes`, message);
+}
+
+function slotConfig(call: Call, envoy: Envoy) {
+  const discard = discardClientValues(serviceOwnHeaders(call), envoy, call.clearRouteCache === true);
+  return envoy.runInSlot(...discard, emitFilter(call, envoy));
+}
+
+/**
+ * The headers that a backend takes for an HTTP service's word. Envoy leaves the client's value wherever the service gives
+ * none, or is down under `failOpen`. A header that the service is shown must stay, and is the service's to judge.
+ */
+function serviceOwnHeaders({ service, headersToForward = [] }: Call): string[] {
+  if (!("http" in service)) return [];
+  const { headersToBackend = [], headersToAdd } = service.http;
+  const quoted = headersToAdd.flatMap(({ value }) => value.match(/(?<=%REQ\w*\(|\?)[\w-]+(?=[?)])/g) ?? []);
+  const shown = new Set(["host", "authorization", ...headersToForward, ...quoted].map((name) => name.toLowerCase()));
+  return headersToBackend
+    .map((name) => name.toLowerCase())
+    .filter((name) => !shown.has(name) && !name.startsWith(":") && !whyUnchangeable(name, "request", "write"));
 }
 
 function emitFilter(call: Call, envoy: Envoy) {
