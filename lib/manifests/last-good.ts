@@ -90,7 +90,8 @@ export class LastGood {
   }
 
   #stateOf(latest: ManifestFile, before: FileState | undefined): FileState {
-    if (!before) return { latest, objects: latest.objects };
+    // The file's routes would be served without the policy.
+    if (!before) return { latest, objects: lostPolicyOf(latest) ? [] : latest.objects };
     if (latest === before.latest && before.dueAt === undefined) return before;
     if (hasErrors(latest)) return { latest, objects: before.objects };
     const now = performance.now();
@@ -110,6 +111,11 @@ function idOf(object: object): string {
   return [textAt(object, "kind"), textAt(object, "metadata", "namespace"), textAt(object, "metadata", "name")].join(
     "/",
   );
+}
+
+/** The error of a document that cannot be read and that seems to be a policy. Nobody can tell what it was to guard. */
+export function lostPolicyOf({ entries }: ManifestFile): Diagnostic | undefined {
+  return entries.find(({ isLostPolicy }) => isLostPolicy)?.diagnostics[0];
 }
 
 function hasErrors({ diagnostics }: ManifestFile): boolean {

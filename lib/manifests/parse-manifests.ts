@@ -27,6 +27,8 @@ export interface Manifests {
 export interface ManifestEntry {
   object?: JsonObject;
   diagnostics: Diagnostic[];
+  /** Set if the document could not be read, and its text looks like that of a policy. */
+  isLostPolicy?: boolean;
 }
 
 /**
@@ -53,7 +55,8 @@ export function parseEntries(text: string, file = "<input>"): ManifestEntry[] {
     const { value, flaws } = parseDocument(chunk.text, budget);
     const source = new Source(file, chunk);
     if (value !== undefined && value !== null) return entriesOf(value, "", flaws, source);
-    return flaws.map((flaw) => ({ diagnostics: [source.place(flaw)] }));
+    const isLostPolicy = /^[^#\n]*\btarget(?:Refs|Selectors)\b/m.test(chunk.text);
+    return flaws.map((flaw) => ({ diagnostics: [source.place(flaw)], isLostPolicy }));
   });
 }
 

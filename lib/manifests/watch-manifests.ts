@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../runtime/errors.js";
+import { messageOf, UserError } from "../runtime/errors.js";
 import type { Logger } from "../runtime/logger.js";
 import { stampOf, statOf } from "./file-cache.js";
 import { findFiles } from "./find-files.js";
-import { LastGood } from "./last-good.js";
+import { LastGood, lostPolicyOf } from "./last-good.js";
 import type { ReadOptions } from "./read-manifests.js";
 
 export interface WatchOptions extends Pick<ReadOptions, "crds" | "kinds"> {
@@ -27,6 +27,8 @@ const MAX_SETTLE_ROUNDS = 10;
  * Follows files and folders, and reads again only those that change. A file that stops parsing, or a named one that
  * goes, keeps its last good objects, and for a while so does one that may be only half written.
  * It polls, as file events miss a folder that is made anew, a link that is switched, and many kinds of mount.
+ *
+ * @throws UserError if a policy cannot be read at the start, when there is no last good state to fall back on.
  */
 export async function watchManifests(
   paths: readonly string[],
@@ -39,7 +41,13 @@ export async function watchManifests(
   const pause = (ms: number) => sleep(ms, undefined, { signal: closing.signal });
 
   let loaded = await look();
-  manifests.take(await manifests.read(paths));
+  const first = await manifests.read(paths);
+  manifests.take(first);
+  const [lost] = first.files.flatMap((file) => lostPolicyOf(file) ?? []);
+  if (lost) {
+    const cause = "a policy cannot be read, and its targets would be served without it";
+    throw new UserError(`${lost.file}:${lost.line}: ${cause}; mend it, or leave its file out with --exclude`);
+  }
   onChange(manifests.objects);
 
   async function reload(seen: string): Promise<void> {

@@ -50,7 +50,35 @@ describe("watchManifests", () => {
   beforeEach(() => {
     [folder, seen, errors, emptyMs] = [temporaryFolder(), [], [], 200];
   });
-  afterEach(() => watcher.close());
+  afterEach(() => watcher?.close());
+
+  describe("with a policy that cannot be read", () => {
+    const policy = (targets) => `kind: TrafficPolicy\napiVersion: v1\nmetadata: { name: guard }\nspec:\n  ${targets}\n`;
+
+    it("refuses to start, as the policy's targets would be open", async () => {
+      write("routes.yaml", "shop");
+      writeFileSync(at("guard.yaml"), policy("targetRefs: [{ name: shop ]"));
+      const failure = await watch(".").catch((error) => error);
+      expect(failure?.message).to.match(/guard\.yaml:5: a policy cannot be read/);
+      expect(seen).to.eql([]);
+    });
+
+    it("starts if the document that cannot be read is no policy", async () => {
+      writeFileSync(at("a.yaml"), `${manifest("shop")}---\n# targetRefs\n${policy("ports: [")}`);
+      await watch(".");
+      expect(seen).to.eql(["shop"]);
+    });
+
+    it("takes nothing of a new file until its policy is mended", async () => {
+      write("a.yaml", "a");
+      await watch(".");
+      writeFileSync(at("b.yaml"), `${manifest("shop")}---\n${policy("targetRefs: [{ name: shop ]")}`);
+      await eventually(() => errors.length > 0);
+      writeFileSync(at("b.yaml"), `${manifest("shop")}---\n${policy("targetRefs: [{ name: shop }]")}`);
+      await sees("a,shop,guard");
+      expect(seen).to.not.include("a,shop");
+    });
+  });
 
   it("keeps the objects of a named folder that goes, and follows it when it is back", async () => {
     write("gone/a.yaml", "one");
