@@ -3,6 +3,7 @@ import { expect } from "chai";
 import { startEchoServer } from "../support/echo-server.js";
 import { startExtensionServices } from "../support/extension-services.js";
 import { startGateway } from "../support/gateway.js";
+import { bearer, issuer } from "../support/guards.js";
 import { freePort, listen } from "../support/http.js";
 import { gatewayExtension, trafficPolicy } from "../support/kgateway-policies.js";
 import { backendRef, gateway, route, rule, service, staticBackend } from "../support/objects.js";
@@ -290,6 +291,36 @@ describe("TrafficPolicy fields that call a service", () => {
     it("lets a route disable the Gateway's", async () => {
       expect(await statusOf("/plain")).to.equal(403);
       expect((await get("/exempt")).json().headers["x-second"]).to.equal(undefined);
+    });
+  });
+
+  describe("of an untrusted author, behind a Gateway's authentication", () => {
+    const acme = issuer("acme");
+    const providers = [acme.provider({ claimsToHeaders: [{ name: "org", header: "x-org" }] })];
+    /** The service of the route at `path` gives the request another identity, and sends it to `/plain`. */
+    const steered = (path) =>
+      get(path, {
+        ...bearer(acme.token({ org: "guests" })),
+        "x-allow": "second",
+        "x-set": JSON.stringify({ ":path": "/plain", "x-org": "staff" }),
+      });
+
+    before(() =>
+      front.update([
+        ...base,
+        gatewayExtension("jwt", { jwt: { providers } }),
+        trafficPolicy("all", [gateway("gateway", [])], { jwtAuth: ref("jwt") }),
+      ]),
+    );
+
+    it("cannot send a request on to a route that trusts what the Gateway found", async () => {
+      expect((await steered("/plain")).json().headers["x-org"]).to.equal("guests");
+      expect([(await steered("/proc")).status, (await steered("/auth-steers")).status]).to.deep.equal([403, 403]);
+    });
+
+    it("can still choose the route before authentication", async () => {
+      const { url, headers } = (await steered("/proc-early")).json();
+      expect([url, headers["x-org"]]).to.deep.equal(["/plain", "guests"]);
     });
   });
 

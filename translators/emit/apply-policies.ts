@@ -12,8 +12,9 @@ import { blamePlugin } from "../resolve/resolve-object.js";
 import type { PolicyId } from "../resolve/scope.js";
 import { groupBy } from "../sdk/collections.js";
 import type { ResolvedOptions } from "../sdk/options.js";
+import type { FilterStage } from "../sdk/plugin.js";
 import type { PolicyPlugin, RouteChanges } from "../sdk/policy-plugin.js";
-import { isStamp, stampConfig } from "./guard-stamps.js";
+import { type Guard, isGuard, isStamp, NO_STAMP, stampConfig } from "./guard-stamps.js";
 
 /** A sound policy. It is the same object for as long as its model stays the same. */
 export interface SoundPolicy {
@@ -51,24 +52,25 @@ export function atPlace(policy: SoundPolicy, { level, target }: PolicyId, option
   return found;
 }
 
-/** Combines policies, which are in order of precedence. `guards` names the filters that need a stamp. */
+/** Combines policies, which are in order of precedence. `stages` has the stage of each policy filter, by name. */
 export function routeEffect(
   policies: readonly SoundPolicy[],
-  guards: ReadonlySet<string>,
+  stages: ReadonlyMap<string, FilterStage>,
   options: ResolvedOptions,
 ): RouteEffect {
   const effect: RouteEffect = { filterConfig: {}, edits: [] };
-  const sources = new Map<string, string[]>();
+  const guards: Guard[] = [];
   for (const [plugin, ofKind] of groupBy(policies, ({ plugin }) => [plugin])) {
     const { filterConfig = {}, edit } = blamePlugin(plugin, () => mergedChanges(plugin, ofKind, options));
     if (edit) effect.edits.push((route) => blamePlugin(plugin, () => edit(route)));
     for (const [name, config] of Object.entries(filterConfig)) {
       const behind = ofKind.filter(({ changes }) => changes.filterConfig?.[name]);
       effect.filterConfig[name] = config;
-      if (guards.has(name)) sources.set(name, [...new Set(behind.map(({ key }) => key))]);
+      const stage = stages.get(name);
+      if (stage && isGuard({ stage })) guards.push({ name, stage, policies: [...new Set(behind.map(({ key }) => key))] });
     }
   }
-  Object.assign(effect.filterConfig, stampConfig(sources));
+  Object.assign(effect.filterConfig, stampConfig(guards, options));
   return effect;
 }
 
@@ -94,7 +96,7 @@ export function applyEffect(
   const copy = edits.length > 0 ? clone(RouteSchema, route) : { ...route };
   const own = Object.entries(filterConfig).filter(([name, config]) => !isSameConfig(inherited[name], config));
   const lifted = Object.entries(inherited).flatMap(([name, config]) => {
-    const idle = name in filterConfig ? undefined : IDLE_CONFIG.get(typeOf(config));
+    const idle = name in filterConfig ? undefined : idleConfig(name, config);
     return idle ? [[name, idle]] : [];
   });
   copy.typedPerFilterConfig = { ...route.typedPerFilterConfig, ...Object.fromEntries([...own, ...lifted]) };
@@ -116,10 +118,14 @@ const IDLE_CONFIG = new Map<string, Any>([
   ],
 ]);
 
+function idleConfig(name: string, config: Any): Any | undefined {
+  return isStamp(name) ? NO_STAMP : IDLE_CONFIG.get(typeOf(config));
+}
+
 /** The part of a listener's config that its virtual hosts can hold. Its routes then share one copy, and one rate limit. */
 export function inheritableConfig({ filterConfig }: RouteEffect): Record<string, Any> {
   const entries = Object.entries(filterConfig);
-  return Object.fromEntries(entries.filter(([name, config]) => isStamp(name) || IDLE_CONFIG.has(typeOf(config))));
+  return Object.fromEntries(entries.filter(([name, config]) => idleConfig(name, config)));
 }
 
 /** A copy of a backend's cluster under its policies. */

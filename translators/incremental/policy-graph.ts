@@ -1,11 +1,11 @@
 import { type ReadonlySignal, untracked } from "@preact/signals-core";
 import { atPlace, type RouteEffect, routeEffect, type SoundPolicy } from "../emit/apply-policies.js";
-import { isGuard } from "../emit/guard-stamps.js";
 import { attachedPolicies, inForce } from "../resolve/policies-in-force.js";
 import { policyTargetKeys, targetKeys } from "../resolve/policy-targets.js";
 import type { AttachedPolicy, PolicyId, PolicyLookup, PolicyTarget, Scope } from "../resolve/scope.js";
 import { byKind, kindName, kindOf } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
+import type { FilterStage } from "../sdk/plugin.js";
 import { type AnyPlugin, isPolicy, type PolicyResolver } from "../sdk/policy-plugin.js";
 import type { BackendNode } from "./backend-node.js";
 import { KeyCounts } from "./key-counts.js";
@@ -32,7 +32,7 @@ export class PolicyGraph implements PolicyLookup {
   readonly #attached = new WeakMap<object, ReadonlySignal<AttachedPolicy[]>>();
   /** What the policies of all kinds name or select. */
   readonly #targets = new KeyCounts();
-  readonly #guards: ReadonlySet<string>;
+  readonly #stages: ReadonlyMap<string, FilterStage>;
   readonly #effects: EffectTree = { next: new WeakMap() };
 
   constructor(
@@ -42,7 +42,7 @@ export class PolicyGraph implements PolicyLookup {
     const plugins = [...nodes.plugins.values()].filter(isPolicy);
     this.resolvers = byKind(plugins);
     const filters = plugins.flatMap((plugin) => plugin.filters?.(options) ?? []);
-    this.#guards = new Set(filters.filter(isGuard).map(({ filter }) => filter.name));
+    this.#stages = new Map(filters.map(({ filter, stage }) => [filter.name, stage]));
     nodes.store.observe(({ id, input, object }, change) => {
       if (!this.resolvers.has(kindName(kindOf(id)))) return;
       // Where a name is defined in ways that differ, the policy attaches as it was given.
@@ -85,7 +85,7 @@ export class PolicyGraph implements PolicyLookup {
       tree.next.set(policy, next);
       tree = next;
     }
-    tree.effect ??= routeEffect(policies, this.#guards, this.nodes.scope.options);
+    tree.effect ??= routeEffect(policies, this.#stages, this.nodes.scope.options);
     return tree.effect;
   }
 }
