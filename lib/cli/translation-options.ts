@@ -1,5 +1,6 @@
 import { filtersOf } from "../../translators/emit/order-filters.js";
 import { resolveOptions } from "../../translators/options.js";
+import { checkPolicyHooks } from "../../translators/resolve/check-hooks.js";
 import type { ResolvedOptions } from "../../translators/sdk/options.js";
 import { fromFlags } from "../runtime/errors.js";
 import { type Extensions, pluginError } from "./extensions.js";
@@ -35,6 +36,7 @@ export function translationOptions(
   const options = fromFlags(() =>
     resolveOptions({ ...defaults, ...Object.fromEntries(entries.filter(([, value]) => value !== undefined)) }),
   );
+  fromFlags(() => checkPolicyHooks(plugins));
   // This hook belongs to no object, so a translator cannot contain its failure, which would pass for a bug of ours.
   for (const plugin of plugins) {
     try {

@@ -1,7 +1,7 @@
 import { resolveOptions } from "../options.js";
 import { builtInPlugins } from "../plugins/built-in-plugins.js";
 import { underOptions } from "../plugins/built-in-resolvers.js";
-import { checkHooks } from "../resolve/check-hooks.js";
+import { checkHooks, checkPolicyHooks } from "../resolve/check-hooks.js";
 import type { BackendId } from "../resolve/scope.js";
 import { byKind } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
@@ -24,6 +24,7 @@ export function setUp(
   gatewaysOf: (object: BackendId) => Outcome["gateways"],
 ): BackendGraph {
   checkHooks(plugins);
+  checkPolicyHooks(plugins);
   const options = resolveOptions(given);
   const store = new Store(options, (inputCrds) => inputAdmission(inputCrds, crds, options));
   return new BackendGraph(store, byKind<AnyPlugin>([...underOptions(builtInPlugins, options), ...plugins]), gatewaysOf);

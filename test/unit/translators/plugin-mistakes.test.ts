@@ -12,6 +12,13 @@ describe("a plugin that breaks its contract", () => {
     }
   });
 
+  it("is refused if it has only half of what makes a policy, whose targets would stay open", () => {
+    const misnamed = { ...tagPlugin, applyToRoute: undefined, route: tagPlugin.applyToRoute };
+    expect(() => translate([], { plugins: [misnamed] })).to.throw(RangeError, "give it applyToRoute");
+    const unattached = { ...tagPlugin, attachesTo: undefined };
+    expect(() => translate([], { plugins: [unattached] })).to.throw(RangeError, "give it attachesTo");
+  });
+
   it("is refused if a filter has an unknown stage, where it would not count as a guard", () => {
     const filters = () => tagPlugin.filters().map((staged) => ({ ...staged, stage: "Auth" }));
     const message = /the filter "tag" has the unknown stage "Auth"; use one of Fault, /;
