@@ -1,12 +1,29 @@
 import { readFileSync } from "node:fs";
 import { expect } from "chai";
 import rateLimitPlugin from "../../docs/examples/rate-limit.js";
+import { enableFilter, HeaderMutationSchema, httpFilter } from "../../lib/envoy.js";
 import { startEchoServer } from "../support/echo-server.js";
 import { startGateway } from "../support/gateway.js";
 import { freePort, send } from "../support/http.js";
 import { backendRef, gateway as gatewayObject, route, rule, staticBackend } from "../support/objects.js";
 import { extensionRef, policy, tagPlugin } from "../support/policies.js";
 import { reasons } from "../support/statuses.js";
+
+const requestMutations = [{ action: { case: "append", value: { header: { key: "x-key", value: "secret" } } } }];
+const addsKey = httpFilter("key", HeaderMutationSchema, { mutations: { requestMutations } });
+
+/** Plugins with mistakes that Envoy does not mind. */
+const FLAWED = [
+  { ...rateLimitPlugin, kind: "Unlisted", filters: undefined },
+  { ...rateLimitPlugin, kind: "Bare", applyToRoute: (model) => rateLimitPlugin.applyToRoute(model).filterConfig },
+  {
+    ...rateLimitPlugin,
+    kind: "Busy",
+    filters: () => [{ stage: "OutAuth", filter: addsKey }],
+    applyToRoute: () => ({ filterConfig: { key: enableFilter() } }),
+  },
+  { ...rateLimitPlugin, kind: "Twin" },
+];
 
 describe("policy plugins through Envoy", () => {
   let gateway;
@@ -15,7 +32,7 @@ describe("policy plugins through Envoy", () => {
 
   before(async () => {
     [server, port] = [await startEchoServer(), await freePort()];
-    gateway = await startGateway([], { translate: { plugins: [rateLimitPlugin, tagPlugin] } });
+    gateway = await startGateway([], { translate: { plugins: [rateLimitPlugin, tagPlugin, ...FLAWED] } });
   });
   after(() => Promise.all([gateway?.stop(), server?.close()]));
 
@@ -73,6 +90,30 @@ describe("policy plugins through Envoy", () => {
       const seen = [];
       for (const path of ["/cart", "/news", "/cart", "/absent", "/own"]) seen.push((await send({ port, path })).status);
       expect(seen).to.eql([200, 200, 429, 429, 200]);
+    });
+  });
+
+  describe("a plugin with a mistake", () => {
+    const shop = route("shop", [named("cart"), named("news")]);
+    const onCart = (kind, perMinute = 1) => policy(kind, kind.toLowerCase(), [[shop, "cart"]], { perMinute });
+
+    for (const [kind, mistake, cure] of [
+      ["Unlisted", "gives config to a filter that it does not list", "list that filter in filters"],
+      ["Bare", "gives its config outside filterConfig", "give only filterConfig and edit"],
+      ["Busy", "has a filter that is not idle", "put it in a filterSlot"],
+    ]) {
+      it(`closes its target, and leaves other routes alone, if it ${mistake}`, async () => {
+        await serve(shop, onCart(kind));
+        expect((await gateway.send({ path: "/news" })).json().headers).to.not.have.property("x-key");
+        expect(await statuses("/cart", 1)).to.eql([500]);
+        for (const name of [kind.toLowerCase(), "shop"]) expect(JSON.stringify(statusOf(name))).to.contain(cure);
+      });
+    }
+
+    it("closes a rule on which it would take the place of another kind's policy", async () => {
+      await serve(shop, onCart("RateLimit"), onCart("Twin", 100));
+      expect([await statuses("/cart", 2), await statuses("/news", 1)]).to.eql([[500, 500], [200]]);
+      expect(JSON.stringify(statusOf("shop"))).to.contain("give the filter a name of its own");
     });
   });
 

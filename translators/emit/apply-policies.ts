@@ -6,7 +6,7 @@ import { CompositePerRouteSchema } from "../../schemas/generated/proto/envoy/ext
 import { LocalRateLimitSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/local_ratelimit/v3/local_rate_limit_pb.js";
 import { RBACPerRouteSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/rbac/v3/rbac_pb.js";
 import { runInSlot } from "../envoy/filter-slot.js";
-import { pack, seconds } from "../envoy/typed.js";
+import { enableFilter, pack, seconds } from "../envoy/typed.js";
 import { mergeModels } from "../resolve/policies-in-force.js";
 import { blamePlugin } from "../resolve/resolve-object.js";
 import type { PolicyId } from "../resolve/scope.js";
@@ -52,26 +52,55 @@ export function atPlace(policy: SoundPolicy, { level, target }: PolicyId, option
   return found;
 }
 
-/** Combines policies, which are in order of precedence. `stages` has the stage of each policy filter, by name. */
+/** The stages of a policy plugin's listener filters, by name. */
+export type FilterStages = ReadonlyMap<string, FilterStage>;
+
+/** Throws for a result of `applyToRoute` that Envoy would accept, and that would leave the policy's targets unguarded. */
+export function checkChanges(changes: RouteChanges, stages: FilterStages): RouteChanges {
+  const stray = Object.keys(changes).find((key) => key !== "filterConfig" && key !== "edit");
+  if (stray) throw new Error(`applyToRoute gave "${stray}"; give only filterConfig and edit`);
+  for (const [name, config] of Object.entries(changes.filterConfig ?? {})) {
+    if (!stages.has(name)) throw new Error(`applyToRoute gave config to "${name}"; list that filter in filters`);
+    // Such a filter works from its listener config, and so on every route of the table.
+    if (isSameConfig(enableFilter(), config))
+      throw new Error(`"${name}" is not idle without config; put it in a filterSlot`);
+  }
+  return changes;
+}
+
+/** Combines policies, which are in order of precedence. */
 export function routeEffect(
   policies: readonly SoundPolicy[],
-  stages: ReadonlyMap<string, FilterStage>,
+  stagesOf: (plugin: PolicyPlugin) => FilterStages,
   options: ResolvedOptions,
 ): RouteEffect {
   const effect: RouteEffect = { filterConfig: {}, edits: [] };
   const guards: Guard[] = [];
   for (const [plugin, ofKind] of groupBy(policies, ({ plugin }) => [plugin])) {
-    const { filterConfig = {}, edit } = blamePlugin(plugin, () => mergedChanges(plugin, ofKind, options));
+    const stages = stagesOf(plugin);
+    const { filterConfig = {}, edit } = blamePlugin(plugin, () =>
+      checkUnshared(checkChanges(mergedChanges(plugin, ofKind, options), stages), effect),
+    );
     if (edit) effect.edits.push((route) => blamePlugin(plugin, () => edit(route)));
     for (const [name, config] of Object.entries(filterConfig)) {
       const behind = ofKind.filter(({ changes }) => changes.filterConfig?.[name]);
       effect.filterConfig[name] = config;
       const stage = stages.get(name);
-      if (stage && isGuard({ stage })) guards.push({ name, stage, policies: [...new Set(behind.map(({ key }) => key))] });
+      if (stage && isGuard({ stage }))
+        guards.push({ name, stage, policies: [...new Set(behind.map(({ key }) => key))] });
     }
   }
   Object.assign(effect.filterConfig, stampConfig(guards, options));
   return effect;
+}
+
+/** A route has one config for a filter, so one kind of policy would take the place of another. */
+function checkUnshared(changes: RouteChanges, { filterConfig: taken }: RouteEffect): RouteChanges {
+  for (const [name, config] of Object.entries(changes.filterConfig ?? {})) {
+    if (name in taken && !isSameConfig(taken[name], config))
+      throw new Error(`another kind of policy gives config to "${name}" too; give the filter a name of its own`);
+  }
+  return changes;
 }
 
 function mergedChanges(plugin: PolicyPlugin, policies: readonly SoundPolicy[], options: ResolvedOptions): RouteChanges {

@@ -1,6 +1,6 @@
 import { computed, type ReadonlySignal } from "@preact/signals-core";
 import { isError, type Problem } from "../../schemas/diagnostic.js";
-import { applyToCluster, type SoundPolicy } from "../emit/apply-policies.js";
+import { applyToCluster, checkChanges, type FilterStages, type SoundPolicy } from "../emit/apply-policies.js";
 import { setOwners } from "../emit/owners.js";
 import { guardCluster } from "../envoy/address-guard.js";
 import { lacksClientCertificate } from "../envoy/client-certificate.js";
@@ -25,7 +25,7 @@ interface Output {
 
 interface NodeContext {
   scope: Scope;
-  policies: { sound(ids: readonly PolicyId[]): SoundPolicy[] };
+  policies: { sound(ids: readonly PolicyId[]): SoundPolicy[]; stagesOf(plugin: PolicyPlugin): FilterStages };
   port?: number;
   gateways(): Outcome["gateways"];
 }
@@ -110,7 +110,7 @@ export class BackendNode {
       key: policyKey({ group: plugin.group, kind: plugin.kind, namespace, name }),
       plugin,
       model,
-      changes: plugin.applyToRoute?.(model, options) ?? {},
+      changes: checkChanges(plugin.applyToRoute?.(model, options) ?? {}, this.context.policies.stagesOf(plugin)),
     };
   }
 

@@ -1,11 +1,10 @@
 import { type ReadonlySignal, untracked } from "@preact/signals-core";
-import { atPlace, type RouteEffect, routeEffect, type SoundPolicy } from "../emit/apply-policies.js";
+import { atPlace, type FilterStages, type RouteEffect, routeEffect, type SoundPolicy } from "../emit/apply-policies.js";
 import { attachedPolicies, inForce } from "../resolve/policies-in-force.js";
 import { policyTargetKeys, targetKeys } from "../resolve/policy-targets.js";
 import type { AttachedPolicy, PolicyId, PolicyLookup, PolicyTarget, Scope } from "../resolve/scope.js";
 import { byKind, kindName, kindOf } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
-import type { FilterStage } from "../sdk/plugin.js";
 import { type AnyPlugin, isPolicy, type PolicyResolver } from "../sdk/policy-plugin.js";
 import type { BackendNode } from "./backend-node.js";
 import { KeyCounts } from "./key-counts.js";
@@ -32,7 +31,7 @@ export class PolicyGraph implements PolicyLookup {
   readonly #attached = new WeakMap<object, ReadonlySignal<AttachedPolicy[]>>();
   /** What the policies of all kinds name or select. */
   readonly #targets = new KeyCounts();
-  readonly #stages: ReadonlyMap<string, FilterStage>;
+  readonly #stages = new Map<AnyPlugin, FilterStages>();
   readonly #effects: EffectTree = { next: new WeakMap() };
 
   constructor(
@@ -41,8 +40,8 @@ export class PolicyGraph implements PolicyLookup {
   ) {
     const plugins = [...nodes.plugins.values()].filter(isPolicy);
     this.resolvers = byKind(plugins);
-    const filters = plugins.flatMap((plugin) => plugin.filters?.(options) ?? []);
-    this.#stages = new Map(filters.map(({ filter, stage }) => [filter.name, stage]));
+    for (const plugin of plugins)
+      this.#stages.set(plugin, new Map(plugin.filters?.(options).map(({ filter, stage }) => [filter.name, stage])));
     nodes.store.observe(({ id, input, object }, change) => {
       if (!this.resolvers.has(kindName(kindOf(id)))) return;
       // Where a name is defined in ways that differ, the policy attaches as it was given.
@@ -68,6 +67,10 @@ export class PolicyGraph implements PolicyLookup {
     return attached.value;
   }
 
+  stagesOf(plugin: AnyPlugin): FilterStages {
+    return this.#stages.get(plugin) ?? new Map();
+  }
+
   /** The policies, all of which must be free of faults. */
   sound(ids: readonly PolicyId[]): SoundPolicy[] {
     return ids.flatMap((id) => {
@@ -85,7 +88,7 @@ export class PolicyGraph implements PolicyLookup {
       tree.next.set(policy, next);
       tree = next;
     }
-    tree.effect ??= routeEffect(policies, this.#stages, this.nodes.scope.options);
+    tree.effect ??= routeEffect(policies, (plugin) => this.stagesOf(plugin), this.nodes.scope.options);
     return tree.effect;
   }
 }
