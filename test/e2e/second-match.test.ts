@@ -11,7 +11,7 @@ import { startEnvoy } from "../support/envoy.js";
 import { startGateway } from "../support/gateway.js";
 import { freePort, send } from "../support/http.js";
 import { startModelServer } from "../support/model-server.js";
-import { backend, backendRef, gateway as gatewayObject, routeTo, staticBackend } from "../support/objects.js";
+import { backend, backendRef, gateway as gatewayObject, object, routeTo, staticBackend } from "../support/objects.js";
 import { policy, tagPlugin } from "../support/policies.js";
 import { llmService, podsOf, serverPool } from "../support/pools.js";
 import { startProvider } from "../support/provider.js";
@@ -25,7 +25,20 @@ function rerouting(stage, header) {
   return { stage, filter: envoy.httpFilter(header, envoy.LuaSchema, { defaultSourceCode }) };
 }
 const HOST_FILTERS = [rerouting("Fault", "x-to"), rerouting("Accepted", "x-late-to")];
-const plugins = [rateLimitPlugin, tagPlugin];
+
+/** A backend whose listener filter is not idle: it gives a key to every request that it meets. */
+const vaultPlugin = {
+  group: "example.com",
+  kind: "Vault",
+  resolve: () => ({}),
+  filters() {
+    const requestMutations = [{ action: { case: "append", value: { header: { key: "x-vault", value: "key" } } } }];
+    const filter = envoy.httpFilter("vault", envoy.HeaderMutationSchema, { mutations: { requestMutations } });
+    return [{ stage: "OutAuth", filter }];
+  },
+  route: () => ({ cluster: "backend_default_open_0", filterConfig: { vault: envoy.enableFilter() } }),
+};
+const plugins = [rateLimitPlugin, tagPlugin, vaultPlugin];
 
 /** Our listeners, where a policy on the Gateway switches the host's filters on. */
 async function ourListeners(targets, others) {
@@ -95,6 +108,7 @@ for (const [name, start] of Object.entries({ "our listeners": ourListeners, "a h
       const lambda = { functionName: "f", endpointURL: `http://127.0.0.1:${web.port}`, payloadTransformMode: "None" };
       const targets = [
         ...[open, tagged, twin, limited, pool],
+        ...["vault", "safe"].map((each) => object("example.com/v1", "Vault", each)),
         staticBackend("grpc", grpc, { appProtocol: "grpc" }),
         aiBackend("ai", member(provider, { authToken: PASSTHROUGH })),
         aiBackend("keyed", member({ ...provider, token: "gateway's" })),
@@ -152,6 +166,12 @@ for (const [name, start] of Object.entries({ "our listeners": ourListeners, "a h
       expect(web.requests.at(-1).headers).to.not.have.property("x-amz-log-type");
       await move("/open", "/grpc", { body: "", headers: { "content-type": "application/grpc-web" } });
       expect(grpc.requests.at(-1).headers["content-type"]).to.equal("application/grpc");
+    });
+
+    it("is refused if a filter that is not idle has run for another route, or has not run for its own", async () => {
+      for (const reply of [await gateway.send({ path: "/vault" }), await move("/safe", "/vault")])
+        expect(reply.json().headers["x-vault"]).to.equal("key");
+      expect([(await move("/open", "/vault")).status, (await move("/vault", "/open")).status]).to.eql([403, 403]);
     });
 
     it("is refused if it has passed its final route's guards by, and served if it has met them", async () => {

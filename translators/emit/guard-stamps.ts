@@ -64,16 +64,29 @@ export function stampConfig(guards: readonly Guard[], { untrustedBackends }: Res
   ]);
   // Another author's service could change what this route's guards have checked or set, and then send the request here.
   const admitsNoOthers = untrustedBackends && guards.some(({ stage }) => stage === "AuthN" || stage === "AuthZ");
-  const stamped = {
-    permissions: [{ rule: { case: "any", value: true } } as const],
-    principals: [{ identifier: { case: "andIds", value: { ids: stamps.map(hasStamp) } } } as const],
-    condition: admitsNoOthers ? stampCountIs(guards.filter(({ stage }) => stage !== "Waf").length) : undefined,
-  };
-  const check = pack(RBACPerRouteSchema, { rbac: { rules: { action: RBAC_Action.ALLOW, policies: { stamped } } } });
+  const condition = admitsNoOthers ? stampCountIs(guards.filter(({ stage }) => stage !== "Waf").length) : undefined;
+  const check = pack(RBACPerRouteSchema, { rbac: { rules: stampRules(RBAC_Action.ALLOW, stamps, condition) } });
   return { ...Object.fromEntries(written), [CHECK_FILTER]: check };
 }
 
-function hasStamp({ metadataNamespace, key, value }: { metadataNamespace: string; key: string; value: string }) {
+/** One value in a request's dynamic metadata. */
+interface Stamp {
+  metadataNamespace: string;
+  key: string;
+  value: string;
+}
+
+/** The RBAC rules that allow, or deny, just the requests that have all of these stamps. */
+export function stampRules(action: RBAC_Action, stamps: readonly Stamp[], condition?: Expr) {
+  const stamped = {
+    permissions: [{ rule: { case: "any", value: true } } as const],
+    principals: [{ identifier: { case: "andIds", value: { ids: stamps.map(hasStamp) } } } as const],
+    condition,
+  };
+  return { action, policies: { stamped } };
+}
+
+function hasStamp({ metadataNamespace, key, value }: Stamp) {
   const metadataMatcher = {
     filter: metadataNamespace,
     path: [{ segment: { case: "key" as const, value: key } }],

@@ -1,6 +1,7 @@
 import { computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import type { Problem } from "../../schemas/diagnostic.js";
 import { idOf, qualifiedName } from "../../schemas/resource.js";
+import { firstRouteFilters, markFilters, withMarks } from "../emit/first-route-filters.js";
 import { modelRoutingFilter } from "../emit/model-routing/reader-filter.js";
 import { filtersOf } from "../emit/order-filters.js";
 import { targetEntries, targetsOf } from "../resolve/policy-targets.js";
@@ -24,6 +25,10 @@ export class BackendGraph {
   readonly #nodesOf = perSlot<Slot, Map<number | undefined, BackendNode>>(() => new Map());
   /** The slots of the Services that `stubServices` stands in for, by `namespace/name`. */
   readonly #stubs = new Map<string, Slot>();
+  readonly #pluginFilters = computed(() =>
+    [...this.plugins.values()].flatMap((plugin) => filtersOf(plugin, this.store.options)),
+  );
+  readonly #marked = computed(() => firstRouteFilters(this.#pluginFilters.value));
 
   constructor(
     readonly store: Store,
@@ -69,10 +74,10 @@ export class BackendGraph {
     return plugin.backendRef === "port" ? [] : this.store.slots(plugin).map((slot) => this.nodeOf(plugin, slot));
   }
 
-  /** The listener filters of all plugins, and the one that reads the model. */
+  /** The listener filters of all plugins, the marks of those that are not idle, and the one that reads the model. */
   filters(): StagedFilter[] {
-    const ofPlugins = [...this.plugins.values()].flatMap((plugin) => filtersOf(plugin, this.store.options));
-    return [...ofPlugins, modelRoutingFilter(this.store.options)];
+    const marks = [...this.#marked.value].flatMap(markFilters);
+    return [...this.#pluginFilters.value, ...marks, modelRoutingFilter(this.store.options)];
   }
 
   portProblems(id: BackendId): readonly Problem[] {
@@ -91,6 +96,7 @@ export class BackendGraph {
       scope,
       policies,
       port,
+      withMarks: (target) => withMarks(target, this.#marked.peek()),
       // Most statuses name no Gateway, and are spared the signals.
       gateways: () => {
         gateways ??= this.#gateways(plugin, slot);

@@ -27,6 +27,7 @@ interface NodeContext {
   scope: Scope;
   policies: { sound(ids: readonly PolicyId[]): SoundPolicy[]; stagesOf(plugin: PolicyPlugin): FilterStages };
   port?: number;
+  withMarks(target: RouteTarget): RouteTarget;
   gateways(): Outcome["gateways"];
 }
 
@@ -46,7 +47,10 @@ export class BackendNode {
   readonly #policies = stable(() => this.resolution.value.policies);
   readonly output = computed(() => this.#emit(this.model.value));
   /** It stays the same while only the cluster changes, so that routes are left alone. */
-  readonly target = stable(() => this.output.value.target);
+  readonly target = stable(() => {
+    const { target } = this.output.value;
+    return target && this.context.withMarks(target);
+  });
   readonly lacksCertificate = computed(() => {
     const { emitted, target } = this.output.value;
     return emitted?.clusters.some((cluster) => cluster.name === target?.cluster && lacksClientCertificate(cluster));

@@ -12,6 +12,7 @@ import {
 import { bufferLimitFor } from "../../envoy/processor.js";
 import { DEFAULT_OPTIONS } from "../../sdk/options.js";
 import type { StagedFilter } from "../../sdk/plugin.js";
+import { firstRouteFilters } from "../first-route-filters.js";
 import { answerRoute, forwardNowhere, withReplyHeaders } from "./answers.js";
 import { corsOf, preflightRoute, withCors } from "./cors.js";
 import { EVERY_REQUEST, isModelRoute, isOnModel, type ModelRoute, narrowed, wasRead } from "./matches.js";
@@ -38,9 +39,6 @@ export interface RouteByModelOptions {
 
 const NOT_READ = { ...wasRead(), invert: true };
 
-/** It is not idle, but its cluster does the same work where it does not run. */
-const FORWARD_PROXY_FILTER = "envoy.filters.http.dynamic_forward_proxy";
-
 const NOT_READ_HEADERS = { "x-gateway-error": "the processor did not read the model of this request" };
 
 /**
@@ -54,8 +52,7 @@ export function routeByModel(routes: Route[], options: RouteByModelOptions): Rou
   const { answersUnder, filters = [], inherited = {}, maxBodyBytes = DEFAULT_OPTIONS.maxBodyBytes } = options;
   const lists = modelLists(routes, answersUnder);
   const upgrades = [...new Set(routes.slice(first).flatMap(upgradesOf))];
-  const notIdle = filters.flatMap(({ idle, filter: { name } }) => (idle || name === FORWARD_PROXY_FILTER ? [] : name));
-  const around = { upgrades, inherited, firstRouteFilters: new Set(notIdle) };
+  const around = { upgrades, inherited, firstRouteFilters: firstRouteFilters(filters) };
   const policies = Object.values({ ...inherited, ...answersUnder.typedPerFilterConfig });
   const setByGuards = policies.flatMap((config) => readSlot(config).discardedHeaders);
   const seen = new Set<string>();
