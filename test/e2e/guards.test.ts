@@ -217,6 +217,39 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
     }
   });
 
+  describe("that do not apply to the target that they name", () => {
+    const shop = route("shop", [{ name: "cart", ...rule("/cart", backendRef("echo")) }]);
+    function acceptedMessage(kind) {
+      const { status } = envoy.translation.statuses.find((one) => one.kind === kind);
+      return (status.parents?.[0] ?? status).conditions.find(({ type }) => type === "Accepted").message;
+    }
+
+    for (const [target, part] of [
+      [shop, "rule"],
+      [GATEWAY, "listener"],
+    ]) {
+      it(`are named in the ${target.kind}'s status, if it has no such ${part}`, async () => {
+        await envoy.update(withBase([shop, trafficPolicy("keys", [[target, "kart"]], { apiKeyAuth: KEYS })]));
+        assert.deepEqual(await statuses("/cart", {}), [200]);
+        assert.match(acceptedMessage(target.kind), new RegExp(`"keys" is for a ${part} named "kart", and there is none`));
+      });
+
+      it(`are named in the ${target.kind}'s status, if another policy there sets the same field`, async () => {
+        const local = { acl: { defaultAction: "deny", rules: [{ action: "allow", cidrs: ["127.0.0.1"] }] } };
+        await serve(
+          shop,
+          trafficPolicy("a", [target], { ...allow("true"), ...local }),
+          trafficPolicy("b", [target], { ...deny("true"), ...local, apiKeyAuth: KEYS }),
+        );
+        assert.deepEqual(await statuses("/cart", {}, { "api-key": "key-of-ada" }), [401, 200]);
+        assert.equal(
+          acceptedMessage(target.kind),
+          'rbac of the TrafficPolicy "b" has no effect here, as "a" sets it too and takes precedence; set it in one of them',
+        );
+      });
+    }
+  });
+
   describe("rbac", () => {
     it("allows a request for which any expression holds, a token's claims included", async () => {
       const rules = allow("request.headers['x-team'] == 'ops'", `'admin' in ${CLAIMS}['roles']`);

@@ -91,6 +91,7 @@ describe("a policy", () => {
     expect(
       translate([...base, astray], options).diagnostics.map(({ severity, field }) => `${severity} ${field}`),
     ).to.eql([
+      "warning spec.rules",
       "error spec.targetRefs[0].sectionName",
       "warning spec.targetRefs[1]",
       "error spec.targetRefs[2].namespace",

@@ -2,6 +2,7 @@ import type { Problem } from "../../../schemas/diagnostic.js";
 import { type Gateway, Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
 import type { Scope } from "../../resolve/scope.js";
+import { unappliedPolicies } from "../../resolve/unapplied-policies.js";
 import { Code } from "../../sdk/codes.js";
 import { compareAge, sortedUnique } from "../../sdk/collections.js";
 import { type Objection, objectionOf } from "../../sdk/conditions.js";
@@ -54,7 +55,7 @@ export function resolveGateways(objects: readonly Gateway[], scope: Scope): Reso
     namespace: gateway.metadata.namespace,
     name: gateway.metadata.name,
     listeners: parts.map(({ listener }) => listener),
-    ...checkGateway(gateway, scope.options),
+    ...checkGateway(gateway, scope),
   }));
   // On the shared Service a Gateway works without its parameters, and running ones must not go dark at an upgrade.
   for (const { listeners, refusal } of scope.options.servicePerGateway ? gateways : []) {
@@ -80,8 +81,9 @@ export function problemsOf({ problems, backendTls, listeners }: GatewayModel): P
   return [...new Map(all.map((problem) => [`${problem.field} ${problem.message}`, problem])).values()];
 }
 
-function checkGateway(gateway: Gateway, options: ResolvedOptions): Pick<GatewayModel, "problems" | "refusal"> {
-  const { infrastructure, addresses = [] } = gateway.spec;
+function checkGateway(gateway: Gateway, scope: Scope): Pick<GatewayModel, "problems" | "refusal"> {
+  const { options } = scope;
+  const { infrastructure, addresses = [], listeners } = gateway.spec;
   const [parameters, types] = [createProblemLog(), createProblemLog()];
   // Where the class does not matter, the parameters are those of the controller that the manifest was written for.
   if (infrastructure?.parametersRef && (options.matchGatewayClass || options.servicePerGateway)) {
@@ -95,8 +97,10 @@ function checkGateway(gateway: Gateway, options: ResolvedOptions): Pick<GatewayM
   }
   const refusal =
     objectionOf("InvalidParameters", parameters.problems) ?? objectionOf("UnsupportedAddress", types.problems);
+  const sections = listeners.map(({ name }) => name);
+  const unapplied = unappliedPolicies({ ...Kinds.Gateway, metadata: gateway.metadata }, sections, scope);
   return {
-    problems: [...parameters.problems, ...types.problems, ...warningsOf(gateway, options)],
+    problems: [...parameters.problems, ...types.problems, ...warningsOf(gateway, options), ...unapplied],
     refusal,
   };
 }

@@ -1,6 +1,7 @@
 import { isError, type Problem } from "../../../schemas/diagnostic.js";
 import { type HTTPRoute, Kinds } from "../../../schemas/kinds.js";
 import type { AttachedPolicy } from "../../resolve/scope.js";
+import { unappliedPolicies } from "../../resolve/unapplied-policies.js";
 import { Code } from "../../sdk/codes.js";
 import { type Objection, objectionOf } from "../../sdk/conditions.js";
 import { kindName } from "../../sdk/objects.js";
@@ -48,7 +49,8 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
   if (route.spec.useDefaultGateways === "All") {
     parentsLog.warn(Code.IgnoredField, "spec.useDefaultGateways", "this is not supported; list parentRefs");
   }
-  const attached = routeScope.scope.policies.attachedTo({ metadata: route.metadata, ...Kinds.HTTPRoute });
+  const target = { metadata: route.metadata, ...Kinds.HTTPRoute };
+  const attached = routeScope.scope.policies.attachedTo(target);
   const pass: Pass = {
     namespace,
     attached,
@@ -60,6 +62,10 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
   // The rules of a route for another controller's Gateway are not ours to judge.
   const isOurs = parents.length > 0 || parentsLog.problems.length > 0 || routeScope.scope.isPartial;
   const rules = isOurs ? resolveRules(route, parents, pass) : [];
+  if (isOurs && attached.length > 0) {
+    const sections = route.spec.rules.map((rule) => rule.name);
+    pass.rulesLog.problems.push(...unappliedPolicies(target, sections, routeScope.scope));
+  }
 
   const invalid = pass.rulesLog.problems.filter(isError);
   const extensions = invalid.filter(({ field }) => field.endsWith(".extensionRef"));
