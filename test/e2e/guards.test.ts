@@ -217,6 +217,26 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
     }
   });
 
+  it("close their target, and no other, after a slip in what says that they are a policy", async () => {
+    const slips = {
+      kind: (policy) => ({ ...policy, kind: "Trafficpolicy" }),
+      letter: (policy) => ({ ...policy, kind: "TraficPolicy" }),
+      group: (policy) => ({ ...policy, apiVersion: "kgateway.dev/v1alpha1" }),
+      version: (policy) => ({ ...policy, apiVersion: "gateway.kgateway.dev/v1" }),
+      untyped: ({ apiVersion, ...policy }) => policy,
+      nameless: ({ metadata, ...policy }) => policy,
+      target: (policy) => JSON.parse(JSON.stringify(policy).replace("HTTPRoute", "HttpRoute")),
+    };
+    const objects = Object.entries(slips).flatMap(([name, slip]) => {
+      const [own, policy] = guarded(name, { apiKeyAuth: KEYS });
+      return [own, slip(policy)];
+    });
+    await envoy.update(withBase([...objects, route("plain", [rule("/plain", backendRef("echo"))])]));
+    const served = [];
+    for (const name of [...Object.keys(slips), "plain"]) if ((await get(`/${name}`)).status !== 500) served.push(name);
+    assert.deepEqual(served, ["plain"]);
+  });
+
   describe("that do not apply to the target that they name", () => {
     const shop = route("shop", [{ name: "cart", ...rule("/cart", backendRef("echo")) }]);
     function acceptedMessage(kind) {

@@ -1,8 +1,11 @@
 import { type Admission, createAdmission, idIn } from "../../schemas/admission/admit.js";
 import { isCrd } from "../../schemas/admission/crd.js";
 import { fingerprint, isObject, textAt } from "../../schemas/admission/json.js";
+import { editsBetween } from "../../schemas/admission/suggest.js";
 import { Kinds } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
 import { isIgnorable } from "../plugins/built-in-resolvers.js";
+import { targetEntries } from "../resolve/policy-targets.js";
 import { sortedUnique } from "../sdk/collections.js";
 import { isKind, kindOf } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
@@ -31,6 +34,26 @@ export function inputAdmission(
       // A CRD of a release that we do not know may admit fields that we would not read.
       const isBackend = verdict.outcome === "admitted" && isKind(kindOf(idIn(verdict)), Kinds.Backend);
       return readable && isBackend ? readable.admit(verdict.object) : verdict;
+    },
+  };
+}
+
+/**
+ * Files a refused policy under the kind that its author meant, so that it closes its targets as any other refused policy
+ * does. A slip in `apiVersion`, `kind` or the name would otherwise leave them open.
+ */
+export function keepingPolicies({ admit }: Admission, policyKinds: readonly GroupKind[]): Admission {
+  return {
+    admit(input) {
+      const verdict = admit(input);
+      if (verdict.outcome !== "refused" || targetEntries(input).length === 0) return verdict;
+      const { id } = verdict;
+      const meant =
+        policyKinds.find((kind) => isKind(kind, kindOf(id))) ??
+        policyKinds.find(({ kind }) => editsBetween(kind.toLowerCase(), id.kind.toLowerCase()) <= 1);
+      if (!meant) return verdict;
+      const apiVersion = `${meant.group}/${id.apiVersion.split("/").at(-1)}`;
+      return { ...verdict, id: { ...id, apiVersion, kind: meant.kind, name: id.name || "(no name)" } };
     },
   };
 }

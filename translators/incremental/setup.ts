@@ -6,9 +6,9 @@ import type { BackendId } from "../resolve/scope.js";
 import { byKind } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import type { Outcome, Plugin } from "../sdk/plugin.js";
-import type { AnyPlugin, PolicyPlugin } from "../sdk/policy-plugin.js";
+import { type AnyPlugin, isPolicy, type PolicyPlugin } from "../sdk/policy-plugin.js";
 import { BackendGraph } from "./backend-graph.js";
-import { inputAdmission } from "./input-admission.js";
+import { inputAdmission, keepingPolicies } from "./input-admission.js";
 import { Store } from "./store.js";
 
 /** The options of a translation. Each has a fixed default. */
@@ -26,6 +26,8 @@ export function setUp(
   checkHooks(plugins);
   checkPolicyHooks(plugins);
   const options = resolveOptions(given);
-  const store = new Store(options, (inputCrds) => inputAdmission(inputCrds, crds, options));
-  return new BackendGraph(store, byKind<AnyPlugin>([...underOptions(builtInPlugins, options), ...plugins]), gatewaysOf);
+  const all: AnyPlugin[] = [...underOptions(builtInPlugins, options), ...plugins];
+  const policies = all.filter(isPolicy);
+  const store = new Store(options, (inputCrds) => keepingPolicies(inputAdmission(inputCrds, crds, options), policies));
+  return new BackendGraph(store, byKind(all), gatewaysOf);
 }

@@ -20,6 +20,8 @@ export interface TargetEntry {
   matchLabels?: Record<string, string>;
 }
 
+const SPELLINGS = new Map([Kinds.Gateway, Kinds.HTTPRoute].map(({ kind }) => [kind.toLowerCase(), kind]));
+
 /** Nothing about the shape is assumed: a slip in a guard's manifest must not free its targets of it. */
 export function targetEntries(policy: unknown): TargetEntry[] {
   return ["targetRefs", "targetRef", "targetSelectors"].flatMap((list) => {
@@ -28,10 +30,11 @@ export function targetEntries(policy: unknown): TargetEntry[] {
       if (!isObject(entry)) return [];
       const { group, matchLabels } = entry;
       const labels = Object.entries(isObject(matchLabels) ? matchLabels : {}).map(([key, value]) => [key, `${value}`]);
+      const kind = textAt(entry, "kind");
       return {
         field: Array.isArray(given) ? `spec.${list}[${index}]` : `spec.${list}`,
         group: typeof group === "string" ? group : undefined,
-        kind: textAt(entry, "kind"),
+        kind: SPELLINGS.get(kind.toLowerCase()) ?? kind,
         namespace: textAt(entry, "namespace") || undefined,
         sectionName: textAt(entry, "sectionName") || undefined,
         ...(list === "targetSelectors" ? { matchLabels: Object.fromEntries(labels) } : { name: `${entry.name}` }),
