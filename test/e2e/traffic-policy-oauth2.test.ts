@@ -143,7 +143,10 @@ describe("a TrafficPolicy's oauth2", () => {
   it("routes by a claim, and never by the client's own value of its header", async () => {
     const idToken = { claimsToHeaders: [{ name: "role", header: "x-role" }] };
     const [own, extension, policy] = guarded("roles", { jwt: { jwksURI: "https://id.example/keys", idToken } });
-    const forAdmins = { type: "RequestHeaderModifier", requestHeaderModifier: { set: [{ name: "x-as", value: "admin" }] } };
+    const forAdmins = {
+      type: "RequestHeaderModifier",
+      requestHeaderModifier: { set: [{ name: "x-as", value: "admin" }] },
+    };
     const matches = [{ path: { value: "/roles" }, headers: [{ name: "x-role", value: "admin" }] }];
     own.spec.rules.push({ matches, filters: [forAdmins], backendRefs: [backendRef("echo")] });
     await front.update([...objects(), own, extension, policy]);
@@ -153,6 +156,21 @@ describe("a TrafficPolicy's oauth2", () => {
       return (await browser.visit("/roles", user === "ada" ? { "x-role": "admin" } : {})).json().headers["x-as"];
     }
     expect([await servedAs("root"), await servedAs("ada")]).to.deep.equal(["admin", undefined]);
+  });
+
+  it("lets no client id or scope add a header or a parameter to the redirect", async () => {
+    const withId = (name, clientID) =>
+      guarded(name, { credentials: { clientID, clientSecretRef: { name: "client" } } });
+    const scope = "a&b=c\r\nx-added:1";
+    await front.update([
+      ...objects(),
+      ...withId("header", "shop\r\nx-added: 1"),
+      ...withId("parameter", "shop&prompt=none"),
+      ...guarded("scope", { scopes: [scope] }),
+    ]);
+    const { visit, logIn } = openBrowser(front.port);
+    expect([(await visit("/header")).status, (await visit("/parameter")).status]).to.deep.equal([500, 500]);
+    expect((await eventually(() => logIn("/scope"))).query.scope).to.equal(scope);
   });
 
   it("stops a token for another audience", async () => {

@@ -72,6 +72,11 @@ function resolveExtension({ oauth2: spec }: ExtensionSpec, context: ResolveConte
   checkCookiesAndHeaders(spec, context);
   if (!logoutPath.startsWith("/"))
     context.error(Code.InvalidValue, `${FIELD}.logoutPath`, "no request has this path; start it with /");
+  // Envoy puts the id in the query of its redirects without encoding it.
+  if (/[^!-~]|[&#]/.test(spec.credentials.clientID)) {
+    const message = 'a client id cannot hold a space, a line break, "&", "#" or anything but ASCII; remove it';
+    context.error(Code.InvalidValue, `${FIELD}.credentials.clientID`, message);
+  }
   const endpoints = resolveEndpoints(spec, context);
   const redirect = resolveRedirect(spec.redirectURI ?? DEFAULT_REDIRECT, context);
   const clientSecret = resolveClientSecret(spec, context);
