@@ -94,6 +94,12 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
       );
     });
 
+    it("takes no keys from a selector without labels, which would reach a user's name in any Secret", async () => {
+      const objects = guarded("api", { apiKeyAuth: { secretSelector: { matchLabels: {} } } });
+      await envoy.update(withBase([...objects, secret("database", { username: "postgres" })]));
+      assert.deepEqual(await statuses("/api", { "api-key": "postgres" }), [500]);
+    });
+
     it("looks in every place of a key source, and passes the key on if asked", async () => {
       const keySources = [{ header: "X-Key", query: "key", cookie: "key" }];
       await serve(
@@ -251,7 +257,10 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
       it(`are named in the ${target.kind}'s status, if it has no such ${part}`, async () => {
         await envoy.update(withBase([shop, trafficPolicy("keys", [[target, "kart"]], { apiKeyAuth: KEYS })]));
         assert.deepEqual(await statuses("/cart", {}), [200]);
-        assert.match(acceptedMessage(target.kind), new RegExp(`"keys" is for a ${part} named "kart", and there is none`));
+        assert.match(
+          acceptedMessage(target.kind),
+          new RegExp(`"keys" is for a ${part} named "kart", and there is none`),
+        );
       });
 
       it(`are named in the ${target.kind}'s status, if another policy there sets the same field`, async () => {

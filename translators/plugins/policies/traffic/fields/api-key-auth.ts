@@ -108,7 +108,12 @@ function resolveCredentials(spec: Spec, context: ResolveContext): ApiKeys["crede
 }
 
 function readSecrets({ secretRef, secretSelector }: Spec, field: string, context: ResolveContext) {
-  if (!secretRef) return context.secrets({ matchLabels: secretSelector?.matchLabels ?? {}, field });
+  if (!secretRef) {
+    const { matchLabels = {} } = secretSelector ?? {};
+    if (Object.keys(matchLabels).length > 0) return context.secrets({ matchLabels, field });
+    const message = "with no label, every value in the namespace's Secrets would be an API key; give a label";
+    return context.error(Code.MissingField, `${field}.matchLabels`, message);
+  }
   if (kindName(secretRef) === kindName(Kinds.Secret)) return context.secrets({ ...secretRef, field });
   return context.error(Code.InvalidReference, field, "API keys are read only from a Secret; remove group and kind");
 }
