@@ -231,6 +231,16 @@ describe("the guards of routes that match on the model", () => {
     expect(await statuses(...tries)).to.eql([200, 404, 404, 401]);
   });
 
+  it("lets no model appear in the query when the Gateway's guard takes its token from there", async () => {
+    const acme = issuer("acme");
+    const jwt = gatewayExtension("jwt", { jwt: { providers: [acme.provider()] } });
+    await serve(jwt, onGateway({ jwtAuth: { extensionRef: { name: "jwt" } } }), pathRoute("rest", web, "/v1"));
+    const withQuery = (query) => ask("{}", {}, `/v1/x?access_token=${acme.token()}&${query}`);
+    const hidden = ["x=1%26model%3Dguarded", "model=gu%2561rded", "model=guarded%26x", "model=guarded%23x"];
+    expect(await statuses(...hidden.map(withQuery))).to.eql([400, 400, 400, 400]);
+    expect(await statuses(withQuery("model=guarded"), withQuery("model=org%2Fother"))).to.eql([401, 200]);
+  });
+
   it("runs the final route's policies once, and no other route's", async () => {
     const limited = modelRoute("limited", web);
     const rateLimit = { local: { tokenBucket: { maxTokens: 2, fillInterval: "1h" } } };

@@ -82,6 +82,7 @@ export async function readModels(
 /** The one model that the path, the query and the body name, if they name any. Throws a Rejection if they disagree. */
 export function namedModel(head: RequestHead, inBody: readonly string[]): string | undefined {
   const query = head.path.includes("?") ? head.path.slice(head.path.indexOf("?") + 1) : "";
+  checkDecodedQuery(query);
   const [name, ...more] = new Set([inPath(head) ?? [], inParameters(query), inBody].flat());
   if (more.length > 0) throw invalid("The request names different models in its path, query or body. Name one.");
   if (!name) return undefined;
@@ -97,6 +98,16 @@ function inPath({ path: target, isCall }: RequestHead): string | undefined {
   // Either could be a route's prefix, or a part of the name.
   if (second) throw invalid('The path has "/models/" more than once, so its model is unclear. Name it once.');
   return first && path.slice(first.index + first[0].length + 1, end);
+}
+
+/** When Envoy's JWT filter removes `access_token`, it decodes the other parameters, and the server then decodes them again. */
+function checkDecodedQuery(query: string): void {
+  const decoded = percentDecode(query);
+  if (!/(?:^|&)access_token(?:[=&]|$)/.test(decoded)) return;
+  // Servers differ over whether a "#" ends the query.
+  const readings = [decoded, decoded.replace(/#.*/s, "")].map((text) => inParameters(text)[0]);
+  if (readings.every((name) => name === inParameters(query)[0])) return;
+  throw invalid('Beside "access_token", this query could be read as naming another model. Send the token in a header.');
 }
 
 function inParameters(text: string): string[] {
