@@ -2,7 +2,6 @@
 
 export { valueAt } from "../../schemas/admission/json.js";
 export type { Problem } from "../../schemas/diagnostic.js";
-export { Kinds } from "../../schemas/kinds.js";
 export {
   type GroupKind,
   groupOf,
@@ -10,7 +9,6 @@ export {
   qualifiedName,
   type Resource,
   type ResourceId,
-  type ResourceOf,
 } from "../../schemas/resource.js";
 export { type BackendConfig, backendTls } from "./backend-config.js";
 export { celOperands, parseCelCondition } from "./cel.js";
