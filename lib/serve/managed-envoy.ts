@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../runtime/errors.js";
 import type { Logger } from "../runtime/logger.js";
+import { MAX_DELAY_MS } from "../runtime/timers.js";
 import { callAdmin } from "../xds/envoy-admin.js";
 import { drainEnvoy } from "../xds/index.js";
 import type { DataPlane } from "./data-plane.js";
@@ -19,9 +20,6 @@ interface ManagedEnvoyOptions {
   /** Called if Envoy ends by itself. */
   onEnd(reason: string): void;
 }
-
-/** A longer timer would fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs the Envoy of a data plane. Settles when that serves, or when we are about to stop. */
 export async function startManagedEnvoy(options: ManagedEnvoyOptions): Promise<{ close(): Promise<void> }> {
@@ -58,7 +56,7 @@ export async function startManagedEnvoy(options: ManagedEnvoyOptions): Promise<{
 async function drain({ plane, logger, drainSeconds, hurrying }: ManagedEnvoyOptions): Promise<void> {
   logger.info({ drainSeconds }, "letting open requests finish; a second signal ends them at once");
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), Math.min(drainSeconds * 1000, MAX_TIMER_MS));
+  const timer = setTimeout(() => deadline.abort(), Math.min(drainSeconds * 1000, MAX_DELAY_MS));
   try {
     const isDrained = await drainEnvoy(plane.adminSocket, AbortSignal.any([hurrying, deadline.signal]));
     if (!isDrained) logger.warn({ drainSeconds }, "ending the requests that are still open; see --drain-seconds");

@@ -6,6 +6,7 @@ import {
 } from "../../../translators/plugins/backend/ai/wire.js";
 import type { ProviderSettings } from "../../../translators/sdk/processor-settings.js";
 import type { Logger } from "../../runtime/logger.js";
+import { MAX_DELAY_MS } from "../../runtime/timers.js";
 import { createBodyBudget, gaugeBudget } from "../protocol/body-budget.js";
 import type { ExchangeService } from "../protocol/exchange.js";
 import { AiExchange } from "./ai-exchange.js";
@@ -29,8 +30,6 @@ export interface AiServiceOptions extends CloudOptions {
 }
 
 const DEFAULT_GRACE_PERIOD_MS = 5 * 60 * 1000;
-/** The longest delay that `setTimeout` takes. It treats a longer one as 1 ms. */
-const MAX_GRACE_PERIOD_MS = 2 ** 31 - 1;
 
 /** The part of the processor that addresses each attempt at an AI Backend. */
 export function createAiService({
@@ -43,8 +42,8 @@ export function createAiService({
   renewalTimeoutMs,
   withoutStreamUsage = [],
 }: AiServiceOptions): ExchangeService {
-  if (!(providerGracePeriodMs >= 0 && providerGracePeriodMs <= MAX_GRACE_PERIOD_MS)) {
-    throw new RangeError(`providerGracePeriodMs is ${providerGracePeriodMs}; give 0 to ${MAX_GRACE_PERIOD_MS}`);
+  if (!(providerGracePeriodMs >= 0 && providerGracePeriodMs <= MAX_DELAY_MS)) {
+    throw new RangeError(`providerGracePeriodMs is ${providerGracePeriodMs}; give 0 to ${MAX_DELAY_MS}`);
   }
   const authorizers = createAuthorizers({ logger, tokenEndpoints, renewalTimeoutMs });
   const directory = createMemberDirectory(providerGracePeriodMs);

@@ -1,5 +1,6 @@
 // ExternalProcessor.Process as gRPC on a stream of node:http2. Envoy opens a stream for every request, and Connect's
 // cost for each stream is several times that of the processor's own work.
+
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
@@ -10,6 +11,7 @@ import {
   type ProcessingResponse,
   ProcessingResponseSchema,
 } from "../../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
+import { MAX_DELAY_MS } from "../../runtime/timers.js";
 import { type Metadata, UNCHANGED } from "./exchange.js";
 import { FrameReader, frame } from "./grpc-frames.js";
 import type { Conversation, Incoming, Streams } from "./streams.js";
@@ -21,8 +23,6 @@ const OK = { "grpc-status": "0" };
 const ENCODED = new Map(Object.values(UNCHANGED).map((response) => [response, encode(response)]));
 
 const UNIT_MS: Record<string, number> = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 };
-/** The longest delay that `setTimeout` takes. It treats a longer one as 1 ms. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
 
 /** Whether a request calls ExternalProcessor.Process in binary gRPC, which is all that `serveProcess` speaks. */
 export function isProcessCall(headers: IncomingHttpHeaders): boolean {
