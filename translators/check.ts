@@ -3,7 +3,11 @@ import { type Gateway, type GatewayClass, type HTTPRoute, Kinds } from "../schem
 import { type GroupKind, qualifiedName, type Resource, type ResourceId } from "../schemas/resource.js";
 import { exposeGateways } from "./gateway-api/gateway/expose.js";
 import { gatewayClassWarnings } from "./gateway-api/gateway/gateway-status.js";
-import { type GatewayModel, problemsOf, resolveGateways } from "./gateway-api/gateway/resolve-gateways.js";
+import { problemsOf, resolveGateways } from "./gateway-api/gateway/resolve-gateways.js";
+import { otherGatewayProblems } from "./gateway-api/review/other-gateway.js";
+import { withoutOurLimits } from "./gateway-api/review/other-policy.js";
+import { otherRouteProblems } from "./gateway-api/review/other-route.js";
+import { asFarAsKnown, gatewayFinder, gatewayOwner, parentOwner, routeOwner } from "./gateway-api/review/owners.js";
 import { resolveRoute } from "./gateway-api/route/resolve-route.js";
 import { UNSERVED_KINDS, unservedWarnings } from "./gateway-api/unserved-kinds.js";
 import { builtInResolvers, underOptions } from "./plugins/built-in-resolvers.js";
@@ -11,7 +15,7 @@ import { attachedPolicies, resolversFor } from "./resolve/policies-in-force.js";
 import { attachmentProblems } from "./resolve/policy-status.js";
 import { policyKey } from "./resolve/policy-targets.js";
 import { type Resolution, resolveObject } from "./resolve/resolve-object.js";
-import type { BackendId, ObjectReader, Remember, Scope } from "./resolve/scope.js";
+import type { BackendId, CheckScope, ObjectReader, Scope } from "./resolve/scope.js";
 import { lookupsWithStubs } from "./resolve/stub-services.js";
 import { Code } from "./sdk/codes.js";
 import { compareText, groupBy } from "./sdk/collections.js";
@@ -27,72 +31,62 @@ export interface CheckOptions extends Partial<ResolvedOptions> {
 
 /**
  * Finds what translation would refuse in each of some admitted objects, without emitting anything. Each is checked
- * alone, since a repository's overlays repeat names and its Gateways need not share an Envoy.
+ * alone, since a repository's overlays repeat names and its Gateways need not share an Envoy. What belongs to another
+ * implementation is not held to our limits.
  */
 export function createChecker(
   objects: ObjectReader,
   plugins: CheckOptions["plugins"] = [],
 ): (object: Resource) => Problem[] {
-  const resolvers = byKind<AnyResolver>([...underOptions(builtInResolvers, objects.options), ...plugins]);
-  const scope = withResolutions(objects, resolvers);
-  const resolveAlone = (gateway: Gateway) => resolveGateways([gateway], scope).gateways;
-
-  function findGateway(qualified: string): GatewayModel | undefined {
-    const [namespace = "", name = ""] = qualified.split("/");
-    return scope.remember(`gateway ${qualified}`, () => {
-      const gateway = scope.get(Kinds.Gateway, namespace, name);
-      return gateway && resolveAlone(gateway)[0];
-    });
-  }
+  const scope = checkScope(objects, plugins);
+  const portProblems = (id: BackendId) => resolutionOf(id, scope)?.problems ?? [];
 
   function gatewayProblems(gateway: Gateway): Problem[] {
-    const models = resolveAlone(gateway);
+    const models = resolveGateways([gateway], scope).gateways;
     const exposed = exposeGateways(
       models.map((model) => ({ gateway, model })),
       scope,
     ).gateways;
-    return [...models.flatMap(problemsOf), ...exposed.flatMap(({ reach }) => reach.problems)];
+    const problems = [...models.flatMap(problemsOf), ...exposed.flatMap(({ reach }) => reach.problems)];
+    const owner = gatewayOwner(gateway, scope);
+    return owner === "other" ? otherGatewayProblems(gateway, problems, scope) : asFarAsKnown(problems, owner);
   }
 
-  const portProblems = (id: BackendId) => resolutionOf(id, scope)?.problems ?? [];
+  function routeProblems(route: HTTPRoute): Problem[] {
+    const owner = routeOwner(route, scope);
+    if (owner === "other") return otherRouteProblems(route, scope);
+    return asFarAsKnown(resolveRoute(route, gatewayFinder(scope), { scope, portProblems }).problems, owner);
+  }
 
   return (object) => {
     const kind = kindOf(object);
     if (isKind(kind, Kinds.Gateway)) return gatewayProblems(object as Gateway);
-    if (isKind(kind, Kinds.HTTPRoute)) {
-      return resolveRoute(object as HTTPRoute, findGateway, { scope, portProblems }).problems;
-    }
+    if (isKind(kind, Kinds.HTTPRoute)) return routeProblems(object as HTTPRoute);
     if (isKind(kind, Kinds.GatewayClass)) {
       const gatewayClass = object as GatewayClass;
       return gatewayClass.spec.controllerName === scope.options.controllerName
         ? gatewayClassWarnings(gatewayClass)
         : [];
     }
-    const resolver = resolvers.get(kindName(kind));
+    const resolver = scope.resolvers.get(kindName(kind));
     if (!resolver && UNSERVED_KINDS.some((each) => isKind(each, kind))) {
-      return unservedWarnings(object, (gateway) => isKnownToBeOurs(gateway, scope));
+      return unservedWarnings(object, (gateway) => parentOwner(gateway, scope) === "us");
     }
     if (!resolver || resolver.backendRef === "port") return [];
     const { problems } = resolveObject(resolver, object, scope);
-    return isPolicy(resolver) ? [...problems, ...attachmentProblems(object, resolver, scope)] : problems;
+    const all = isPolicy(resolver) ? [...problems, ...attachmentProblems(object, resolver, scope)] : problems;
+    return withoutOurLimits(object, all, scope);
   };
 }
 
-/** The class that our manifests install. */
-const SHIPPED_CLASS = "envoy-backends";
-
-/** A repository may well be for another controller, which does serve a GRPCRoute. A warning would then fail `strict` for nothing. */
-function isKnownToBeOurs(id: { namespace: string; name: string }, scope: Scope): boolean {
-  const { gateways, controllerName } = scope.options;
-  if (gateways.length > 0) return gateways.includes(qualifiedName(id));
-  const className = scope.get(Kinds.Gateway, id.namespace, id.name)?.spec.gatewayClassName ?? "";
-  const gatewayClass = scope.get(Kinds.GatewayClass, "", className);
-  return gatewayClass ? gatewayClass.spec.controllerName === controllerName : className === SHIPPED_CLASS;
+/** The objects with all the plugins, where each object is resolved when another first asks for it. */
+export function checkScope(objects: ObjectReader, plugins: CheckOptions["plugins"] = []): CheckScope {
+  return withResolutions(
+    objects,
+    byKind<AnyResolver>([...underOptions(builtInResolvers, objects.options), ...plugins]),
+  );
 }
 
-type CheckScope = Scope & { remember: Remember };
-
-/** An object is resolved when another first asks for it. */
 function resolutionOf(id: BackendId, scope: CheckScope): Resolution | undefined {
   return scope.remember(`resolution ${policyKey(id)}:${id.port}`, () => {
     const [resolver, object] = [scope.resolvers.get(kindName(id)), scope.get(id, id.namespace, id.name)];

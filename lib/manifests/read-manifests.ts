@@ -15,6 +15,8 @@ export interface ReadOptions {
   crds?: readonly unknown[];
   /** Further such kinds, which need have no CRD: those of plugins, and those that they read. */
   kinds?: readonly GroupKind[];
+  /** Finds still further kinds in the objects that were read without them. */
+  kindsNamedBy?(objects: readonly unknown[]): GroupKind[];
   /** Stands between a file and its parsing, so that a caller can reuse what an unchanged file gave before. */
   reuse?(
     file: string,
@@ -44,7 +46,7 @@ const HELPFUL_KINDS = [
  */
 export async function readManifests(
   paths: readonly string[],
-  { exclude = [], crds = [], kinds = [], reuse = (_file, _variant, parse) => parse() }: ReadOptions = {},
+  { exclude = [], crds = [], kinds = [], kindsNamedBy, reuse = (_file, _variant, parse) => parse() }: ReadOptions = {},
 ): Promise<{ files: ManifestFile[]; skipped: Skipped[] }> {
   const { files: found, skipped } = await findFiles(paths, exclude);
   const mention = mentionOf([...Object.values(Kinds), ...kinds, ...HELPFUL_KINDS.map((kind) => ({ group: "", kind }))]);
@@ -54,7 +56,8 @@ export async function readManifests(
   for (const one of found) read.push(await load(one, mention));
 
   // A CRD may come after the files that use it.
-  const added = [...crds, ...read.flatMap((file) => file?.objects ?? [])].filter(isCrd).map(kindDefinedBy);
+  const objects = read.flatMap((file) => file?.objects ?? []);
+  const added = [...[...crds, ...objects].filter(isCrd).map(kindDefinedBy), ...(kindsNamedBy?.(objects) ?? [])];
   const addedMention = added.length > 0 ? mentionOf(added) : undefined;
   const files: ManifestFile[] = [];
   for (const [index, one] of found.entries()) {

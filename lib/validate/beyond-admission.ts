@@ -5,6 +5,7 @@ import { qualifiedName, type Resource } from "../../schemas/resource.js";
 import { type CheckOptions, createChecker, partialScope } from "../../translators/check.js";
 import { resolveOptions } from "../../translators/options.js";
 import { Code } from "../../translators/sdk/codes.js";
+import { addAdvice } from "./advice.js";
 import { overlaysOf } from "./overlays.js";
 import { producedSecrets } from "./produced-secrets.js";
 
@@ -39,6 +40,7 @@ export function checkBeyondAdmission(all: readonly Judged[], hasCrds: boolean, o
     const check = createChecker(scope, options.plugins);
     for (const { object, problems } of members) for (const problem of check(object)) problems.push(soften(problem));
   }
+  addAdvice(readable, whole, options.plugins);
 }
 
 /** A CRD that replaces a bundled one can admit what translation, which is written for the latter, cannot read. */

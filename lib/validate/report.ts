@@ -8,8 +8,8 @@ export interface ResourceReport extends ResourceId {
   line?: number;
   /** An object is `skipped` if its kind has no definition. */
   status: "valid" | "invalid" | "skipped";
-  /** In the order of their lines. */
-  diagnostics: Omit<Diagnostic, "object" | "file">[];
+  /** In the order of their lines. A warning has `fails` if `strict` or `failOn` makes the object invalid for it. */
+  diagnostics: (Omit<Diagnostic, "object" | "file"> & { fails?: true })[];
 }
 
 /** What `validate` found. */
@@ -21,7 +21,9 @@ export interface ValidationReport {
   resources: ResourceReport[];
 }
 
+export type Reported = Diagnostic & { fails?: true };
+
 /** The diagnostics of a resource, each complete with its file and its object. */
-export function diagnosticsOf({ file, apiVersion, kind, namespace, name, diagnostics }: ResourceReport): Diagnostic[] {
+export function diagnosticsOf({ file, apiVersion, kind, namespace, name, diagnostics }: ResourceReport): Reported[] {
   return diagnostics.map((diagnostic) => ({ ...diagnostic, file, object: { apiVersion, kind, namespace, name } }));
 }

@@ -11,6 +11,7 @@ import { checkHooks } from "../../translators/resolve/check-hooks.js";
 import { ManifestCode } from "../manifests/codes.js";
 import { type ParseOptions, parseEntries } from "../manifests/parse-manifests.js";
 import { checkBeyondAdmission, type Judged } from "./beyond-admission.js";
+import { EVERY_WARNING, markFailing, unknownCodeIn } from "./failing.js";
 import { isEncryptedSecret } from "./produced-secrets.js";
 import type { ResourceReport, ValidationReport } from "./report.js";
 
@@ -20,8 +21,10 @@ export interface ValidateOptions extends CheckOptions, ParseOptions {
   crds?: readonly unknown[];
   /** Reports only what the API server would, and not what translation would refuse. */
   admissionOnly?: boolean;
-  /** Makes an object with a warning invalid. */
+  /** Makes an object with a warning invalid, unless docs/diagnostics.md lists the warning's code as advice. */
   strict?: boolean;
+  /** Codes of warnings that make an object invalid, with or without `strict`. `all` stands for every code, future ones too. */
+  failOn?: readonly string[];
   /** Codes of warnings to leave out. An error is never left out. */
   ignore?: readonly string[];
 }
@@ -46,7 +49,10 @@ export function validate(input: string | readonly unknown[], options: ValidateOp
 }
 
 export function validateEntries(entries: readonly Input[], options: ValidateOptions): ValidationReport {
-  const { crds: given = [], admissionOnly, strict, ignore, file: _, ...checkOptions } = options;
+  const { crds: given = [], admissionOnly, strict, failOn = [], ignore, file: _, ...checkOptions } = options;
+  // A plugin may report any code.
+  const slip = !options.plugins?.length && unknownCodeIn(failOn, [EVERY_WARNING]);
+  if (slip) throw new RangeError(`failOn: ${slip}`);
   checkHooks(options.plugins ?? []);
   for (const crd of given) demandUsable(crd);
   const crds = [...entries.map(({ object }) => object).filter(isCrd), ...given];
@@ -103,7 +109,7 @@ function reportOn({ entry, origin, verdict, problems }: Finding, options: Valida
   const found =
     isSkipped || entry.diagnostics.length === 0 ? problems : [...textDiagnostics(entry, problems), ...problems];
   const diagnostics = found.length === 0 ? [] : listed(found, origin, options);
-  const fails = options.strict ? diagnostics.length > 0 : diagnostics.some(isError);
+  const fails = diagnostics.some((diagnostic) => isError(diagnostic) || diagnostic.fails);
   const status = fails ? "invalid" : isSkipped ? "skipped" : "valid";
   const { apiVersion, kind, namespace, name } = id;
   return { file, line, apiVersion, kind, namespace, name, status, diagnostics };
@@ -116,11 +122,11 @@ function hasPlugin({ apiVersion, kind }: ResourceId, { admissionOnly, plugins = 
 function listed(
   found: readonly Diagnostic[],
   origin: Origin | undefined,
-  { ignore = [] }: ValidateOptions,
-): Diagnostic[] {
+  options: ValidateOptions,
+): ResourceReport["diagnostics"] {
   return found
-    .filter((problem) => isError(problem) || !ignore.includes(problem.code))
-    .map((problem) => located(problem, origin))
+    .filter((problem) => isError(problem) || !options.ignore?.includes(problem.code))
+    .map((problem) => markFailing(located(problem, origin), options))
     .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
 }
 

@@ -47,8 +47,15 @@ function isRelated(apiVersion: string, entry: Entry): boolean {
   const group = groupOf(apiVersion).toLowerCase();
   if (group === "" || group === "core") return true;
   if (entry.group === "") return !group.includes(".");
+  return entry.isBundled ? resemblesGroup(group, entry.group) : editsBetween(group, entry.group) <= MAX_GROUP_EDITS;
+}
+
+const MAX_GROUP_EDITS = 3;
+
+/** Whether a group is a few edits from a known one, or under the same domain. */
+export function resemblesGroup(group: string, known: string): boolean {
   const owner = (name: string) => name.split(".").slice(-2).join(".").replace(/^x-/, "");
-  return editsBetween(group, entry.group) <= 3 || (entry.isBundled && owner(group) === owner(entry.group));
+  return editsBetween(group, known) <= MAX_GROUP_EDITS || owner(group) === owner(known);
 }
 
 function hasShapeOf(spec: unknown, { group, isBundled, schema }: Entry): boolean {

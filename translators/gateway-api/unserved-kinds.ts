@@ -29,6 +29,6 @@ export function unservedWarnings(
     const [namespace, name] = [textAt(ref, "namespace") || object.metadata.namespace, textAt(ref, "name")];
     if (!isOurs({ namespace, name })) return [];
     const message = `${object.kind} is not supported, so Gateway ${namespace}/${name} is served without it; ${cure}`;
-    return { severity: "warning", code: Code.Unsupported, field, message } as const;
+    return { severity: "warning", code: Code.UnservedKind, field, message } as const;
   });
 }

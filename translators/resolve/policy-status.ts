@@ -9,6 +9,7 @@ import type { Outcome } from "../sdk/plugin.js";
 import type { PolicyResolver } from "../sdk/policy-plugin.js";
 import { createProblemLog, type Reporter } from "../sdk/reporter.js";
 import { isStubService } from "../sdk/stub-service.js";
+import { isForeignKind } from "./foreign-kinds.js";
 import { policiesOn, type TargetEntry, targetEntries, targetKind, targetsOf } from "./policy-targets.js";
 import type { PolicyTarget, Scope } from "./scope.js";
 
@@ -22,8 +23,11 @@ export function attachmentProblems(policy: Resource, resolver: PolicyResolver, s
   for (const entry of targetEntries(policy)) {
     if (!targetKind(entry, resolver)) {
       const kinds = resolver.attachesTo.map(kindName).join(" or ");
-      const given = kindName({ group: entry.group ?? "", kind: entry.kind });
-      log.warn(Code.PolicyNotApplied, entry.field, `it does not apply to a ${given}; name a ${kinds}`);
+      const given = { group: entry.group ?? "", kind: entry.kind };
+      const cure = isForeignKind(given, scope.resolvers)
+        ? "that kind is left to its own controller"
+        : `name a ${kinds}`;
+      log.warn(Code.PolicyNotApplied, entry.field, `it does not apply to a ${kindName(given)}; ${cure}`);
     } else if ((entry.namespace ?? namespace) !== namespace) {
       const message = `a policy applies only in its own namespace; create it in "${entry.namespace}"`;
       log.error(Code.ReferenceNotPermitted, `${entry.field}.namespace`, message);

@@ -118,6 +118,6 @@ function warnOfUnreachedTargets(resolver: Resolver, object: Resource, log: Repor
   for (const { group, kind, name } of resolver.targets?.(object) ?? []) {
     if (group !== Kinds.Gateway.group) continue;
     const message = `it has no effect on ${kind} "${name}", as its plugin is not a policy plugin; give that attachesTo`;
-    log.warn(Code.PolicyNotApplied, "", message);
+    log.warn(Code.PolicyWithoutTarget, "", message);
   }
 }

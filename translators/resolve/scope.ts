@@ -31,6 +31,9 @@ export interface Scope extends ObjectReader {
   readonly resolutions: Resolutions;
 }
 
+/** The scope of `validate`, which has no graph to keep results. */
+export type CheckScope = Scope & { readonly remember: Remember };
+
 /** An object that policies may target. */
 export interface PolicyTarget extends Pick<GroupKind, "group" | "kind"> {
   metadata: Pick<ObjectMeta, "namespace" | "name" | "labels">;

@@ -1,3 +1,17 @@
+/**
+ * The warnings that `strict` does not fail on. Manifests that pass must go on passing after an upgrade, so a new warning
+ * about input that drew none before takes a code from here, and no code ever leaves.
+ */
+export const AdviceCode = {
+  UnreachableRule: "UnreachableRule",
+  RouteConflict: "RouteConflict",
+  RouteWithoutParent: "RouteWithoutParent",
+  ZeroWeights: "ZeroWeights",
+  PolicyWithoutTarget: "PolicyWithoutTarget",
+  IneffectiveFilter: "IneffectiveFilter",
+  UnservedKind: "UnservedKind",
+} as const;
+
 /** The codes of the problems that translation reports. docs/diagnostics.md explains each. */
 export const Code = {
   DuplicateObject: "DuplicateObject",
@@ -19,4 +33,5 @@ export const Code = {
   PluginFailure: "PluginFailure",
   /** An older object has declared the same model name for the same pool. */
   ModelNameInUse: "ModelNameInUse",
+  ...AdviceCode,
 } as const;

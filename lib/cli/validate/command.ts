@@ -7,8 +7,10 @@ export function addValidateCommand(program: Command): void {
     .description("check manifests as the API server would, and for all that translation would refuse")
     .argument("<path...>", PATH_HELP)
     .option("--admission-only", "report only what the API server would")
-    .option("--strict", "fail on warnings too")
+    .option("--strict", "fail on warnings too, except those that are advice")
+    .option("--fail-on <code>", 'fail on one kind of warning, or on "all" (repeatable)', repeatable)
     .option("--ignore <code>", "silence one kind of warning (repeatable)", repeatable)
+    .option("--gateway <namespace/name>", "check this Gateway as ours, whatever its class (repeatable)", repeatable)
     .addOption(
       choice("-o, --output <format>", "the format of the report", ["text", "json", "junit", "sarif", "github"]),
     );

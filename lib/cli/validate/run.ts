@@ -1,11 +1,11 @@
-import { AdmissionCode } from "../../../schemas/admission/codes.js";
 import { DNS_LABEL } from "../../../schemas/admission/names.js";
-import { nearest } from "../../../schemas/admission/suggest.js";
 import type { Diagnostic } from "../../../schemas/diagnostic.js";
-import { Code } from "../../../translators/sdk/codes.js";
+import { foreignKindsIn } from "../../../translators/gateway-api/review/route-references.js";
+import { resolveOptions } from "../../../translators/options.js";
 import { ManifestCode } from "../../manifests/codes.js";
 import { readManifests } from "../../manifests/read-manifests.js";
-import { UserError } from "../../runtime/errors.js";
+import { fromFlags, UserError } from "../../runtime/errors.js";
+import { EVERY_WARNING, unknownCodeIn } from "../../validate/failing.js";
 import { validateEntries } from "../../validate/validate.js";
 import { ExitCode } from "../exit-code.js";
 import { kindsOf, loadExtensions } from "../extensions.js";
@@ -24,6 +24,8 @@ export interface ValidateFlags extends ExtensionFlags {
   namespace?: string;
   exclude?: string[];
   ignore?: string[];
+  failOn?: string[];
+  gateway?: string[];
   admissionOnly?: boolean;
   strict?: boolean;
 }
@@ -37,30 +39,42 @@ const NOTHING_CHECKED: Diagnostic = {
 
 /** Runs `validate`, and sets the exit code. */
 export async function runValidate(paths: string[], flags: ValidateFlags): Promise<void> {
-  const { kgateway, ignorePolicies, namespace, exclude, admissionOnly, strict } = flags;
+  const { kgateway, ignorePolicies, namespace, exclude, admissionOnly, strict, gateway: gateways } = flags;
   if (namespace !== undefined && !DNS_LABEL.test(namespace)) {
     throw new UserError(`the namespace "${namespace}" must be ${DNS_LABEL.description}`);
   }
+  fromFlags(() => resolveOptions({ gateways }));
   const { crds, plugins } = await loadExtensions(flags);
-  const codes = (flags.ignore ?? []).flatMap((list) => list.split(","));
-  // A plugin may report any code.
-  const ignore = plugins.length > 0 ? codes : codes.map(knownCode);
+  const codesOf = (flag: string, lists: readonly string[] = [], alsoKnown: readonly string[] = []) => {
+    const codes = lists.flatMap((list) => list.split(","));
+    // A plugin may report any code.
+    const slip = plugins.length === 0 && unknownCodeIn(codes, alsoKnown);
+    if (slip) throw new UserError(`${flag}: ${slip}`);
+    return codes;
+  };
+  const warnings = {
+    strict,
+    ignore: codesOf("--ignore", flags.ignore),
+    failOn: codesOf("--fail-on", flags.failOn, [EVERY_WARNING]),
+  };
+  const kindsNamedBy = admissionOnly ? undefined : foreignKindsIn;
 
-  const { files, skipped } = await readManifests(paths, { exclude, crds, kinds: kindsOf(plugins) });
+  const { files, skipped } = await readManifests(paths, { exclude, crds, kinds: kindsOf(plugins), kindsNamedBy });
   const entries = files.flatMap((file) => file.entries);
   const report = withProgress("Checking", entries.length, process.stderr, () =>
-    validateEntries(entries, { crds, plugins, kgateway, ignorePolicies, namespace, admissionOnly, strict, ignore }),
+    validateEntries(entries, {
+      crds,
+      plugins,
+      kgateway,
+      ignorePolicies,
+      namespace,
+      admissionOnly,
+      gateways,
+      ...warnings,
+    }),
   );
   const diagnostics = report.summary.valid + report.summary.invalid === 0 ? [NOTHING_CHECKED] : [];
   // Set first, as a reader that closes the pipe ends the process during the write.
   process.exitCode = report.ok ? ExitCode.Fine : ExitCode.BadInput;
   FORMATS[flags.output]({ ...report, skippedFiles: skipped, diagnostics }, process.stdout);
-}
-
-function knownCode(code: string): string {
-  const codes: string[] = [AdmissionCode, ManifestCode, Code].flatMap((table) => Object.values(table));
-  if (codes.includes(code)) return code;
-  const close = nearest(code, codes);
-  const cure = close ? `did you mean ${close}?` : "give the word in brackets after a warning";
-  throw new UserError(`--ignore: there is no code "${code}"; ${cure}`);
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "chai";
 import { runCommand } from "../../support/command.js";
+import { backendRef, gateway, object, route, rule } from "../../support/objects.js";
 import { temporaryFolder } from "../../support/temporary-folder.js";
 
 const GOOD = `apiVersion: gateway.kgateway.dev/v1alpha1
@@ -55,6 +56,8 @@ describe("the validate command", () => {
     ["absent.yaml", 2, "absent.yaml does not exist"],
     ["good.yaml --crd good.yaml", 2, "holds no CustomResourceDefinition"],
     ["good.yaml --ignore SecretsNotFound", 2, "did you mean SecretNotFound?"],
+    ["good.yaml --fail-on ZeroWeight", 2, "did you mean ZeroWeights?"],
+    ["good.yaml --gateway edge", 2, "write NAMESPACE/NAME"],
     ["good.yaml -n Team", 2, "lower-case"],
     ["good.yaml -o xml", 2, "junit"],
   ];
@@ -125,5 +128,49 @@ describe("the validate command", () => {
       /^::error file=odd%2C 100%25 <&>\.yaml,line=10,col=9,title=UnknownField::Backend .*"%25\\u000a::error/,
     );
     expect(lines[1]).to.match(/^::warning file=warning\.yaml,line=9,/);
+  });
+});
+
+describe("the validate command, given routes", () => {
+  const text = (...objects) => objects.map((one) => JSON.stringify(one)).join("\n---\n");
+  const nas = object("gateway.envoyproxy.io/v1alpha1", "Backend", "nas");
+  const sticky = { sessionPersistence: { sessionName: "s" } };
+  const cwd = temporaryFolder({
+    "advised.yaml": text(gateway("gateway", [{}]), route("r", [sticky, {}])),
+    "others/route.yaml": text(route("r", [rule("/", { ...backendRef(nas), kind: "Upstream" })])),
+    "others/upstream.yaml": text({ ...nas, kind: "Upstream" }),
+  });
+  const run = (args) => runCommand(["validate", ...args.split(" ")], { cwd });
+
+  /** The codes of the warnings that a report says have failed the run. */
+  const FAILURES = {
+    text: (out) => /^These warnings fail the run: (.*)/m.exec(out)?.[1].split(", ") ?? [],
+    github: (out) => /^::error.*: (.*)/m.exec(out)?.[1].split(", ") ?? [],
+    json: (out) => JSON.parse(out).resources[1].diagnostics.flatMap(({ code, fails }) => (fails ? code : [])),
+    junit: (out) => out.match(/(?<=<failure type=")\w+/g) ?? [],
+    sarif(out, code) {
+      const [{ invocations, results }] = JSON.parse(out).runs;
+      expect(invocations[0].exitCode).to.equal(code);
+      return results.flatMap(({ ruleId, properties }) => (properties?.fails ? ruleId : []));
+    },
+  };
+  for (const [format, failuresIn] of Object.entries(FAILURES)) {
+    it(`agrees with its exit code in ${format}`, async () => {
+      const flags = ["--strict --ignore IgnoredField", "--fail-on UnreachableRule"];
+      const results = await Promise.all(flags.map((one) => run(`advised.yaml -o ${format} ${one}`)));
+      expect(results.map(({ code, stdout }) => [code, failuresIn(stdout, code)])).to.eql([
+        [0, []],
+        [1, ["UnreachableRule"]],
+      ]);
+      expect(results[0].stdout).to.contain("UnreachableRule");
+    });
+  }
+
+  it("reads the files of the other projects' kinds that routes name, and holds a named Gateway to our limits", async () => {
+    const [lenient, named] = await Promise.all([run("others"), run("others --gateway default/gateway")]);
+    expect(lenient.code).to.equal(0);
+    expect(lenient.stdout).to.contain("1 valid, 0 invalid, 1 skipped").and.not.contain("Upstream");
+    expect(named.code).to.equal(1);
+    expect(named.stdout).to.contain("another project's kind");
   });
 });

@@ -99,7 +99,7 @@ describe("a rule's CORS filter and retry", () => {
     ["error FieldValueInvalid filters[0].cors.allowMethods", cors({ allowMethods: ["*", "GET"] })],
     ["error UnknownField filters[0].cors.allowOrigin", cors({ allowOrigin: ["*"] })],
     ["warning IgnoredField filters[0].cors.exposeHeaders[0]", cors({ exposeHeaders: ["*"], allowCredentials: true })],
-    ["warning IgnoredField filters[0]", { backendRefs: [], filters: [...cors({}).filters, redirect] }],
+    ["warning IneffectiveFilter filters[0]", { backendRefs: [], filters: [...cors({}).filters, redirect] }],
     ["error FieldValueInvalid retry.codes[0]", { retry: { codes: [200] } }],
     ["error FieldValueInvalid retry.backoff", { retry: { backoff: "1.5s" } }],
     ["warning IgnoredField retry.attempts", { retry: { attempts: 2 ** 40 } }],
@@ -198,20 +198,20 @@ describe("a kind that attaches to a Gateway, and that we do not serve", () => {
   it("draws a warning for each of our Gateways that it names, and gets no status", () => {
     for (const kind of ["GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"]) {
       const translation = translate([ours, { ...grpc, kind }]);
-      expect(findings(translation)).to.eql(["warning Unsupported spec.parentRefs[1]"]);
+      expect(findings(translation)).to.eql(["warning UnservedKind spec.parentRefs[1]"]);
       expect(translation.statuses.map(({ kind }) => kind)).to.eql(["Gateway"]);
     }
     const set = object(V1, "ListenerSet", "set", { spec: { parentRef: { name: "gateway" } } });
-    expect(findings(translate([ours, set]))).to.eql(["warning Unsupported spec.parentRef"]);
+    expect(findings(translate([ours, set]))).to.eql(["warning UnservedKind spec.parentRef"]);
     expect(findings(translate([ours, grpc], { matchGatewayClass: true }))).to.be.empty;
   });
 
-  it("fails strict validation only if the Gateway is known to be ours", () => {
-    const passes = (objects, options) => validate([...objects, grpc], { strict: true, ...options }).ok;
+  it("fails validation only when asked to, and only if the Gateway is known to be ours", () => {
+    const passes = (objects, options) => validate([...objects, grpc], { failOn: ["UnservedKind"], ...options }).ok;
     expect(passes([ofClass("istio")])).to.equal(true);
     expect(passes([ours, classOf("envoy-backends", "example.com/other")])).to.equal(true);
     expect(passes([ours])).to.equal(false);
     expect(passes([ofClass("edge"), classOf("edge", "envoy-backends.dev/controller")])).to.equal(false);
-    expect(passes([ours], { strict: false })).to.equal(true);
+    expect(passes([ours], { strict: true, failOn: [] })).to.equal(true);
   });
 });

@@ -1,5 +1,6 @@
 import { isError, type Problem } from "../../../schemas/diagnostic.js";
 import { Kinds } from "../../../schemas/kinds.js";
+import { isForeignKind } from "../../resolve/foreign-kinds.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { BackendId, Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
@@ -60,6 +61,9 @@ export function resolveBackendRef(
 }
 
 function kindAdvice(ref: BackendRef, { resolvers }: Scope): string {
+  if (isForeignKind(ref, resolvers)) {
+    return `${kindName(ref)} is another project's kind, so these requests get 500; attach the route to that project's Gateway, or name a Service`;
+  }
   const routable = [...resolvers.values()].filter((resolver) => backendRefOf(resolver) !== "nothing");
   const groups = routable.filter(({ kind }) => kind === ref.kind).map(({ group }) => `"${group}"`);
   if (groups.length > 0) return `${ref.kind} is not in the group "${ref.group}"; set group to ${groups.join(" or ")}`;

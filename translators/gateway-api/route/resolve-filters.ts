@@ -33,7 +33,7 @@ export function resolveFilters(
   for (const [index, { requestHeaderModifier, cors, requestMirror }] of specs.entries()) {
     if (!filters.redirect || !(requestHeaderModifier || cors || requestMirror)) continue;
     const field = `${owner.field}.filters[${index}]`;
-    log.warn(Code.IgnoredField, field, "has no effect, as a redirect sends no request on; remove it");
+    log.warn(Code.IneffectiveFilter, field, "has no effect, as a redirect sends no request on; remove it");
   }
   return log.problems.slice(before).some(isError) ? undefined : filters;
 }
@@ -53,7 +53,7 @@ export function checkOwnHeaders(
     ];
     for (const { name, path } of written.filter(({ name }) => own.includes(name.toLowerCase()))) {
       const message = `has no effect on ${backend}, which sets ${name} itself; set it there, and remove this`;
-      log.warn(Code.IgnoredField, `${field}.filters[${index}].${path}`, message);
+      log.warn(Code.IneffectiveFilter, `${field}.filters[${index}].${path}`, message);
     }
   }
 }
@@ -83,7 +83,8 @@ function resolveHeaders(
   const check = (name: string, change: "write" | "remove", at: string) => {
     checkChangeable(name, at, log);
     const reason = whyUnchangeable(name, side, change);
-    if (reason) log.warn(Code.IgnoredField, at, `a filter cannot ${change} ${name}, as ${reason}; remove this entry`);
+    if (reason)
+      log.warn(Code.IneffectiveFilter, at, `a filter cannot ${change} ${name}, as ${reason}; remove this entry`);
   };
   for (const [list, entries] of Object.entries({ set, add })) {
     for (const [index, { name, value }] of entries.entries()) {

@@ -3,7 +3,13 @@ import { Code } from "../../sdk/codes.js";
 import { checkHeaderValue, whyNeverMatched } from "../../sdk/hosts/header.js";
 import { checkRegex } from "../../sdk/regex.js";
 import type { ProblemLog, Reporter } from "../../sdk/reporter.js";
-import type { Match } from "./model.js";
+import type { Match, RuleSpec } from "./model.js";
+
+const EVERY_REQUEST: Match = { path: { type: "PathPrefix", value: "/" } };
+
+export function matchesOf({ matches }: RuleSpec): Match[] {
+  return matches.length > 0 ? matches : [EVERY_REQUEST];
+}
 
 /** The match without repeated header names, or `undefined` if Envoy could not evaluate it. */
 export function resolveMatch(match: Match, field: string, log: ProblemLog): Match | undefined {
@@ -11,7 +17,7 @@ export function resolveMatch(match: Match, field: string, log: ProblemLog): Matc
   const { path, headers, queryParams = [], method } = match;
   if (path.type === "RegularExpression") checkRegex(path.value, `${field}.path.value`, log);
   if (method === "CONNECT") log.warn(Code.Unsupported, `${field}.method`, "CONNECT requests are not served");
-  const neverMatches = (at: string, why: string) => log.warn(Code.IgnoredField, at, `this can never match: ${why}`);
+  const neverMatches = (at: string, why: string) => log.warn(Code.UnreachableRule, at, `this can never match: ${why}`);
   for (const [index, { type, name, value }] of (headers ?? []).entries()) {
     const at = `${field}.headers[${index}]`;
     (type === "Exact" ? checkHeaderValue : checkRegex)(value, `${at}.value`, log);

@@ -8,10 +8,10 @@ import { kindName } from "../../sdk/objects.js";
 import { createProblemLog, type ProblemLog } from "../../sdk/reporter.js";
 import { millisecondsOf } from "../../sdk/units.js";
 import { attach, type FindGateway, type Parent } from "./attach.js";
-import type { BackendShare, Match, Rule, RuleSpec, Unresolved } from "./model.js";
+import type { BackendShare, Rule, RuleSpec, Unresolved } from "./model.js";
 import { type RouteScope, resolveBackendRef } from "./resolve-backend-ref.js";
 import { checkOwnHeaders, resolveFilters } from "./resolve-filters.js";
-import { resolveMatch } from "./resolve-match.js";
+import { matchesOf, resolveMatch } from "./resolve-match.js";
 import { resolveMirrors } from "./resolve-mirrors.js";
 import { resolveRulePolicies } from "./resolve-policies.js";
 import { resolveRetry } from "./resolve-retry.js";
@@ -30,8 +30,6 @@ export interface RouteModel {
   /** Set if those leave no rule to serve. No parent has then accepted the route. */
   refusal?: Objection;
 }
-
-const EVERY_REQUEST: Match = { path: { type: "PathPrefix", value: "/" } };
 
 /** The work in hand for one route. */
 interface Pass extends RouteScope {
@@ -89,10 +87,10 @@ export function resolveRoute(route: HTTPRoute, findGateway: FindGateway, routeSc
 
 /** The size is checked first, since compiling the expressions of an oversized route would take long. */
 function resolveRules({ spec }: HTTPRoute, parents: readonly Parent[], pass: Pass): Rule[] {
-  const rules = spec.rules.map((rule) => {
-    const matches = rule.matches.length > 0 ? rule.matches : [EVERY_REQUEST];
-    return { rule, matches: matches.map((match, index) => ({ index, match, size: matchSize(match, rule) })) };
-  });
+  const rules = spec.rules.map((rule) => ({
+    rule,
+    matches: matchesOf(rule).map((match, index) => ({ index, match, size: matchSize(match, rule) })),
+  }));
   const sizes = rules.flatMap(({ matches }) => matches.map(({ size }) => size));
   const fault = sizeFault(sizes, parents, spec.hostnames?.length ?? 0);
   if (fault) return pass.rulesLog.error(Code.TooLarge, "spec.rules", fault) ?? [];

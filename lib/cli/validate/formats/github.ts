@@ -2,12 +2,13 @@ import { relative } from "node:path";
 import type { Diagnostic } from "../../../../schemas/diagnostic.js";
 import { STDIN } from "../../../manifests/read-text.js";
 import { printable, sentenceOf } from "../../print-diagnostics.js";
-import { allDiagnostics, type Format } from "./format.js";
+import { allDiagnostics, type Format, failingWarningsOf } from "./format.js";
 import { summaryOf } from "./text.js";
 
 /** Workflow commands, which GitHub Actions shows as annotations on the lines of a pull request. */
 export const github: Format = (run, stream) => {
-  stream.write([...allDiagnostics(run).map(commandOf), summaryOf(run), ""].join("\n"));
+  const failures = failingWarningsOf(run).map((line) => `::error::${line}`);
+  stream.write([...allDiagnostics(run).map(commandOf), ...failures, summaryOf(run), ""].join("\n"));
 };
 
 function commandOf(diagnostic: Diagnostic): string {

@@ -1,4 +1,4 @@
-import type { Diagnostic } from "../../../../schemas/diagnostic.js";
+import { type Diagnostic, isError } from "../../../../schemas/diagnostic.js";
 import { groupBy } from "../../../../translators/sdk/collections.js";
 import { diagnosticsOf, type ResourceReport } from "../../../validate/report.js";
 import { placeOf, printable, sentenceOf, subjectOf } from "../../print-diagnostics.js";
@@ -26,7 +26,7 @@ function caseOf(resource: ResourceReport): string[] {
   const { file, line, status } = resource;
   const diagnostics = diagnosticsOf(resource);
   const details = diagnostics.map((diagnostic) => escapeXml(lineOf(diagnostic))).join("&#10;");
-  const first = diagnostics.find(({ severity }) => severity === "error") ?? diagnostics[0];
+  const first = diagnostics.find(isError) ?? diagnostics.find(({ fails }) => fails) ?? diagnostics[0];
   const children = status === "skipped" ? element("skipped", { message: "no definition of this kind" }, []) : [];
   if (first && status === "invalid") {
     children.push(`<failure${attributesOf({ type: first.code, message: sentenceOf(first) })}>${details}</failure>`);

@@ -1,6 +1,7 @@
 import { relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Diagnostic } from "../../../../schemas/diagnostic.js";
+import { ExitCode } from "../../exit-code.js";
 import { sentenceOf } from "../../print-diagnostics.js";
 import { allDiagnostics, type Format } from "./format.js";
 
@@ -14,7 +15,11 @@ export const sarif: Format = (run, stream) => {
   const sarifRun = {
     tool: { driver: { name: "envoy-backends", rules: codes.map((id) => ({ id })) } },
     invocations: [
-      { executionSuccessful: notifications.length === 0, toolExecutionNotifications: notifications.map(noteOf) },
+      {
+        executionSuccessful: notifications.length === 0,
+        exitCode: run.ok ? ExitCode.Fine : ExitCode.BadInput,
+        toolExecutionNotifications: notifications.map(noteOf),
+      },
     ],
     columnKind: "utf16CodeUnits",
     results: results.map((result) => ({
@@ -22,6 +27,7 @@ export const sarif: Format = (run, stream) => {
       ruleIndex: codes.indexOf(result.code),
       ...noteOf(result),
       locations: [locationOf(result)],
+      ...(result.fails && { properties: { fails: true } }),
     })),
   };
   const log = { $schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [sarifRun] };

@@ -1,7 +1,7 @@
 import type { SkipReason } from "../../../manifests/find-files.js";
 import { RENDER_FIRST } from "../../../manifests/flaw.js";
 import { colorsFor, printDiagnostics } from "../../print-diagnostics.js";
-import { allDiagnostics, type Format, type Run } from "./format.js";
+import { allDiagnostics, type Format, failingWarningsOf, type Run } from "./format.js";
 
 const SKIPPED: Readonly<Record<SkipReason, [one: string, many: string]>> = {
   unrelated: ["unrelated file", "unrelated files"],
@@ -14,6 +14,7 @@ const SKIPPED: Readonly<Record<SkipReason, [one: string, many: string]>> = {
 
 export const text: Format = (run, stream) => {
   printDiagnostics(allDiagnostics(run), stream);
+  for (const line of failingWarningsOf(run)) stream.write(`${line}\n`);
   const { green, red } = colorsFor(stream);
   stream.write(`${(run.ok ? green : red)(summaryOf(run))}\n`);
   if (run.skippedFiles.some(({ reason }) => reason === "template")) stream.write(`To check a chart, ${RENDER_FIRST}\n`);
