@@ -41,7 +41,9 @@ describe("the manual", () => {
   it("shows only manifests that are valid", () => {
     expect(blocksOf("yaml")).to.not.be.empty;
     for (const { file, code } of blocksOf("yaml")) {
-      const { ok, resources } = validate(code, { strict: true, kgateway: /^# --kgateway (\S+)/.exec(code)?.[1] });
+      const kgateway = /^# --kgateway (\S+)/.exec(code)?.[1];
+      // A block may show a policy without its target.
+      const { ok, resources } = validate(code, { strict: true, kgateway, ignore: ["PolicyWithoutTarget"] });
       expect(
         resources.flatMap(({ diagnostics }) => diagnostics),
         file,

@@ -125,7 +125,7 @@ describe("a policy", () => {
       targets: ({ spec }) => spec.targetRefs,
     };
     const { diagnostics } = translate([...base, policy("Tag", "tag", [shop])], { plugins: [plugin] });
-    expect(diagnostics.map(({ code }) => code)).to.eql(["PolicyNotApplied"]);
+    expect(diagnostics.map(({ code }) => code)).to.eql(["PolicyWithoutTarget"]);
   });
 
   it("cannot be a backend", () => {

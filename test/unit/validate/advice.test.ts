@@ -177,6 +177,13 @@ describe("advice on policies", () => {
     expect(advice(...overlays, selecting({ app: "c" }))).to.eql(["p PolicyWithoutTarget spec.targetSelectors[0]"]);
   });
 
+  it("lets a selector reach into other namespaces only for another implementation's routes", () => {
+    const global = { ...selecting({ app: "a" }), metadata: { name: "p", namespace: "system" } };
+    const theirs = { ...edge, spec: { ...edge.spec, gatewayClassName: "kgateway" } };
+    expect(advice(theirs, labelled("a"), global)).to.eql([]);
+    expect(advice(edge, labelled("a"), global)).to.eql(["p PolicyWithoutTarget spec.targetSelectors[0]"]);
+  });
+
   it("finds a policy with no target, unless a rule names it", () => {
     const policy = trafficPolicy("p", [], SPEC);
     expect(advice(policy)).to.eql(["p PolicyWithoutTarget spec"]);

@@ -84,7 +84,8 @@ function flattened({ file, objects }, files) {
 }
 
 describe("validating overlays", () => {
-  const options = { plugins: [tagPlugin] };
+  // A policy counts as having a target if any overlay gives it one.
+  const options = { plugins: [tagPlugin], ignore: ["PolicyWithoutTarget"] };
 
   it("finds in each what it finds when that overlay is written out in full and checked alone", () => {
     const codes = new Set();

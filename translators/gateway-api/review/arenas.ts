@@ -2,7 +2,6 @@
 import type { HTTPRoute } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
 import type { Scope } from "../../resolve/scope.js";
-import { hasVariable } from "../../resolve/variables.js";
 import { groupBy } from "../../sdk/collections.js";
 import { createProblemLog } from "../../sdk/reporter.js";
 import { ANY_HOST, coveringHostnames, covers } from "../gateway/hostname.js";
@@ -10,6 +9,7 @@ import type { GatewayListener } from "../gateway/resolve-listener.js";
 import { attach, type FindGateway, type ParentRef } from "../route/attach.js";
 import { parentOwner } from "./owners.js";
 import { type GatewayRef, gatewayRefsOf } from "./route-references.js";
+import { hasVariable } from "./variables.js";
 
 /** One hostname of a route, on one listener. */
 export interface Arena {

@@ -2,12 +2,12 @@
 import type { Problem } from "../../../schemas/diagnostic.js";
 import { type HTTPRoute, Kinds } from "../../../schemas/kinds.js";
 import type { Scope } from "../../resolve/scope.js";
-import { hasVariable } from "../../resolve/variables.js";
 import { Code } from "../../sdk/codes.js";
 import { isKind } from "../../sdk/objects.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
 import type { RuleSpec } from "../route/model.js";
 import { isOtherParent } from "./owners.js";
+import { hasVariable } from "./variables.js";
 
 export function idleRouteWarnings({ spec }: HTTPRoute, scope: Scope): Problem[] {
   const log = createProblemLog();

@@ -5,7 +5,7 @@ import { isForeignKind, isKnownKind } from "../../resolve/foreign-kinds.js";
 import { checkGrant } from "../../resolve/reference-grant.js";
 import type { BackendId, CheckScope, Scope } from "../../resolve/scope.js";
 import { Code } from "../../sdk/codes.js";
-import { isKind } from "../../sdk/objects.js";
+import { isKind, kindName } from "../../sdk/objects.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
 import { attach } from "../route/attach.js";
 import { resolveBackendRef } from "../route/resolve-backend-ref.js";
@@ -56,7 +56,8 @@ function checkExists({ to, field }: Reference, scope: Scope, log: Reporter): voi
   // kgateway's `*` is every route of a namespace, and Traefik's `api@internal` is built in.
   const isObject = !/[*@]/.test(to.name) && !NOT_OBJECTS.some((kind) => isKind(to, kind));
   if (!isObject || scope.has(to, to.namespace, to.name)) return;
-  log.error(Code.ReferenceNotFound, field, `${to.kind} ${qualifiedName(to)} does not exist; create it`);
+  const kind = isKnownKind(to, scope.resolvers) ? to.kind : kindName(to);
+  log.error(Code.ReferenceNotFound, field, `${kind} ${qualifiedName(to)} does not exist; create it`);
 }
 
 /** A Service of type ExternalName need list no ports. */

@@ -4,12 +4,12 @@ import { type Gateway, type HTTPRoute, Kinds } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
 import { isForeignKind } from "../../resolve/foreign-kinds.js";
 import type { CheckScope, Scope } from "../../resolve/scope.js";
-import { hasVariable } from "../../resolve/variables.js";
 import { Code } from "../../sdk/codes.js";
 import { isKind } from "../../sdk/objects.js";
 import { resolveGateways } from "../gateway/resolve-gateways.js";
 import type { FindGateway, ParentRef } from "../route/attach.js";
 import { DELEGATION_LABEL, isDelegation, referencesOf, routesNaming } from "./route-references.js";
+import { hasVariable } from "./variables.js";
 
 /**
  * A Gateway is `doubtful` if its class is not the one that we install, and nothing says whose it is. Of an `unknown`

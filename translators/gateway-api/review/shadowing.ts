@@ -3,7 +3,6 @@ import type { Problem } from "../../../schemas/diagnostic.js";
 import type { HTTPRoute } from "../../../schemas/kinds.js";
 import { qualifiedName } from "../../../schemas/resource.js";
 import type { Scope } from "../../resolve/scope.js";
-import { hasVariable } from "../../resolve/variables.js";
 import { Code } from "../../sdk/codes.js";
 import { groupBy } from "../../sdk/collections.js";
 import { createProblemLog, type Reporter } from "../../sdk/reporter.js";
@@ -15,6 +14,7 @@ import { type Arena, type Reach, reachAmong } from "./arenas.js";
 import { type Contender, type Contest, createContest, precedes } from "./contest.js";
 import { demandsOf } from "./covering.js";
 import { routeOwner } from "./owners.js";
+import { hasVariable } from "./variables.js";
 
 /** With this annotation, kgateway ranks a route by a weight before all else. */
 const ROUTE_WEIGHT = "kgateway.dev/route-weight";

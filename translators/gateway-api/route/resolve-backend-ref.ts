@@ -61,11 +61,11 @@ export function resolveBackendRef(
 }
 
 function kindAdvice(ref: BackendRef, { resolvers }: Scope): string {
-  if (isForeignKind(ref, resolvers)) {
-    return `${kindName(ref)} is another project's kind, so these requests get 500; attach the route to that project's Gateway, or name a Service`;
-  }
   const routable = [...resolvers.values()].filter((resolver) => backendRefOf(resolver) !== "nothing");
   const groups = routable.filter(({ kind }) => kind === ref.kind).map(({ group }) => `"${group}"`);
+  if (groups.length > 0 && isForeignKind(ref, resolvers)) {
+    return `${kindName(ref)} is another project's kind, so these requests get 500; attach the route to that project's Gateway, or name a Service`;
+  }
   if (groups.length > 0) return `${ref.kind} is not in the group "${ref.group}"; set group to ${groups.join(" or ")}`;
   const kinds = [...new Set(routable.map(({ kind }) => kind))].sort();
   return `a route cannot send requests to a ${ref.kind}; use one of ${kinds.join(", ")}`;

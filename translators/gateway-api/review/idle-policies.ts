@@ -1,16 +1,17 @@
 // Policies that are sound, and yet apply to nothing.
-import type { Problem } from "../../schemas/diagnostic.js";
-import { Kinds } from "../../schemas/kinds.js";
-import type { GroupKind, Resource } from "../../schemas/resource.js";
-import { Code } from "../sdk/codes.js";
-import { groupBy } from "../sdk/collections.js";
-import { labelTexts, withLabels } from "../sdk/label-selector.js";
-import { isKind, kindName, kindOf } from "../sdk/objects.js";
-import { isPolicy } from "../sdk/policy-plugin.js";
-import { createProblemLog } from "../sdk/reporter.js";
-import { isKnownKind } from "./foreign-kinds.js";
-import { policyKey, type TargetEntry, targetEntries, targetKind } from "./policy-targets.js";
-import type { CheckScope, PolicyId } from "./scope.js";
+import type { Problem } from "../../../schemas/diagnostic.js";
+import { type Gateway, type HTTPRoute, Kinds } from "../../../schemas/kinds.js";
+import type { GroupKind, Resource } from "../../../schemas/resource.js";
+import { isKnownKind } from "../../resolve/foreign-kinds.js";
+import { policyKey, type TargetEntry, targetEntries, targetKind } from "../../resolve/policy-targets.js";
+import type { CheckScope, PolicyId } from "../../resolve/scope.js";
+import { Code } from "../../sdk/codes.js";
+import { groupBy } from "../../sdk/collections.js";
+import { labelTexts, withLabels } from "../../sdk/label-selector.js";
+import { isKind, kindName, kindOf } from "../../sdk/objects.js";
+import { isPolicy } from "../../sdk/policy-plugin.js";
+import { createProblemLog } from "../../sdk/reporter.js";
+import { gatewayOwner, routeOwner } from "./owners.js";
 import { hasVariable } from "./variables.js";
 
 /** Another team's repository or a Helm chart often holds all objects of these kinds, and a host those of its own. */
@@ -49,8 +50,19 @@ export function idlePolicyChecker(
         ),
       );
       if (hasUnknownLabels || scope.refused(kind, namespace).length > 0) return true;
-      return [namespace, ANY].some((key) => withLabels(index.within(key) as Resource[], matchLabels).length > 0);
+      const selectsIn = (key: string) => withLabels(index.within(key) as Resource[], matchLabels).length > 0;
+      return selectsIn(namespace) || selectsIn(ANY) || selectsOthers(kind, matchLabels);
     });
+  }
+
+  /** kgateway can let the selectors of one namespace reach into all. */
+  function selectsOthers(kind: GroupKind, matchLabels: TargetEntry["matchLabels"]): boolean {
+    const isOthers = (object: Resource) =>
+      isKind(kind, Kinds.Gateway)
+        ? gatewayOwner(object as Gateway, scope) === "other"
+        : isKind(kind, Kinds.HTTPRoute) && routeOwner(object as HTTPRoute, scope) === "other";
+    const others = once(`others ${kindName(kind)}`, () => scope.list(kind).filter(isOthers));
+    return withLabels(others, matchLabels).length > 0;
   }
 
   function absenceOf({ name }: TargetEntry, kind: GroupKind, namespace: string): string {
