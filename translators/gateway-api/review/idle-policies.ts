@@ -57,11 +57,12 @@ export function idlePolicyChecker(
 
   /** kgateway can let the selectors of one namespace reach into all. */
   function selectsOthers(kind: GroupKind, matchLabels: TargetEntry["matchLabels"]): boolean {
-    const isOthers = (object: Resource) =>
+    const ownerOf = (object: Resource) =>
       isKind(kind, Kinds.Gateway)
-        ? gatewayOwner(object as Gateway, scope) === "other"
-        : isKind(kind, Kinds.HTTPRoute) && routeOwner(object as HTTPRoute, scope) === "other";
-    const others = once(`others ${kindName(kind)}`, () => scope.list(kind).filter(isOthers));
+        ? gatewayOwner(object as Gateway, scope)
+        : isKind(kind, Kinds.HTTPRoute) && routeOwner(object as HTTPRoute, scope);
+    const mayBeOthers = (object: Resource) => ["other", "doubtful"].some((owner) => owner === ownerOf(object));
+    const others = once(`others ${kindName(kind)}`, () => scope.list(kind).filter(mayBeOthers));
     return withLabels(others, matchLabels).length > 0;
   }
 
