@@ -36,9 +36,19 @@ export function addAdvice(all: readonly Checked[], whole: ObjectReader, plugins:
   // Applications that are deployed together may each bring the same Namespace, so that marks no overlay.
   const marking = all.filter((one) => !isOf(Kinds.Namespace)(one));
   const gateways = definitionsOf(Kinds.Gateway, all);
+  const copies = copiedRoutes(all);
   for (const { members, scope } of overlaysOf(marking, whole)) {
-    adviseOnRoutes(members, gateways, checkScope(scope, plugins));
+    const checked = checkScope(scope, plugins);
+    const parts = groupBy(members, (one) => [copies.has(one) && one.object.metadata.namespace]);
+    for (const part of parts.values()) adviseOnRoutes(part, gateways, checked);
   }
+}
+
+/** The routes of a base that overlays have put into several namespaces, which may well be in as many clusters. */
+function copiedRoutes(all: readonly Checked[]): Set<Checked> {
+  if (all.every(({ file }) => file === all[0]?.file)) return new Set();
+  const alike = groupBy(all.filter(isOf(Kinds.HTTPRoute)), ({ file, object }) => [`${object.metadata.name} ${file}`]);
+  return new Set([...alike.values()].filter((routes) => routes.length > 1).flat());
 }
 
 function definitionsOf(kind: GroupKind, all: readonly Checked[]): Definitions {

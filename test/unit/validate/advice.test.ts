@@ -143,6 +143,12 @@ describe("advice on routes that meet", () => {
     expect(advice(edge, at("a"), at("a"))).to.eql([]);
   });
 
+  it("does not compare the copies that a base's route has in several namespaces", () => {
+    const copies = [at("eu/a"), at("us/a")];
+    expect(advice(...filed({ "g.yaml": [edge], "base/a.yaml": copies }))).to.eql([]);
+    expect(advice(edge, ...copies)).to.eql(["a RouteConflict spec.rules[0]"]);
+  });
+
   it("compares the routes of applications that each bring the same Namespace", () => {
     const namespace = object("v1", "Namespace", "default");
     const files = { "a/all.yaml": [namespace, at("a")], "b/all.yaml": [namespace, at("b")] };
