@@ -171,6 +171,6 @@ describe("the validate command, given routes", () => {
     expect(lenient.code).to.equal(0);
     expect(lenient.stdout).to.contain("1 valid, 0 invalid, 1 skipped").and.not.contain("Upstream");
     expect(named.code).to.equal(1);
-    expect(named.stdout).to.contain("another project's kind");
+    expect(named.stdout).to.contain("[InvalidReference]");
   });
 });

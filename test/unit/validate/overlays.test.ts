@@ -1,6 +1,7 @@
 import { expect } from "chai";
 import { parseManifests } from "../../../lib/manifests/parse-manifests.js";
 import { validate } from "../../../lib/validate/validate.js";
+import { AdviceCode } from "../../../translators/sdk/codes.js";
 import { indexesBy, withReplacements } from "../../../translators/sdk/list-index.js";
 import { backendConfigPolicy, trafficPolicy } from "../../support/kgateway-policies.js";
 import {
@@ -24,7 +25,15 @@ const parsed = (file, objects) =>
   parseManifests(objects.map((one) => JSON.stringify(one)).join("\n---\n"), { file }).objects;
 const nameOf = ({ kind, metadata: { namespace, name } }) => `${kind} ${namespace}/${name}`;
 const findings = (resources) =>
-  resources.map(({ kind, name, diagnostics }) => [kind, name, diagnostics.map((one) => one.field + one.message)]);
+  resources.map(({ kind, name, diagnostics }) => [
+    kind,
+    name,
+    diagnostics.filter(({ code }) => !(code in AdviceCode)).map((one) => one.field + one.message),
+  ]);
+const advisedFields = (resources) =>
+  resources.flatMap(({ diagnostics }, index) =>
+    diagnostics.flatMap(({ code, field }) => (code in AdviceCode ? `${index} ${field}` : [])),
+  );
 
 /** Objects that refer to each other at random. Some kinds repeat their names from file to file, and the rest do not. */
 function randomFiles(random) {
@@ -84,8 +93,7 @@ function flattened({ file, objects }, files) {
 }
 
 describe("validating overlays", () => {
-  // A policy counts as having a target if any overlay gives it one.
-  const options = { plugins: [tagPlugin], ignore: ["PolicyWithoutTarget"] };
+  const options = { plugins: [tagPlugin] };
 
   it("finds in each what it finds when that overlay is written out in full and checked alone", () => {
     const codes = new Set();
@@ -99,6 +107,8 @@ describe("validating overlays", () => {
         const alone = validate(flattened(overlay, files), options).resources.slice(0, overlay.objects.length);
         const together = resources.filter(({ file }) => file === overlay.file);
         expect(findings(together), `seed ${seed}, ${overlay.file}`).to.eql(findings(alone));
+        // Advice is left out where it depends on which overlays are deployed together, but none is made up.
+        expect(advisedFields(alone), `seed ${seed}, ${overlay.file}`).to.include.members(advisedFields(together));
       }
       for (const { diagnostics } of resources) for (const { code } of diagnostics) codes.add(code);
     }
