@@ -3,6 +3,7 @@ import type { Problem } from "../../schemas/diagnostic.js";
 import { type HTTPRoute, Kinds } from "../../schemas/kinds.js";
 import { type GroupKind, qualifiedName } from "../../schemas/resource.js";
 import { type CheckOptions, checkScope } from "../../translators/check.js";
+import { exposedModelWarnings } from "../../translators/gateway-api/review/exposed-models.js";
 import { idlePolicyChecker } from "../../translators/gateway-api/review/idle-policies.js";
 import { idleRouteWarnings } from "../../translators/gateway-api/review/idle-routes.js";
 import { gatewayFinder, routeOwner } from "../../translators/gateway-api/review/owners.js";
@@ -73,7 +74,9 @@ function adviseOnRoutes(members: readonly Checked[], allGateways: Definitions, s
 
   const served = routes.filter(({ problems }) => !problems.some(({ code }) => code === Code.TooLarge));
   for (const together of groupBy(served, (route) => [isApart(routeOf(route)) && route]).values()) {
-    const warnings = shadowingWarnings(together.map(routeOf), findGateway, scope);
-    for (const [index, { problems }] of together.entries()) problems.push(...(warnings[index] ?? []));
+    for (const compare of [shadowingWarnings, exposedModelWarnings]) {
+      const warnings = compare(together.map(routeOf), findGateway, scope);
+      for (const [index, { problems }] of together.entries()) problems.push(...(warnings[index] ?? []));
+    }
   }
 }

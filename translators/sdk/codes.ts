@@ -10,6 +10,7 @@ export const AdviceCode = {
   PolicyWithoutTarget: "PolicyWithoutTarget",
   IneffectiveFilter: "IneffectiveFilter",
   UnservedKind: "UnservedKind",
+  ExposedModel: "ExposedModel",
 } as const;
 
 /** The codes of the problems that translation reports. docs/diagnostics.md explains each. */

@@ -214,11 +214,14 @@ describe("advice on policies", () => {
 
 describe("the warnings that fail validation", () => {
   const dateless = { type: "ResponseHeaderModifier", responseHeaderModifier: { remove: ["date"] } };
+  const llm = staticBackend("llm", { host: "192.0.2.2", port: 80 });
   const advised = [
     ...[edge, web, at("a"), at("b"), at("c", [], { parentRefs: [] }), trafficPolicy("p", [], {})],
     route("d", [{ ...rule("/d", backendRef(web, { weight: 0 })), filters: [dateless] }]),
     route("e", rules({ headers: [{ name: "keep-alive", value: "1" }] })),
     object("gateway.networking.k8s.io/v1", "GRPCRoute", "f", { spec: { parentRefs: [{ name: "gateway" }] } }),
+    ...[llm, modelRoute("m", llm), pathRoute("n", llm, "/v1/chat")],
+    trafficPolicy("m", [modelRoute("m", llm)], { acl: { defaultAction: "deny" } }),
   ];
   const failing = (options, more = []) => {
     const { ok, resources } = validate([...advised, ...more], options);
