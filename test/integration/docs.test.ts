@@ -18,7 +18,6 @@ const pages = ["README.md", ...files.map((file) => join("docs", file))].map((fil
   file,
   text: readFileSync(file, "utf8"),
 }));
-const manual = pages.map(({ text }) => text).join("\n");
 
 /** A block whose info string goes on with `fragment` is not whole, and is left out. */
 function blocksOf(language) {
@@ -101,20 +100,40 @@ describe("the manual", () => {
     const listed = readFileSync("docs/diagnostics.md", "utf8").match(/(?<=^\| `)\w+/gm);
     expect(listed).to.have.members([ManifestCode, AdmissionCode, Code].flatMap(Object.values));
   });
+});
 
-  it("names every translation option", () => {
-    expect(Object.keys(DEFAULT_OPTIONS).filter((option) => !manual.includes(`\`${option}\``))).to.eql([]);
+describe("the page of options", () => {
+  const page = readFileSync("docs/options.md", "utf8");
+  const cellsOf = (text, column) => (text.match(/^\|.*/gm) ?? []).map((row) => row.split("|")[column]).join();
+
+  /** A section lists its commands on a line such as "Commands: `serve`, `picker`." */
+  function listedFlags(command) {
+    const sections = page.split(/^## /m).filter((text) => /^Commands: [^.]*/m.exec(text)?.[0].includes(`\`${command}\``));
+    return sections.flatMap((text) => cellsOf(text, 1).match(/(?<=`)-[\w-]+/g) ?? []);
+  }
+
+  it("has the flags of every command, each once and in a section for that command", async () => {
+    const overview = await runCommand(["--help"]);
+    const commands = overview.stdout.split("Commands:")[1].match(/(?<=^ {2})(?!help)\w+/gm);
+    expect(commands).to.include("serve");
+    for (const command of commands) {
+      const { stdout } = await runCommand([command, "--help"]);
+      const flags = stdout.match(/(?<=^ {2}(?:-\w, )?)-[\w-]+/gm).filter((flag) => !["-h", "--help"].includes(flag));
+      const listed = listedFlags(command);
+      const missing = flags.filter((flag) => !listed.includes(flag));
+      const extra = listed.filter((flag, index) => !flags.includes(flag) || listed.indexOf(flag) < index);
+      expect({ missing, extra }, command).to.eql({ missing: [], extra: [] });
+      expect(stdout).to.match(new RegExp(`^Examples?:\\n +.*envoy-backends ${command} `, "m"));
+      expect(readFileSync("docs/commands.md", "utf8")).to.contain(`| [\`${command}\`](`);
+    }
   });
 
-  for (const command of ["validate", "translate", "serve", "picker"]) {
-    it(`names every flag of ${command}, whose help has an example`, async () => {
-      const { stdout } = await runCommand([command, "--help"]);
-      const flags = [...stdout.matchAll(/^ {2}(?:(-\w), )?(--[\w-]+)/gm)].map((match) =>
-        match.slice(1).filter(Boolean),
-      );
-      const isNamed = (flag) => new RegExp(`[\` ]${flag}(?![\\w-])`).test(manual);
-      expect(flags.filter((spellings) => !spellings.some(isNamed))).to.eql([]);
-      expect(stdout).to.match(new RegExp(`^Examples?:\\n +.*envoy-backends ${command} `, "m"));
-    });
-  }
+  it("has every option in the API report", () => {
+    const reports = readdirSync("docs/api").map((file) => readFileSync(join("docs/api", file), "utf8"));
+    const types = reports.join("").match(/interface (\w+Options|EnvoyLimits|ServicePerGateway)\b.*?^}/gms);
+    const options = types.flatMap((type) => type.match(/(?<=^ {4}(?:readonly )?)\w+(?=[?:(])/gm) ?? []);
+    expect(options).to.include.members(["serveTokens", "strict", "maxHeapBytes"]);
+    const listed = cellsOf(page, 2).match(/\w+/g);
+    expect([...options, ...Object.keys(DEFAULT_OPTIONS)].filter((option) => !listed.includes(option))).to.eql([]);
+  });
 });
