@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect } from "chai";
 import { validate } from "../../lib/index.js";
@@ -9,31 +9,16 @@ import { AdmissionCode } from "../../schemas/admission/codes.js";
 import { Code } from "../../translators/sdk/codes.js";
 import { DEFAULT_OPTIONS } from "../../translators/sdk/options.js";
 import { runCommand } from "../support/command.js";
+import { brokenLinks, pagesOf } from "../support/manual.js";
 import { temporaryFolder } from "../support/temporary-folder.js";
 
-const files = readdirSync("docs", { recursive: true }).filter(
-  (file) => file.endsWith(".md") && !file.startsWith("api"),
-);
-const pages = ["README.md", ...files.map((file) => join("docs", file))].map((file) => ({
-  file,
-  text: readFileSync(file, "utf8"),
-}));
+// test/e2e/tutorials.test.ts runs the blocks of the tutorials, which build on each other.
+const pages = pagesOf(".").filter(({ file }) => !file.startsWith("docs/tutorials/"));
 
 /** A block whose info string goes on with `fragment` is not whole, and is left out. */
 function blocksOf(language) {
   const fence = new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms");
   return pages.flatMap(({ file, text }) => [...text.matchAll(fence)].map(([, code]) => ({ file, code })));
-}
-
-function anchorsOf(file) {
-  const headings = readFileSync(file, "utf8").match(/^#+ .*/gm) ?? [];
-  return headings.map((heading) =>
-    heading
-      .replace(/[^\w -]/g, "")
-      .trim()
-      .toLowerCase()
-      .replaceAll(" ", "-"),
-  );
 }
 
 describe("the manual", () => {
@@ -87,13 +72,7 @@ describe("the manual", () => {
   });
 
   it("has no broken link", () => {
-    const broken = pages.flatMap(({ file, text }) =>
-      [...text.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, path, anchor]) => {
-        const target = path === "" ? file : join(dirname(file), path);
-        return existsSync(target) && (anchor === "" || anchorsOf(target).includes(anchor)) ? [] : `${file}: ${link}`;
-      }),
-    );
-    expect(broken).to.eql([]);
+    expect(brokenLinks(".")).to.eql([]);
   });
 
   it("lists every diagnostic code, and no other", () => {
@@ -108,7 +87,9 @@ describe("the page of options", () => {
 
   /** A section lists its commands on a line such as "Commands: `serve`, `picker`." */
   function listedFlags(command) {
-    const sections = page.split(/^## /m).filter((text) => /^Commands: [^.]*/m.exec(text)?.[0].includes(`\`${command}\``));
+    const sections = page
+      .split(/^## /m)
+      .filter((text) => /^Commands: [^.]*/m.exec(text)?.[0].includes(`\`${command}\``));
     return sections.flatMap((text) => cellsOf(text, 1).match(/(?<=`)-[\w-]+/g) ?? []);
   }
 

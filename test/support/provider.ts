@@ -48,7 +48,7 @@ const APIS = {
  * - `intercept(request, response)`, if set, sees each request first, and returns true once it has answered.
  * - `betweenEvents()`, if set, is awaited after the first piece of text of a stream.
  */
-export async function startProvider({ kind = "openai", name = kind, token, tls, record = true } = {}) {
+export async function startProvider({ kind = "openai", name = kind, token, tls, port, record = true } = {}) {
   const provider = { kind, name, token, requests: [], intercept: undefined, betweenEvents: undefined };
   const serve = async (incoming, response) => {
     const { method, url, headers, socket } = incoming;
@@ -61,7 +61,7 @@ export async function startProvider({ kind = "openai", name = kind, token, tls, 
   };
   const server = tls ? createTlsServer(tls, serve) : createServer(serve);
   server.keepAliveTimeout = 0;
-  return Object.assign(provider, await listen(server));
+  return Object.assign(provider, await listen(server, { port }));
 }
 
 /** An `intercept` that answers every request with an error. */
