@@ -15,6 +15,9 @@ const SERVERS = {
   anthropic: (port) => startProvider({ kind: "anthropic", name: "Anthropic", token: "provider-key", port }),
 };
 
+// This takes Node's own handler away, which would put the terminal back in the mode of the shell's prompt, with no echo.
+process.on("SIGTERM", () => {}).removeAllListeners("SIGTERM");
+
 const [kind, port] = process.argv.slice(2);
 try {
   if (!Object.hasOwn(SERVERS, kind) || !Number(port)) throw new Error(`write ${Object.keys(SERVERS).join("|")} PORT`);
