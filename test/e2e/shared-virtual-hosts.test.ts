@@ -100,7 +100,8 @@ describe("hostnames that share a virtual host", () => {
       for (let seed = 1; seed <= 8; seed++) {
         const { objects, requests } = randomCase(seed, web, gateways);
         await gateway.update([...fixed, ...objects]);
-        expect(gateway.translation.diagnostics).to.eql([]);
+        // Two policies may draw the same route, and the second then has no effect.
+        expect(gateway.translation.diagnostics.filter(({ message }) => !/takes precedence/.test(message))).to.eql([]);
         expect(ports.map((port) => sharing(port).length > 0)).to.eql([false, true]);
         for (const request of requests) {
           const [apart, shared] = await Promise.all(ports.map((port) => outcome(request, port)));

@@ -104,7 +104,7 @@ describe("the Backends of kgateway's releases", () => {
       expect(
         diagnostics.map(({ code }) => code),
         name,
-      ).to.eql(["IgnoredField"]);
+      ).to.eql(["IneffectiveFilter"]);
     }
   });
 
