@@ -173,6 +173,15 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
       assert.deepEqual(await statuses("/api", bearer(acme.token()), bearer(forged)), [200, 401]);
     });
 
+    it("waits for slow keys, however short the back-off of its retries", async () => {
+      const jwks = remoteKeys("keys", {
+        url: "http://keys.example/slow",
+        retryPolicy: { backOff: { baseInterval: "1ms" } },
+      });
+      await serve(guardedByJwt("api", { providers: [acme.provider({ jwks })] }), staticBackend("keys", keyServer));
+      assert.deepEqual(await statuses("/api", bearer(acme.token())), [200]);
+    });
+
     it("sets a claim's header only from a verified token", async () => {
       const providers = [acme.provider(ORG_HEADER), other.provider()];
       await serve(guardedByJwt("api", { providers, validationMode: "AllowMissing" }));

@@ -8,6 +8,8 @@ import { freePort, listen } from "../support/http.js";
 import { gatewayExtension, trafficPolicy } from "../support/kgateway-policies.js";
 import { backendRef, gateway, route, rule, service, staticBackend } from "../support/objects.js";
 
+const SLOW_MS = 100;
+
 describe("TrafficPolicy fields that call a service", () => {
   let echo, first, second, httpAuth, front, base;
   const httpChecks = [];
@@ -37,6 +39,7 @@ describe("TrafficPolicy fields that call a service", () => {
         const isFirstTry = !httpChecks.some((check) => check.url === url);
         httpChecks.push({ url, headers });
         if (url.endsWith("/flaky") && isFirstTry) return response.writeHead(503).end();
+        if (url.endsWith("/slow")) return setTimeout(() => response.end(), SLOW_MS);
         if (headers.cookie !== "session=1")
           return response.writeHead(302, { location: "/login", "x-inner": "1" }).end();
         response.writeHead(200, { "x-user": "ada", "x-inner": "1", "x-renewed": "yes" }).end();
@@ -98,6 +101,11 @@ describe("TrafficPolicy fields that call a service", () => {
       }),
       ...covered("limit", "rateLimit", limiter("first"), { descriptors: [{ entries }, ...byUser] }),
       ...covered("limit-down", "rateLimit", limiter("down", { failOpen: false })),
+      ...covered(
+        "limit-retry",
+        "rateLimit",
+        limiter("first", { failOpen: false, grpcService: { backendRef: backendRef("first"), retry } }),
+      ),
       ...covered("limit-open", "rateLimit", limiter("down")),
     ];
     front = await startGateway(base, { translate: { untrustedBackends: true, allowCidrs: ["127.0.0.0/8"] } });
@@ -168,6 +176,15 @@ describe("TrafficPolicy fields that call a service", () => {
       first.failures = 1;
       expect(await statusOf("/auth-retry", { "x-allow": "first" })).to.equal(200);
       expect(await statusOf("/auth-http/flaky", { cookie: "session=1" })).to.equal(200);
+    });
+
+    it("waits for a slow service, however short the back-off of its retries", async () => {
+      first.delayMs = SLOW_MS;
+      const asking = ["/auth-retry", "/auth-http/slow", "/limit-retry"].map((path) =>
+        statusOf(path, { "x-allow": "first", "x-user": "ada" }),
+      );
+      const statuses = await Promise.all(asking).finally(() => Object.assign(first, { delayMs: 0 }));
+      expect(statuses).to.deep.equal([200, 200, 200]);
     });
 
     it("fails closed while the service is down, unless the extension says otherwise", async () => {

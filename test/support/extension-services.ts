@@ -67,13 +67,14 @@ const [WITHIN_LIMIT, OVER_LIMIT] = [1, 2];
 
 /**
  * One server for all three services, which records what it is asked. It first fails as many calls as `failures` says.
+ * Given `delayMs`, it answers each call that late.
  * - The auth service allows a request whose `x-allow` lists the server's name, and sets the headers in its `x-set` (JSON).
  * - The rate limit service refuses a descriptor with the value `greedy`.
  * - The processor stops a request with `x-stop`, sets the headers in `x-set`, and turns a body to upper case. It also
  *   tries to write the metadata of another filter.
  */
 export async function startExtensionServices(name) {
-  const state = { checks: [], limits: [], processed: [], failures: 0 };
+  const state = { checks: [], limits: [], processed: [], failures: 0, delayMs: 0 };
   const routes = (router) => {
     router.service(Authorization, {
       check({ attributes: { request, context } }) {
@@ -106,6 +107,7 @@ export async function startExtensionServices(name) {
   };
   const handle = connectNodeAdapter({ routes });
   const server = createServer((request, response) => {
+    if (state.delayMs > 0) return setTimeout(handle, state.delayMs, request, response);
     if (state.failures === 0) return handle(request, response);
     state.failures--;
     response.writeHead(503).end();

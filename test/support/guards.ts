@@ -31,7 +31,7 @@ export async function startKeyServer({ jwks }) {
   const fetches = [];
   const server = createServer((request, response) => {
     fetches.push(request.headers.host + request.url);
-    response.end(jwks);
+    setTimeout(() => response.end(jwks), request.url.endsWith("/slow") ? 100 : 0);
   });
   return { fetches, ...(await listen(server)) };
 }

@@ -12,7 +12,7 @@ import {
   type ResolveContext,
 } from "../../../sdk/index.js";
 import { checkCount } from "../counts.js";
-import { optionalDuration, optionalMs } from "./durations.js";
+import { type BackOff, emitBackOff, optionalDuration, optionalMs } from "./durations.js";
 import type { Envoy, ExtensionSpec } from "./field.js";
 
 type GrpcSpec = NonNullable<ExtensionSpec["extProc"]>["grpcService"];
@@ -26,10 +26,8 @@ interface BackendModel {
   priorityGroups?: { groups: { host: string }[][] };
 }
 
-export interface Retry {
+export interface Retry extends BackOff {
   attempts: number;
-  baseMs?: number;
-  maxMs?: number;
 }
 
 export interface GrpcService {
@@ -44,6 +42,7 @@ const ROUTED_TYPES = ["AI", "AWS", "DynamicForwardProxy", "GCP"];
 const MAX_AUTHORITY_LENGTH = 1024;
 /** Envoy multiplies it by ten, and rejects a product that is out of range. */
 const MAX_BACKOFF_MS = 3_600_000;
+const ENVOY_GRPC_TIMEOUT_MS = 200;
 const MAX_SIZE = 64 * 1024;
 
 /** A block's config is copied to every route that it covers. */
@@ -111,15 +110,20 @@ export function resolveRetry(retry: GrpcSpec["retry"], field: string, context: R
   return { attempts, baseMs, maxMs: optionalMs(backoff?.maxInterval) };
 }
 
-export function emitGrpcService({ cluster, authority, timeoutMs, retry }: GrpcService, envoy: Envoy) {
+/** `callMs` is for a filter that has a timeout of its own. */
+export function emitGrpcService(
+  service: GrpcService,
+  envoy: Envoy,
+  callMs = service.timeoutMs ?? ENVOY_GRPC_TIMEOUT_MS,
+) {
+  const { cluster, authority, timeoutMs, retry } = service;
   return {
     targetSpecifier: { case: "envoyGrpc", value: { clusterName: cluster, authority } } as const,
     timeout: optionalDuration(timeoutMs, envoy),
-    retryPolicy: retry && emitRetry(retry, envoy),
+    retryPolicy: retry && emitRetry(retry, callMs, envoy),
   };
 }
 
-export function emitRetry({ attempts, baseMs, maxMs }: Retry, envoy: Envoy) {
-  const backOff = { baseInterval: optionalDuration(baseMs, envoy), maxInterval: optionalDuration(maxMs, envoy) };
-  return { numRetries: attempts, retryOn: "5xx,unavailable", retryBackOff: baseMs ? backOff : undefined };
+export function emitRetry(retry: Retry, callMs: number, envoy: Envoy) {
+  return { numRetries: retry.attempts, retryOn: "5xx,unavailable", retryBackOff: emitBackOff(retry, callMs, envoy) };
 }

@@ -261,7 +261,7 @@ function emitHttpService(service: HttpService, envoy: Envoy) {
       allowedClientHeaders: anyOf(service.headersToClient),
       allowedClientHeadersOnSuccess: anyOf(service.headersToClientOnSuccess),
     },
-    retryPolicy: retry && emitRetry(retry, envoy),
+    retryPolicy: retry && emitRetry(retry, timeoutMs, envoy),
   };
 }
 

@@ -97,7 +97,7 @@ function emitFilter({ service, domain, failOpen, timeoutMs, sendsHeaders, descri
     domain,
     timeout: optionalDuration(timeoutMs, envoy),
     failureModeDeny: !failOpen,
-    rateLimitService: { grpcService: emitGrpcService(service, envoy) },
+    rateLimitService: { grpcService: emitGrpcService(service, envoy, timeoutMs) },
     enableXRatelimitHeaders: sendsHeaders ? Headers.DRAFT_VERSION_03 : Headers.OFF,
     rateLimits: descriptors.map((entries) => ({
       actions: entries.map(actionOf),

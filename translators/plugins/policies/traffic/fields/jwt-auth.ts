@@ -1,6 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { Kinds } from "../../../../../schemas/kinds.js";
 import { Code, checkHeaderValue, millisecondsOf, type ResolveContext, SecretValue } from "../../../../sdk/index.js";
+import { emitBackOff, optionalMs } from "../durations.js";
 import { resolveServer } from "../extension-service.js";
 import { type Envoy, type ExtensionSpec, type Field, useExtension } from "../field.js";
 import { discardClientValues, realmRule, resolveGuardHeader } from "../identity-headers.js";
@@ -146,7 +147,8 @@ function providerConfig(provider: Provider, envoy: Envoy): ProviderInit {
 function remoteJwks(remote: Remote, envoy: Envoy): ProviderInit["jwksSourceSpecifier"] {
   const { url, cluster, cacheDuration = DEFAULT_CACHE_DURATION, asyncFetch, retryPolicy } = remote;
   const duration = (text?: string) => (text ? envoy.durationFromMs(millisecondsOf(text)) : undefined);
-  const backOff = retryPolicy?.backOff;
+  const { baseInterval, maxInterval } = retryPolicy?.backOff ?? {};
+  const backOff = { baseMs: optionalMs(baseInterval), maxMs: optionalMs(maxInterval) };
   const timeout = envoy.seconds(FETCH_TIMEOUT_SECONDS);
   return {
     case: "remoteJwks",
@@ -159,10 +161,7 @@ function remoteJwks(remote: Remote, envoy: Envoy): ProviderInit["jwksSourceSpeci
       },
       retryPolicy: retryPolicy && {
         numRetries: retryPolicy.numRetries,
-        retryBackOff: backOff && {
-          baseInterval: duration(backOff.baseInterval),
-          maxInterval: duration(backOff.maxInterval),
-        },
+        retryBackOff: emitBackOff(backOff, FETCH_TIMEOUT_SECONDS * 1000, envoy),
       },
     },
   };
