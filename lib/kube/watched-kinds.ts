@@ -4,11 +4,12 @@ import { definitions } from "../../schemas/generated/definitions.js";
 import { type ConfigMap, type EndpointSlice, Kinds, type Pod, type Service } from "../../schemas/kinds.js";
 import type { GroupKind, ObjectMeta, Resource } from "../../schemas/resource.js";
 import { UNSERVED_KINDS } from "../../translators/gateway-api/unserved-kinds.js";
+import type { TranslateOptions } from "../../translators/incremental/setup.js";
 import { builtInResolvers, underOptions } from "../../translators/plugins/built-in-resolvers.js";
 import { ACTIVE_PORTS_ANNOTATIONS } from "../../translators/plugins/pool/pool-endpoints.js";
 import { byKind, kindName } from "../../translators/sdk/objects.js";
 import type { Resolver } from "../../translators/sdk/plugin.js";
-import type { AnyResolver, PolicyResolver } from "../../translators/sdk/policy-plugin.js";
+import type { AnyResolver } from "../../translators/sdk/policy-plugin.js";
 import { ownerOf } from "./ownership.js";
 
 /** A kind to watch. If the cluster does not serve it yet, it has no objects until its CRD is installed. */
@@ -109,14 +110,13 @@ const WHOLE = byKind<WatchedKind>([
 ]);
 
 /**
- * What to watch for a translation with these plugins: the built-in kinds, and each plugin's own with its `reads` and
+ * What to watch for a translation with these options: the built-in kinds, and each plugin's own with its `reads` and
  * `attachesTo`. A kind is read in a version of its definition, which is the last in `crds` or else the bundled one.
  */
 export function watchedKinds(
-  plugins: readonly (Resolver | PolicyResolver)[] = [],
-  crds: readonly object[] = [],
-  options: { ignorePolicies?: boolean } = {},
+  options: Pick<TranslateOptions, "plugins" | "crds" | "ignorePolicies"> = {},
 ): WatchedKind[] {
+  const { plugins = [], crds = [] } = options;
   const known = [...definitions, ...crds.flatMap((crd) => readCrd(crd).definition ?? [])];
   const definitionOf = new Map(known.map((each) => [kindName({ group: each.group, kind: each.names.kind }), each]));
   const all: readonly AnyResolver[] = [...underOptions(builtInResolvers, options), ...plugins];

@@ -35,7 +35,7 @@ export function serveKube(flags: ClusterFlags, context: ServeContext): Promise<S
   }
   return startController({
     ...{ kubeConfig, namespaces, logger, registry, signal },
-    kinds: watchedKinds(options.plugins, options.crds, options),
+    kinds: watchedKinds(options),
     controllerName: options.controllerName,
     lease: { ...lease, durationSeconds: flags.leaseDuration },
     translate: (objects) => translator.translate(objects),

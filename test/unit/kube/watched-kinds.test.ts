@@ -17,11 +17,14 @@ describe("the watched kinds", () => {
   it("add a plugin's own kind, what it reads and what it attaches to, each once", () => {
     const plugin = { ...kind("Quota"), reads: [kind("Plan"), Kinds.Backend], attachesTo: [kind("Bucket")] };
     const added = ["Quota.example.com", "Plan.example.com", "Bucket.example.com"];
-    expect(watchedKinds([plugin]).map(kindName)).to.have.members([...WATCHED_KINDS.map(kindName), ...added]);
+    expect(watchedKinds({ plugins: [plugin] }).map(kindName)).to.have.members([
+      ...WATCHED_KINDS.map(kindName),
+      ...added,
+    ]);
   });
 
   it("take their versions from the bundled definitions and the given CRDs", () => {
-    const kinds = watchedKinds([{ ...kind("Quota"), reads: [kind("Plan")] }], [exampleCrd("Quota")]);
+    const kinds = watchedKinds({ plugins: [{ ...kind("Quota"), reads: [kind("Plan")] }], crds: [exampleCrd("Quota")] });
     const versions = [Kinds.BackendTLSPolicy, kind("Quota"), kind("Plan")].map((each) => find(kinds, each).versions);
     expect(versions).to.eql([["v1", "v1alpha3"], ["v1"], undefined]);
   });
@@ -30,7 +33,8 @@ describe("the watched kinds", () => {
     it(`keep each ${read.kind} whole only if another plugin reads the kind`, () => {
       const fields = { spec: {}, status: { hostIP: "10.0.0.1" }, endpoints: [{ zone: "a" }], ports: [] };
       const whole = object("v1", read.kind, "one", fields, { annotations: { team: "ml" } });
-      const trimmedFor = (plugin) => find(watchedKinds([{ ...kind("Quota"), ...plugin }]), read).trim(whole);
+      const trimmedFor = (plugin) =>
+        find(watchedKinds({ plugins: [{ ...kind("Quota"), ...plugin }] }), read).trim(whole);
       expect(trimmedFor({ reads: [read] })).to.eql(whole);
       expect(trimmedFor({ attachesTo: [read] }).metadata).to.eql({ name: "one" });
     });
