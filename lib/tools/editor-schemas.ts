@@ -49,29 +49,42 @@ function identityOf({ apiVersions, kind }: Shape): SchemaObject {
 }
 
 function editorSchemaOf(shape: Shape): SchemaObject {
-  const root = toJsonSchema(
-    { ...shape.schema, properties: { ...shape.schema.properties, metadata: METADATA } },
-    forEditor,
-  );
+  // The API server ignores what a manifest says of a status that is a subresource.
+  const status = shape.hasStatusSubresource && { status: {} };
+  const fields = { ...shape.schema.properties, ...status, metadata: METADATA };
+  const root = toJsonSchema({ ...shape.schema, properties: fields }, forEditor);
   const { required, properties } = identityOf(shape);
   return {
     ...root,
     title: shape.kind,
     required: [...required, "metadata", ...(root.required ?? [])],
-    properties: { ...root.properties, ...properties },
+    properties: { ...root.properties, ...properties, metadata: toJsonSchema(METADATA, forEditor) },
   };
 }
 
-/** An editor sees the text before defaults are filled in and unknown fields are found. */
-function forEditor({ format, required, ...node }: SchemaObject, source: Schema): SchemaObject {
-  const isClosed = source.properties && !source["x-kubernetes-preserve-unknown-fields"];
+/** An editor sees the text before the API server drops its nulls, fills in its defaults and finds its unknown fields. */
+function forEditor(node: SchemaObject, source: Schema): SchemaObject {
+  // What these keywords say holds only once the nulls are gone and the defaults are there.
+  const { format, allOf, anyOf, oneOf, not, if: _, else: __, minProperties, maxProperties, ...kept } = node;
+  const { properties, items } = source;
+  const required = source.required?.filter((field) => properties?.[field]?.default === undefined);
+  const fields = Object.entries<SchemaObject>(node.properties ?? {}).map(([name, field]) => [
+    name,
+    required?.includes(name) ? field : orNull(field),
+  ]);
   return {
-    ...node,
+    ...kept,
     description: source.description,
     default: source.default,
-    required: source.required?.filter((field) => source.properties?.[field]?.default === undefined),
-    ...(isClosed && { additionalProperties: false }),
-    // `kubectl create --dry-run` writes `creationTimestamp: null`.
-    ...(source.format === "date-time" && { type: ["string", "null"] }),
+    required,
+    ...(properties && { properties: Object.fromEntries(fields) }),
+    ...(properties && !source["x-kubernetes-preserve-unknown-fields"] && { additionalProperties: false }),
+    ...(node.additionalProperties && { additionalProperties: orNull(node.additionalProperties) }),
+    ...(items?.default !== undefined && { items: orNull(node.items) }),
   };
+}
+
+function orNull(node: SchemaObject): SchemaObject {
+  const withNull = (values: unknown, empty: unknown) => values && [...new Set([values, empty].flat())];
+  return { ...node, type: withNull(node.type, "null"), enum: withNull(node.enum, null) };
 }

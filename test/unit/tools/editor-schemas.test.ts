@@ -2,8 +2,13 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv } from "ajv";
 import { expect } from "chai";
+import fc from "fast-check";
+import { createAdmission } from "../../../lib/index.js";
 import { parseManifests } from "../../../lib/manifests/parse-manifests.js";
+import { readDefinitions, shapesOf } from "../../../lib/tools/bundled-definitions.js";
 import { writeEditorSchemas } from "../../../lib/tools/editor-schemas.js";
+import { policyShapes } from "../../../lib/tools/kgateway-definitions.js";
+import { valuesFor } from "../../support/generated-objects.js";
 import { temporaryFolder } from "../../support/temporary-folder.js";
 
 describe("the JSON Schemas for editors", () => {
@@ -38,6 +43,34 @@ describe("the JSON Schemas for editors", () => {
     expect(accepts("Backend", backend.spec)).to.equal(false);
     expect(accepts("TrafficPolicy", { timeouts: { request: "1s" } })).to.equal(true);
     expect(accepts("TrafficPolicy", { timeout: {} })).to.equal(false);
+  });
+
+  it("accept a null wherever the API server drops it, and nowhere else", () => {
+    const accepts = compile("gateway.kgateway.dev/backend_v1alpha1.json");
+    const lambda = (aws) => ({
+      ...backend,
+      metadata: { name: "a", labels: null, annotations: { b: null } },
+      spec: { type: "AWS", static: null, aws: { accountId: "123456789012", lambda: { functionName: "f" }, ...aws } },
+      status: null,
+    });
+    expect(accepts(lambda({ region: null, auth: { type: "Secret", secretRef: { name: null } } }))).to.equal(true);
+    expect(accepts(lambda({ lambda: { functionName: "f", invocationMode: null } }))).to.equal(true);
+    expect(accepts(lambda({ accountId: null }))).to.equal(false);
+  });
+
+  it("accept every generated object that admission does", function () {
+    this.timeout(60_000);
+    const accepts = compile("all.json");
+    const { admit } = createAdmission();
+    const shapes = [...shapesOf(readDefinitions()), ...policyShapes()].filter(({ schema }) => schema.properties?.spec);
+    const admitted = shapes.flatMap(({ apiVersions: [apiVersion], kind, schema }) =>
+      fc
+        .sample(valuesFor(schema.properties.spec, 12), { seed: 1, numRuns: 100 })
+        .map((spec) => ({ apiVersion, kind, metadata: { name: "a" }, spec }))
+        .filter((object) => admit(object).outcome === "admitted"),
+    );
+    expect(admitted.filter((object) => JSON.stringify(object).includes("null"))).to.have.length.above(10);
+    for (const object of admitted) expect(accepts(object), JSON.stringify([object, accepts.errors])).to.equal(true);
   });
 
   it("refuse an unknown field", () => {
