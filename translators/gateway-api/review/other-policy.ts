@@ -18,15 +18,27 @@ export function withoutOurLimits(object: Resource, problems: Problem[], scope: C
   const kind = kindOf(object);
   const isShared = kind.group === Kinds.Backend.group || kind.group === Kinds.Gateway.group;
   if (problems.length === 0 || !isShared) return problems;
-  const { namespace, name } = object.metadata;
   const entries = targetEntries(object);
-  const isOthers =
-    entries.length > 0
-      ? entries.every((entry) => reachesOnlyOthers(entry, namespace, scope))
-      : isKind(kind, Kinds.TrafficPolicy) && isUsedOnlyByOthers({ ...kind, namespace, name }, scope);
+  const isOthers = isKind(kind, Kinds.GatewayExtension) ? hasOnlyOthersPolicies(scope) : isOthersPolicy(object, scope);
   if (isOthers) return problems.filter((problem) => !isOurLimit(problem));
   const foreign = entries.filter((entry) => isForeignKind(kindIn(entry), scope.resolvers)).map(({ field }) => field);
   return problems.filter(({ code, field }) => code !== Code.PolicyNotApplied || !foreign.includes(field));
+}
+
+function isOthersPolicy(policy: Resource, scope: CheckScope): boolean {
+  const [kind, entries] = [kindOf(policy), targetEntries(policy)];
+  const { namespace, name } = policy.metadata;
+  return entries.length > 0
+    ? entries.every((entry) => reachesOnlyOthers(entry, namespace, scope))
+    : isKind(kind, Kinds.TrafficPolicy) && isUsedOnlyByOthers({ ...kind, namespace, name }, scope);
+}
+
+/** Only a TrafficPolicy uses a GatewayExtension. */
+function hasOnlyOthersPolicies(scope: CheckScope): boolean {
+  return scope.remember("only others' TrafficPolicies", () => {
+    const policies = scope.list(Kinds.TrafficPolicy);
+    return policies.length > 0 && policies.every((policy) => isOthersPolicy(policy, scope));
+  });
 }
 
 const LIMITS: readonly string[] = [Code.Unsupported, Code.IgnoredField, Code.TooLarge];
