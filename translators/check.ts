@@ -15,7 +15,7 @@ import { attachedPolicies, resolversFor } from "./resolve/policies-in-force.js";
 import { attachmentProblems } from "./resolve/policy-status.js";
 import { policyKey } from "./resolve/policy-targets.js";
 import { type Resolution, resolveObject } from "./resolve/resolve-object.js";
-import type { BackendId, CheckScope, ObjectReader, Scope } from "./resolve/scope.js";
+import { type BackendId, type CheckScope, type ObjectReader, type Scope, UNRENDERED } from "./resolve/scope.js";
 import { lookupsWithStubs } from "./resolve/stub-services.js";
 import { Code } from "./sdk/codes.js";
 import { compareText, groupBy } from "./sdk/collections.js";
@@ -90,9 +90,15 @@ export function checkScope(objects: ObjectReader, plugins: CheckOptions["plugins
 function resolutionOf(id: BackendId, scope: CheckScope): Resolution | undefined {
   return scope.remember(`resolution ${policyKey(id)}:${id.port}`, () => {
     const [resolver, object] = [scope.resolvers.get(kindName(id)), scope.get(id, id.namespace, id.name)];
-    return resolver && object && resolveObject(resolver, object, scope, id.port);
+    if (!resolver || !object) return undefined;
+    const resolution = resolveObject(resolver, object, scope, id.port);
+    const recode = (problem: Problem) =>
+      scope.doubts?.explains(object, problem) ? { ...problem, code: UNRENDERED } : problem;
+    return scope.doubts ? { ...resolution, problems: resolution.problems.map(recode) } : resolution;
   });
 }
+
+const DOUBTFUL: readonly string[] = [Code.ReferenceNotFound, Code.SecretNotFound, UNRENDERED];
 
 function withResolutions(objects: ObjectReader, resolvers: Scope["resolvers"]): CheckScope {
   const known = new Map<string, unknown>();
@@ -118,7 +124,7 @@ function withResolutions(objects: ObjectReader, resolvers: Scope["resolvers"]): 
       faultOf(id) {
         const errors = resolve(id)?.problems.filter(isError) ?? [];
         // What a repository lacks is only a warning, and must not hide a real mistake behind it.
-        return errors.find(({ code }) => code !== Code.ReferenceNotFound && code !== Code.SecretNotFound) ?? errors[0];
+        return errors.find(({ code }) => !DOUBTFUL.includes(code)) ?? errors[0];
       },
       modelOf: (id) => resolve(id)?.model,
       clusterOf: () => undefined,

@@ -28,6 +28,15 @@ export function addInputFlags(command: Command): Command {
     .option("-n, --namespace <name>", 'the namespace of objects that name none (default: "default")');
 }
 
+/** The flag of the commands that read a Flux or Kustomize tree. */
+export interface VariableFlags {
+  var?: string[];
+}
+
+export function addVariableFlag(command: Command): Command {
+  return command.option("--var <name=value>", "the value of one of Flux's variables (repeatable)", repeatable);
+}
+
 /** The flags that choose which kinds are known, and how they are read. */
 export interface ExtensionFlags {
   plugin?: string[];

@@ -8,6 +8,10 @@ export const Limit = {
   AliasedValues: 250_000,
   /** Of the values that aliases add to all the documents of a file. */
   AliasedValuesInFile: 2_000_000,
+  /** Of the times that kustomizations include a file or a folder. */
+  Inclusions: 1_000_000,
+  /** Of the objects that overlays add, by giving those of a base further namespaces or names. */
+  Copies: 100_000,
 } as const;
 
 export const TOO_LARGE = `is larger than the limit of ${Limit.Bytes / 2 ** 20} MiB; split it into several files`;

@@ -6,6 +6,7 @@ import type { AliasBudget } from "./expand.js";
 import type { Flaw } from "./flaw.js";
 import { Limit, TOO_LARGE } from "./limits.js";
 import { parseDocument } from "./parse-document.js";
+import { type ManifestEntry, render, usesOfLoose, variablesFrom } from "./rendering/render.js";
 import { ObjectOrigin, Source } from "./source.js";
 import { splitDocuments } from "./split-documents.js";
 
@@ -13,6 +14,8 @@ import { splitDocuments } from "./split-documents.js";
 export interface ParseOptions {
   /** The name by which diagnostics refer to the text. The default is `<input>`. */
   file?: string;
+  /** The values of Flux's variables, such as `${DOMAIN}`. With this option, they are replaced as Flux does it. */
+  variables?: Readonly<Record<string, string>>;
 }
 
 /** What a text holds. */
@@ -23,20 +26,18 @@ export interface Manifests {
   diagnostics: Diagnostic[];
 }
 
-/** An object with the warnings about its text, or the error that stands in the place of one. */
-export interface ManifestEntry {
-  object?: JsonObject;
-  diagnostics: Diagnostic[];
-  /** Set if the document could not be read, and its text looks like that of a policy. */
-  isLostPolicy?: boolean;
-}
-
 /**
- * Reads YAML or JSON as kubectl does. It never throws, and one broken document hides no other. Diagnostics that
+ * Reads YAML or JSON as kubectl does. Bad text never throws, and one broken document hides no other. Diagnostics that
  * `validate` and `translate` later give for these very objects carry a file, a line and a column.
+ *
+ * @throws RangeError if a variable's name is not one that Flux allows.
  */
-export function parseManifests(text: string, { file }: ParseOptions = {}): Manifests {
-  return collect(parseEntries(text, file));
+export function parseManifests(text: string, { file, variables }: ParseOptions = {}): Manifests {
+  const entries = parseEntries(text, file);
+  if (!variables) return collect(entries);
+  const options = { variables: variablesFrom(variables), usesDefaults: true };
+  const uses = usesOfLoose(entries, options);
+  return collect(entries.flatMap((entry) => render(entry, uses, options)));
 }
 
 export function collect(entries: readonly ManifestEntry[]): Manifests {

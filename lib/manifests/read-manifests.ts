@@ -3,10 +3,11 @@ import { textAt } from "../../schemas/admission/json.js";
 import { Kinds } from "../../schemas/kinds.js";
 import type { GroupKind } from "../../schemas/resource.js";
 import { ManifestCode } from "./codes.js";
-import { type FoundFile, findFiles, type Skipped } from "./find-files.js";
+import { type FoundFile, findFiles, type Layout, type Skipped } from "./find-files.js";
 import { DocumentError } from "./flaw.js";
-import { collect, fileError, type ManifestEntry, type Manifests, parseEntries } from "./parse-manifests.js";
+import { collect, fileError, type Manifests, parseEntries } from "./parse-manifests.js";
 import { readStart, readText, unreadable } from "./read-text.js";
+import type { ManifestEntry } from "./rendering/render.js";
 
 export interface ReadOptions {
   /** Globs of files and folders to leave out. */
@@ -17,6 +18,8 @@ export interface ReadOptions {
   kinds?: readonly GroupKind[];
   /** Finds still further kinds in the objects that were read without them. */
   kindsNamedBy?(objects: readonly unknown[]): GroupKind[];
+  /** Gets the text of each file that is passed over for mentioning none of the kinds. */
+  onUnrelated?(file: string, text: string): void;
   /** Stands between a file and its parsing, so that a caller can reuse what an unchanged file gave before. */
   reuse?(
     file: string,
@@ -46,12 +49,19 @@ const HELPFUL_KINDS = [
  */
 export async function readManifests(
   paths: readonly string[],
-  { exclude = [], crds = [], kinds = [], kindsNamedBy, reuse = (_file, _variant, parse) => parse() }: ReadOptions = {},
-): Promise<{ files: ManifestFile[]; skipped: Skipped[] }> {
-  const { files: found, skipped } = await findFiles(paths, exclude);
+  {
+    exclude = [],
+    crds = [],
+    kinds = [],
+    kindsNamedBy,
+    onUnrelated,
+    reuse = (_file, _variant, parse) => parse(),
+  }: ReadOptions = {},
+): Promise<{ files: ManifestFile[]; skipped: Skipped[]; layout: Layout }> {
+  const { files: found, skipped, layout } = await findFiles(paths, exclude);
   const mention = mentionOf([...Object.values(Kinds), ...kinds, ...HELPFUL_KINDS.map((kind) => ({ group: "", kind }))]);
   const load = (one: FoundFile, pattern: RegExp) =>
-    reuse(one.file, one.isNamed ? "" : pattern.source, () => readFile(one, pattern));
+    reuse(one.file, one.isNamed ? "" : pattern.source, () => readFile(one, pattern, onUnrelated));
   const read: (ManifestFile | undefined)[] = [];
   for (const one of found) read.push(await load(one, mention));
 
@@ -65,15 +75,19 @@ export async function readManifests(
     if (file) files.push(file);
     else skipped.push({ path: one.file, reason: "unrelated" });
   }
-  return { files, skipped };
+  return { files, skipped, layout };
 }
 
-async function readFile({ file, isNamed, error }: FoundFile, mention: RegExp): Promise<ManifestFile | undefined> {
+async function readFile(
+  { file, isNamed, error }: FoundFile,
+  mention: RegExp,
+  onUnrelated: ReadOptions["onUnrelated"],
+): Promise<ManifestFile | undefined> {
   let entries: ManifestEntry[];
   try {
     if (error) throw unreadable(error);
     const text = await readText(file);
-    if (!isNamed && !mention.test(text)) return undefined;
+    if (!isNamed && !mention.test(text)) return void onUnrelated?.(file, text);
     entries = parseEntries(text, file);
   } catch (failure) {
     if (!(failure instanceof DocumentError)) throw failure;

@@ -13,9 +13,10 @@ import type { CheckScope, ObjectReader } from "../../translators/resolve/scope.j
 import { Code } from "../../translators/sdk/codes.js";
 import { groupBy } from "../../translators/sdk/collections.js";
 import { isKind, kindOf } from "../../translators/sdk/objects.js";
-import { type Filed, overlaysOf } from "./overlays.js";
+import { overlaysOf } from "./overlays.js";
+import { type Doubtful, hasGuessedMatch, hasUnsettledReach } from "./rendering-doubts.js";
 
-interface Checked extends Filed {
+interface Checked extends Doubtful {
   problems: Problem[];
 }
 
@@ -72,8 +73,10 @@ function adviseOnRoutes(members: readonly Checked[], allGateways: Definitions, s
   const isApart = (route: HTTPRoute) =>
     isRepeated(ownRoutes, route.metadata) || gatewayRefsOf(route).some((ref) => isRepeated(ownGateways, ref));
 
-  const served = routes.filter(({ problems }) => !problems.some(({ code }) => code === Code.TooLarge));
-  for (const together of groupBy(served, (route) => [isApart(routeOf(route)) && route]).values()) {
+  const isTooLarge = ({ problems }: Checked) => problems.some(({ code }) => code === Code.TooLarge);
+  const served = routes.filter((route) => !isTooLarge(route) && !hasGuessedMatch(route));
+  const isAlone = (route: Checked) => isApart(routeOf(route)) || hasUnsettledReach(route);
+  for (const together of groupBy(served, (route) => [isAlone(route) && route]).values()) {
     for (const compare of [shadowingWarnings, exposedModelWarnings]) {
       const warnings = compare(together.map(routeOf), findGateway, scope);
       for (const [index, { problems }] of together.entries()) problems.push(...(warnings[index] ?? []));

@@ -1,32 +1,44 @@
-import { createAdmission, idIn, type Verdict } from "../../schemas/admission/admit.js";
+import { admissionOfUnrendered, idIn, type Verdict } from "../../schemas/admission/admit.js";
 import { AdmissionCode } from "../../schemas/admission/codes.js";
+import type { Unrendered } from "../../schemas/admission/unrendered.js";
 import { isError, type Problem } from "../../schemas/diagnostic.js";
 import { qualifiedName, type Resource } from "../../schemas/resource.js";
 import { type CheckOptions, createChecker, partialScope } from "../../translators/check.js";
 import { resolveOptions } from "../../translators/options.js";
 import { Code } from "../../translators/sdk/codes.js";
+import type { Maker } from "../manifests/rendering/makers.js";
 import { addAdvice } from "./advice.js";
 import { overlaysOf } from "./overlays.js";
 import { producedSecrets } from "./produced-secrets.js";
+import { type Doubtful, RenderingDoubts } from "./rendering-doubts.js";
 
 /** What a repository lacks may well be in the cluster. */
 const ABSENT: readonly string[] = [Code.ReferenceNotFound, Code.SecretNotFound];
 
 /** An object of the input, with the problems found in it so far. */
-export interface Judged {
-  file: string;
+export interface Judged extends Omit<Doubtful, "object"> {
   verdict: Verdict;
   problems: Problem[];
+  /** The fields of its references to what only rendering will make. */
+  openReferences?: ReadonlySet<string>;
 }
 
 /** Adds to each object's problems what translation would refuse. `hasCrds` says that definitions were supplied. */
-export function checkBeyondAdmission(all: readonly Judged[], hasCrds: boolean, options: CheckOptions): void {
-  const bundled = createAdmission({ kgateway: "any" });
-  const readable = all.flatMap(({ file, verdict, problems }) => {
+export function checkBeyondAdmission(
+  all: readonly Judged[],
+  hasCrds: boolean,
+  makers: readonly Maker[],
+  options: CheckOptions,
+): void {
+  const admitAsBundled = bundledAdmission();
+  const readable = all.flatMap((judged) => {
+    const { file, verdict, problems, rendering, unrendered } = judged;
     if (verdict.outcome === "refused" || isUnreadSecret(verdict)) return [];
     const mayDiffer = hasCrds && verdict.outcome === "admitted";
-    const object = mayDiffer ? readAsBundled(verdict.object, bundled.admit(verdict.object), problems) : verdict.object;
-    return object ? { file, object, problems } : [];
+    const object = mayDiffer
+      ? readAsBundled(verdict.object, admitAsBundled(verdict.object, unrendered), problems)
+      : verdict.object;
+    return object ? { file, object, problems: [] as Problem[], rendering, unrendered, judged } : [];
   });
   const objects = readable.map(({ object }) => object);
   const unread = all.flatMap(({ verdict }) => (isUnreadSecret(verdict) ? qualifiedName(idIn(verdict)) : []));
@@ -35,12 +47,37 @@ export function checkBeyondAdmission(all: readonly Judged[], hasCrds: boolean, o
   const refused = all.flatMap(({ verdict }) =>
     verdict.outcome === "refused" && !isUnreadSecret(verdict) ? verdict.id : [],
   );
-  const whole = partialScope(objects, refused, resolveOptions({ ...options, stubSecrets }));
+  const written = partialScope(objects, refused, resolveOptions({ ...options, stubSecrets }));
+  const isInDoubt = makers.length > 0 || all.some(({ rendering }) => rendering);
+  const doubts = isInDoubt ? new RenderingDoubts(readable, unreadable(all), makers, written) : undefined;
+  const whole = { ...written, doubts };
   for (const { members, scope } of overlaysOf(readable, whole)) {
     const check = createChecker(scope, options.plugins);
     for (const { object, problems } of members) for (const problem of check(object)) problems.push(soften(problem));
   }
   addAdvice(readable, whole, options.plugins);
+  for (const { object, problems, judged } of readable) {
+    for (const problem of problems) if (!doubts?.explains(object, problem)) judged.problems.push(problem);
+    judged.openReferences = doubts?.openReferences.get(object);
+  }
+}
+
+/** The names of the objects that translation cannot read, which rendering may change as it does those of others. */
+function unreadable(all: readonly Judged[]): Doubtful[] {
+  return all.flatMap(({ file, verdict, rendering }) => {
+    if (verdict.outcome !== "refused" && !isUnreadSecret(verdict)) return [];
+    const { apiVersion, kind, ...metadata } = idIn(verdict);
+    return { file, rendering, object: { apiVersion, kind, metadata } };
+  });
+}
+
+function bundledAdmission(): (object: Resource, unrendered: Unrendered | undefined) => Verdict {
+  const unrenderedObjects = new Map<unknown, Unrendered>();
+  const { admit } = admissionOfUnrendered({ kgateway: "any" }, unrenderedObjects);
+  return (object, unrendered) => {
+    if (unrendered) unrenderedObjects.set(object, unrendered.anew());
+    return admit(object);
+  };
 }
 
 /** A CRD that replaces a bundled one can admit what translation, which is written for the latter, cannot read. */

@@ -97,6 +97,6 @@ function rootsOf(repeats: readonly Filed[]): string[] {
 }
 
 /** For `a/b.yaml`, these are `a/` and `a/b.yaml`. */
-function prefixesOf(file: string): string[] {
+export function prefixesOf(file: string): string[] {
   return [...Array.from(file.matchAll(/\//g), ({ index }) => file.slice(0, index + 1)), file];
 }

@@ -10,13 +10,16 @@ export interface ResourceReport extends ResourceId {
   status: "valid" | "invalid" | "skipped";
   /** In the order of their lines. A warning has `fails` if `strict` or `failOn` makes the object invalid for it. */
   diagnostics: (Omit<Diagnostic, "object" | "file"> & { fails?: true })[];
+  /** The fields that were not judged, as their values are known only after rendering. Absent if there are none. */
+  unrendered?: string[];
 }
 
 /** What `validate` found. */
 export interface ValidationReport {
   /** False if an object is invalid, or if none was checked. */
   ok: boolean;
-  summary: Record<ResourceReport["status"], number>;
+  /** The number of objects with each status and, unless it is 0, the number of their `unrendered` fields. */
+  summary: Record<ResourceReport["status"], number> & { unrendered?: number };
   /** In the order of the input. */
   resources: ResourceReport[];
 }

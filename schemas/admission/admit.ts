@@ -12,6 +12,7 @@ import { normalize, type UnknownField } from "./normalize.js";
 import { errorAt } from "./path.js";
 import { AGENTGATEWAY_BACKEND, adviseRelease, explainPromptGuards } from "./release-advice.js";
 import { describeUnknownField } from "./unknown-field.js";
+import type { Unrendered } from "./unrendered.js";
 
 /** The options of `createAdmission`. */
 export interface AdmissionOptions {
@@ -45,7 +46,18 @@ export interface Admission {
  * Defaults and checks objects as an API server with these CRDs would, under strict field validation. Throws a RangeError
  * for a `kgateway` release that is not bundled.
  */
-export function createAdmission({ crds = [], kgateway, namespace = "default" }: AdmissionOptions = {}): Admission {
+export function createAdmission(options: AdmissionOptions = {}): Admission {
+  return admissionOfUnrendered(options);
+}
+
+/** The objects that have values which are known only after rendering. */
+export type UnrenderedObjects = ReadonlyMap<unknown, Unrendered>;
+
+/** An admission that does not judge those values. Its verdicts hold stand-ins for them. */
+export function admissionOfUnrendered(
+  { crds = [], kgateway, namespace = "default" }: AdmissionOptions,
+  unrendered?: UnrenderedObjects,
+): Admission {
   const catalog = createCatalog(crds, kgateway);
   return {
     admit(object, old) {
@@ -59,7 +71,9 @@ export function createAdmission({ crds = [], kgateway, namespace = "default" }: 
         name: nameOf(object),
       };
       if (!isObject(object) || !apiVersion || !kind) return { outcome: "refused", id, problems: untyped(object) };
-      return entry ? admitKnown(object, old, id, entry) : admitUnknown(object, id, catalog);
+      return entry
+        ? admitKnown(object, old, { id, entry, unrendered: unrendered?.get(object) })
+        : admitUnknown(object, id, catalog);
     },
   };
 }
@@ -91,33 +105,47 @@ function admitUnknown(object: JsonObject, id: ResourceId, catalog: Catalog): Ver
   return { outcome: "unknown", object: { ...object, apiVersion, kind, metadata }, problems };
 }
 
-function admitKnown(given: JsonObject, old: unknown, id: ResourceId, entry: Entry): Verdict {
-  const { object, problems } = examine(given, old, id, entry);
-  if (problems.some(isError)) return { outcome: "refused", id, problems: explain(problems, given, id, entry) };
+/** What is known of an object before it is examined. */
+interface Case {
+  id: ResourceId;
+  entry: Entry;
+  unrendered?: Unrendered;
+}
+
+function admitKnown(given: JsonObject, old: unknown, known: Case): Verdict {
+  const { id, entry } = known;
+  const { object, problems } = examine(given, old, known);
+  if (problems.some(isError)) return { outcome: "refused", id, problems: explain(problems, given, known) };
   if (entry.hasStatusSubresource && isObject(given.status)) object.status = given.status;
   return { outcome: "admitted", object: object as JsonObject & Resource, problems };
 }
 
-function explain(problems: Problem[], given: JsonObject, id: ResourceId, entry: Entry): Problem[] {
+function explain(problems: Problem[], given: JsonObject, { id, entry, unrendered }: Case): Problem[] {
   if (!isKgateways(entry)) return problems;
   if (entry.kind === Kinds.TrafficPolicy.kind) return problems.map(explainPromptGuards);
   if (entry.kind !== Kinds.Backend.kind) return problems;
-  return adviseRelease(problems, (release) => examine(given, undefined, id, backendEntry(release)).problems);
+  return adviseRelease(
+    problems,
+    (release) =>
+      examine(given, undefined, { id, entry: backendEntry(release), unrendered: unrendered?.anew() }).problems,
+  );
 }
 
 function examine(
   given: JsonObject,
   old: unknown,
-  id: ResourceId,
-  entry: Entry,
+  { id, entry, unrendered }: Case,
 ): { object: JsonObject; problems: Problem[] } {
-  const { object, unknown } = prepare(given, id, entry);
-  const problems = unknown.flatMap((field) => judgeUnknownField(field, given, entry) ?? []);
-  for (const problem of checkMetadata(object.metadata, nameRuleOf(entry))) problems.push(problem);
+  const { object, unknown } = prepare(unrendered?.fillIn(given, entry.schema, entry.isNamespaced) ?? given, id, entry);
+  const problems = unknown.flatMap((field) =>
+    unrendered && field.key.includes("${") ? [] : (judgeUnknownField(field, given, entry) ?? []),
+  );
+  const metadata = unrendered?.knownMetadata(object.metadata) ?? object.metadata;
+  for (const problem of checkMetadata(metadata, nameRuleOf(entry))) problems.push(problem);
   if (id.name === "" && !problems.some(({ field }) => field === "metadata" || field === "metadata.name")) {
     problems.push(errorAt(["metadata", "name"], AdmissionCode.Required, "is required; add it"));
   }
-  entry.check(object, isObject(old) ? prepare(old, id, entry).object : undefined, problems);
+  entry.check(object, isObject(old) ? prepare(old, id, entry).object : undefined, problems, unrendered);
   return { object, problems };
 }
 

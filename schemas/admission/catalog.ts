@@ -71,9 +71,9 @@ function entriesOf({ group, names: { kind }, scope, versions }: Definition, isBu
         isBundled,
         hasStatusSubresource: version.subresources?.status !== undefined,
         schema: version.schema.openAPIV3Schema,
-        check(object, old, found) {
+        check(object, old, found, unrendered) {
           check ??= checkOf(version, isBundled ? `${apiVersion} ${kind}` : undefined);
-          check(object, old, found);
+          check(object, old, found, unrendered);
         },
       };
     });
@@ -109,7 +109,7 @@ function deferredEntry({ group, kind }: GroupKind, module: () => Precompiled, na
     get schema() {
       return precompiled().schema;
     },
-    check: (object, old, found) => check()(object, old, found),
+    check: (object, old, found, unrendered) => check()(object, old, found, unrendered),
   };
 }
 

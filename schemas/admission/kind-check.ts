@@ -5,11 +5,21 @@ import type { Schema } from "./definition.js";
 import { isObject, type JsonObject } from "./json.js";
 import { checkUnique, isUnchanged } from "./lists.js";
 import { checkEmbedded } from "./metadata.js";
+import { formatPath } from "./path.js";
 import { planTour } from "./schema-tour.js";
-import { checkStructure, type Validator } from "./structure.js";
+import { checkStructure, type Finding, type Validator } from "./structure.js";
+import type { Unrendered } from "./unrendered.js";
 
-/** Checks a normalized object. `found` holds the problems so far, and receives the new ones. */
-export type KindCheck = (object: JsonObject, old: JsonObject | undefined, found: Problem[]) => void;
+/**
+ * Checks a normalized object. `found` holds the problems so far, and receives the new ones. None of those depends on
+ * an `unrendered` value.
+ */
+export type KindCheck = (
+  object: JsonObject,
+  old: JsonObject | undefined,
+  found: Problem[],
+  unrendered?: Unrendered,
+) => void;
 
 /** Rules compiled to JavaScript, by their text. `true` is final; after anything else the CEL engine decides. */
 export type Shortcuts = ReadonlyMap<string, (self: unknown) => boolean>;
@@ -24,14 +34,22 @@ export function createKindCheck(root: Schema, validator: Validator, shortcuts?: 
   const checkLists = createListCheck(root);
   const checkRules = createRuleCheck(root, shortcuts);
   const embedded = planTour(root, (schema) => schema !== root && schema["x-kubernetes-embedded-resource"] === true);
-  return (object, old, found) => {
-    for (const { path, problem } of checkStructure(validator, object)) {
-      if (!isUnchanged(path, object, old, root)) found.push(problem);
+  return (object, old, found, unrendered) => {
+    for (const finding of checkStructure(validator, object)) {
+      if (unrendered && mayMend(unrendered, finding)) continue;
+      if (!isUnchanged(finding.path, object, old, root)) found.push(finding.problem);
     }
     embedded?.(object, old, (value, _, __, path) => isObject(value) && found.push(...checkEmbedded(value, path)), []);
-    if (!old || checkLists(old).length === 0) for (const problem of checkLists(object)) found.push(problem);
-    if (!found.some(({ code }) => BLOCKING.includes(code))) checkRules(object, old, found);
+    const repeats = !old || checkLists(old).length === 0 ? checkLists(object) : [];
+    for (const problem of repeats)
+      if (!unrendered?.hasGuessIn(problem.field.replace(/\[\d+\]$/, ""))) found.push(problem);
+    if (!found.some(({ code }) => BLOCKING.includes(code))) checkRules(object, old, found, unrendered);
   };
+}
+
+function mayMend(unrendered: Unrendered, { path, problem, isOfBranch }: Finding): boolean {
+  const scope = formatPath(typeof path.at(-1) === "string" ? path.slice(0, -1) : path);
+  return unrendered.at(problem.field) !== undefined || (isOfBranch && unrendered.within(scope).length > 0);
 }
 
 function createListCheck(root: Schema): (object: JsonObject) => Problem[] {
@@ -50,13 +68,13 @@ function createListCheck(root: Schema): (object: JsonObject) => Problem[] {
 
 function createRuleCheck(root: Schema, shortcuts: Shortcuts | undefined): KindCheck {
   const tour = planTour(root, (schema) => schema["x-kubernetes-validations"] !== undefined);
-  return (object, oldObject, found) =>
+  return (object, oldObject, found, unrendered) =>
     tour?.(
       object,
       oldObject,
       (value, old, schema, path) => {
         for (const rule of schema["x-kubernetes-validations"] ?? []) {
-          if (passes(shortcuts?.get(rule.rule), value)) continue;
+          if (passes(shortcuts?.get(rule.rule), value) || unrendered?.bearsOn(rule, path)) continue;
           const problem = checkRule(rule, { value, old, schema, path, root });
           if (problem && (isTransitionRule(rule) || !isUnchanged(path, object, oldObject, root))) found.push(problem);
         }

@@ -16,7 +16,12 @@ export interface Validator {
 export interface Finding {
   path: Path;
   problem: Problem;
+  /** Set where the schema offers several forms, so that the fields beside the value bear on the problem. */
+  isOfBranch: boolean;
 }
+
+const BRANCH = /\/(?:anyOf|oneOf|not)\b/;
+const VARIABLE = /\$\{\w/;
 
 /** Checks types, bounds and required fields, and reports them under the API server's reasons. */
 export function checkStructure(validator: Validator, root: unknown, base: Path = []): Finding[] {
@@ -30,7 +35,12 @@ export function checkStructure(validator: Validator, root: unknown, base: Path =
     .map((error) => {
       const { path, value } = follow(root, error.instancePath, base);
       const field = error.keyword === "required" ? [...path, error.params.missingProperty] : path;
-      return { path, problem: errorAt(field, ...describe(error, value)) };
+      const [code, message] = describe(error, value);
+      const cure =
+        typeof value === "string" && VARIABLE.test(value)
+          ? "; if it holds a variable, give that a value with --var"
+          : "";
+      return { path, problem: errorAt(field, code, message + cure), isOfBranch: BRANCH.test(error.schemaPath) };
     });
 }
 

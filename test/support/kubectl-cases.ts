@@ -97,7 +97,7 @@ export const AGREED: [yaml: string, value: unknown][] = [
 ];
 
 /**
- * Where we part from kubectl, with the code of the diagnostic that we then give. docs/validation.md lists the same.
+ * Where we part from kubectl, with the code of the diagnostic that we then give.
  * kubectl's value is given as the JSON that it prints, or `undefined` if it refuses.
  */
 export const DIFFERENT: { yaml: string; kubectl: string | undefined; code: string }[] = [

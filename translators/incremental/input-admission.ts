@@ -1,4 +1,10 @@
-import { type Admission, createAdmission, idIn } from "../../schemas/admission/admit.js";
+import {
+  type Admission,
+  admissionOfUnrendered,
+  createAdmission,
+  idIn,
+  type UnrenderedObjects,
+} from "../../schemas/admission/admit.js";
 import { isCrd } from "../../schemas/admission/crd.js";
 import { fingerprint, isObject, textAt } from "../../schemas/admission/json.js";
 import { editsBetween } from "../../schemas/admission/suggest.js";
@@ -62,8 +68,9 @@ export function keepingPolicies({ admit }: Admission, policyKinds: readonly Grou
 export function admissionUnder(
   crds: readonly unknown[],
   { kgateway, namespace, ignorePolicies }: Partial<ResolvedOptions>,
+  unrendered?: UnrenderedObjects,
 ): Admission {
-  const { admit } = createAdmission({ crds, kgateway, namespace });
+  const { admit } = admissionOfUnrendered({ crds, kgateway, namespace }, unrendered);
   return {
     admit(input) {
       const verdict = admit(input);

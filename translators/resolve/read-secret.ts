@@ -30,6 +30,7 @@ export function readSecret(reference: SecretKeyReference, scope: Scope, reporter
       ? undefined
       : reporter.error(Code.SecretNotFound, field, `${label} does not exist; create it, with the key "${key}"`);
   }
+  if (["stringData", "data"].some((map) => scope.doubts?.isUnknown(secret, [map, key]))) return STUB_SECRET;
   let text: string | undefined;
   try {
     text = decodeKey(secret, key);

@@ -1,4 +1,5 @@
 import type { Problem } from "../../schemas/diagnostic.js";
+import type { Gateway, HTTPRoute } from "../../schemas/kinds.js";
 import type { GroupKind, ObjectMeta, Resource } from "../../schemas/resource.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import type { AnyResolver, PolicyLevel, PolicyResolver } from "../sdk/policy-plugin.js";
@@ -8,6 +9,8 @@ export interface ObjectReader {
   readonly options: ResolvedOptions;
   /** Set when the objects may be only some of a cluster's, so that an absent one proves nothing. */
   readonly isPartial?: boolean;
+  /** Set where some values are only stand-ins for what Flux or Kustomize will put there. */
+  readonly doubts?: Doubts;
 
   /** An admitted object. */
   get<T extends Resource>(kind: GroupKind<T>, namespace: string, name: string): T | undefined;
@@ -20,6 +23,18 @@ export interface ObjectReader {
   /** Set where no graph keeps results: it works out a key's value once. The value may depend only on the key and the objects. */
   readonly remember?: Remember;
 }
+
+/** Says what may be otherwise once the objects are rendered. */
+export interface Doubts {
+  isUnknown(object: Resource, path: readonly string[]): boolean;
+  /** Whether a Gateway may yet take a route that it refuses for `reason`. `field` is that of the parentRef. */
+  mayAttach(route: HTTPRoute, gateway: Gateway, field: string, reason: string): boolean;
+  /** Whether a problem may be gone after rendering. */
+  explains(object: Resource, problem: Problem): boolean;
+}
+
+/** The code of a problem that doubts explain. The objects that refer to its object inherit it, and it is never shown. */
+export const UNRENDERED = "Unrendered";
 
 export type Remember = <T>(key: string, compute: () => T) => T;
 

@@ -1,6 +1,14 @@
 import { type Command, Option } from "commander";
 import { SECTIONS } from "../../../translators/output/sections.js";
-import { addEnvoyLimitFlags, addTranslationFlags, choice, examples, PATH_HELP, repeatable } from "../flags.js";
+import {
+  addEnvoyLimitFlags,
+  addTranslationFlags,
+  addVariableFlag,
+  choice,
+  examples,
+  PATH_HELP,
+  repeatable,
+} from "../flags.js";
 
 export function addTranslateCommand(program: Command): void {
   const only = new Option("--only <sections>", `print only some of ${SECTIONS.join(", ")}`);
@@ -14,7 +22,7 @@ export function addTranslateCommand(program: Command): void {
     .option("--stub-services", "treat each absent Service as present, with no endpoints")
     .option("--show-secrets", "print secrets instead of [redacted]")
     .option("--bootstrap", "print a static Envoy config, which needs no xDS server");
-  addTranslationFlags(addEnvoyLimitFlags(command))
+  addTranslationFlags(addEnvoyLimitFlags(addVariableFlag(command)))
     .addHelpText(
       "after",
       examples(

@@ -12,16 +12,16 @@ import { chooseSections, SECTIONS, type Section } from "../../../translators/out
 import { documentOf, type Format, print } from "../../../translators/output/serialize.js";
 import { translate } from "../../../translators/translate.js";
 import type { Translation } from "../../../translators/translation.js";
-import { readManifests } from "../../manifests/read-manifests.js";
 import { fromFlags, UserError } from "../../runtime/errors.js";
 import { ExitCode } from "../exit-code.js";
-import { type Extensions, kindsOf, loadExtensions } from "../extensions.js";
-import type { TranslationFlags } from "../flags.js";
+import { type Extensions, loadExtensions } from "../extensions.js";
+import type { TranslationFlags, VariableFlags } from "../flags.js";
 import { printable, printDiagnostics } from "../print-diagnostics.js";
 import { withProgress } from "../progress.js";
+import { readTree } from "../read-tree.js";
 import { translationOptions } from "../translation-options.js";
 
-export interface TranslateFlags extends TranslationFlags, EnvoyLimits {
+export interface TranslateFlags extends TranslationFlags, VariableFlags, EnvoyLimits {
   output: Format;
   /** Each is a list with commas. */
   only?: string[];
@@ -37,14 +37,9 @@ export async function runTranslate(paths: string[], flags: TranslateFlags): Prom
   const output = { ...flags, only, registry: outputRegistry(extensions) };
   const { stubSecrets, stubServices } = flags;
   const options = translationOptions(flags, extensions, { stubSecrets, stubServices });
-  const { files } = await readManifests(paths, {
-    exclude: flags.exclude,
-    crds: options.crds,
-    kinds: kindsOf(options.plugins),
-  });
-  const objects = files.flatMap((file) => file.objects);
+  const { objects, diagnostics: ofText } = await readTree(paths, flags, options);
   const translation = withProgress("Translating", objects.length, process.stderr, () => translate(objects, options));
-  const diagnostics = [...files.flatMap((file) => file.diagnostics), ...translation.diagnostics];
+  const diagnostics = [...ofText, ...translation.diagnostics];
   printDiagnostics(diagnostics, process.stderr);
   checkGatewaysExist(options.gateways, translation);
   const isEmpty = translation.statuses.length === 0 && diagnostics.length === 0;

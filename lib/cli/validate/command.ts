@@ -1,5 +1,13 @@
 import type { Command } from "commander";
-import { addExtensionFlags, addInputFlags, choice, examples, PATH_HELP, repeatable } from "../flags.js";
+import {
+  addExtensionFlags,
+  addInputFlags,
+  addVariableFlag,
+  choice,
+  examples,
+  PATH_HELP,
+  repeatable,
+} from "../flags.js";
 
 export function addValidateCommand(program: Command): void {
   const command = program
@@ -14,7 +22,7 @@ export function addValidateCommand(program: Command): void {
     .addOption(
       choice("-o, --output <format>", "the format of the report", ["text", "json", "junit", "sarif", "github"]),
     );
-  addExtensionFlags(addInputFlags(command))
-    .addHelpText("after", examples("validate manifests/ --strict --ignore SecretNotFound"))
+  addExtensionFlags(addVariableFlag(addInputFlags(command)))
+    .addHelpText("after", examples("validate .", "validate kubernetes/ --var DOMAIN=example.com"))
     .action(async (paths, flags) => (await import("./run.js")).runValidate(paths, flags));
 }

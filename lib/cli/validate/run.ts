@@ -3,14 +3,15 @@ import type { Diagnostic } from "../../../schemas/diagnostic.js";
 import { foreignKindsIn } from "../../../translators/gateway-api/review/route-references.js";
 import { resolveOptions } from "../../../translators/options.js";
 import { ManifestCode } from "../../manifests/codes.js";
-import { readManifests } from "../../manifests/read-manifests.js";
+import { readRendered } from "../../manifests/rendering/read-rendered.js";
 import { fromFlags, UserError } from "../../runtime/errors.js";
 import { EVERY_WARNING, unknownCodeIn } from "../../validate/failing.js";
 import { validateEntries } from "../../validate/validate.js";
 import { ExitCode } from "../exit-code.js";
 import { kindsOf, loadExtensions } from "../extensions.js";
-import type { ExtensionFlags } from "../flags.js";
+import type { ExtensionFlags, VariableFlags } from "../flags.js";
 import { withProgress } from "../progress.js";
+import { variablesOf } from "../read-tree.js";
 import { github } from "./formats/github.js";
 import { json } from "./formats/json.js";
 import { junit } from "./formats/junit.js";
@@ -19,7 +20,7 @@ import { text } from "./formats/text.js";
 
 const FORMATS = { text, json, junit, sarif, github };
 
-export interface ValidateFlags extends ExtensionFlags {
+export interface ValidateFlags extends ExtensionFlags, VariableFlags {
   output: keyof typeof FORMATS;
   namespace?: string;
   exclude?: string[];
@@ -59,21 +60,13 @@ export async function runValidate(paths: string[], flags: ValidateFlags): Promis
   };
   const kindsNamedBy = admissionOnly ? undefined : foreignKindsIn;
 
-  const { files, skipped } = await readManifests(paths, { exclude, crds, kinds: kindsOf(plugins), kindsNamedBy });
-  const entries = files.flatMap((file) => file.entries);
+  const reading = { exclude, crds, kinds: kindsOf(plugins), kindsNamedBy, namespace, variables: variablesOf(flags) };
+  const { entries, skipped, makers, diagnostics } = await readRendered(paths, reading);
+  const options = { crds, plugins, kgateway, ignorePolicies, namespace, admissionOnly, gateways, ...warnings };
   const report = withProgress("Checking", entries.length, process.stderr, () =>
-    validateEntries(entries, {
-      crds,
-      plugins,
-      kgateway,
-      ignorePolicies,
-      namespace,
-      admissionOnly,
-      gateways,
-      ...warnings,
-    }),
+    validateEntries(entries, options, makers),
   );
-  const diagnostics = report.summary.valid + report.summary.invalid === 0 ? [NOTHING_CHECKED] : [];
+  if (report.summary.valid + report.summary.invalid === 0) diagnostics.push(NOTHING_CHECKED);
   // Set first, as a reader that closes the pipe ends the process during the write.
   process.exitCode = report.ok ? ExitCode.Fine : ExitCode.BadInput;
   FORMATS[flags.output]({ ...report, skippedFiles: skipped, diagnostics }, process.stdout);

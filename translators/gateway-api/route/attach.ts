@@ -53,6 +53,8 @@ export function attach(route: HTTPRoute, findGateway: FindGateway, scope: Scope,
     }
     const result = attachTo(gateway, ref, route, scope);
     if (Array.isArray(result)) return { ref, gateway: id, attachments: result };
+    const object = scope.doubts && scope.get(Kinds.Gateway, id.namespace, id.name);
+    if (object && scope.doubts?.mayAttach(route, object, field, result.reason)) return [];
     const message = `Gateway ${qualifiedName(id)} ${result.fault}`;
     reporter.error(Code.RouteNotAttached, field, message);
     return { ref, gateway: id, attachments: [], refusal: { reason: result.reason, problems: [{ field, message }] } };

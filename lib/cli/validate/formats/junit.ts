@@ -8,8 +8,11 @@ const NAME = "envoy-backends";
 
 /** One suite for each file, and one case for each object. */
 export const junit: Format = ({ resources, diagnostics }, stream) => {
-  const ofRun: ResourceReport = { apiVersion: "", kind: "", namespace: "", name: "", status: "invalid", diagnostics };
-  const all = diagnostics.length > 0 ? [...resources, ofRun] : resources;
+  const ofRun = diagnostics.map(({ file, ...diagnostic }): ResourceReport => {
+    const status = diagnostic.severity === "error" ? "invalid" : "valid";
+    return { file, apiVersion: "", kind: "", namespace: "", name: "", status, diagnostics: [diagnostic] };
+  });
+  const all = [...resources, ...ofRun];
   const suites = [...groupBy(all, ({ file }) => [file ?? NAME])].flatMap(([name, cases]) =>
     element("testsuite", { name, ...countsOf(cases) }, cases.flatMap(caseOf)),
   );

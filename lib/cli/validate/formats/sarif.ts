@@ -16,7 +16,7 @@ export const sarif: Format = (run, stream) => {
     tool: { driver: { name: "envoy-backends", rules: codes.map((id) => ({ id })) } },
     invocations: [
       {
-        executionSuccessful: notifications.length === 0,
+        executionSuccessful: !notifications.some(({ severity }) => severity === "error"),
         exitCode: run.ok ? ExitCode.Fine : ExitCode.BadInput,
         toolExecutionNotifications: notifications.map(noteOf),
       },

@@ -21,13 +21,17 @@ export const text: Format = (run, stream) => {
 };
 
 /** Such as "3 valid, 1 invalid, 2 skipped, 1 warning; passed over 4 unrelated files". */
-export function summaryOf({ summary: { valid, invalid, skipped }, resources, skippedFiles }: Run): string {
+export function summaryOf({ summary, resources, skippedFiles, diagnostics }: Run): string {
+  const { valid, invalid, skipped, unrendered = 0 } = summary;
   const count = (number: number, [one, many]: [string, string]) =>
     number === 0 ? [] : `${number} ${number === 1 ? one : many}`;
-  const warnings = resources.flatMap(({ diagnostics }) => diagnostics).filter(({ severity }) => severity === "warning");
+  const warnings = [...resources.flatMap((one) => one.diagnostics), ...diagnostics].filter(
+    ({ severity }) => severity === "warning",
+  );
   const objects = [
     `${valid} valid, ${invalid} invalid, ${skipped} skipped`,
     count(warnings.length, ["warning", "warnings"]),
+    count(unrendered, ["value known only after rendering", "values known only after rendering"]),
   ];
   const files = Object.entries(SKIPPED).flatMap(([reason, words]) =>
     count(skippedFiles.filter((file) => file.reason === reason).length, words),
