@@ -222,7 +222,9 @@ export class RenderingDoubts implements Doubts {
 }
 
 /** Whether a problem about a field may come from an unknown value within that field. */
-function isReadBy({ path, standIn }: UnknownValue, { field }: Problem): boolean {
+function isReadBy({ path, standIn }: UnknownValue, { code, field }: Problem): boolean {
+  // What we do not support stays so, whatever its names and other texts turn out to be.
+  if (code === Code.Unsupported) return standIn === "guess" || DECIDING.includes(`${path.at(-1)}`);
   return standIn !== "none" && (path[0] !== "metadata" || field !== "");
 }
 
