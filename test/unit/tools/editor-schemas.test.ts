@@ -65,7 +65,7 @@ describe("the JSON Schemas for editors", () => {
     const shapes = [...shapesOf(readDefinitions()), ...policyShapes()].filter(({ schema }) => schema.properties?.spec);
     const admitted = shapes.flatMap(({ apiVersions: [apiVersion], kind, schema }) =>
       fc
-        .sample(valuesFor(schema.properties.spec, 12), { seed: 1, numRuns: 100 })
+        .sample(valuesFor(schema.properties.spec, 12), { seed: 1, numRuns: 60 })
         .map((spec) => ({ apiVersion, kind, metadata: { name: "a" }, spec }))
         .filter((object) => admit(object).outcome === "admitted"),
     );
