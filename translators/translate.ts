@@ -34,6 +34,11 @@ export function translate(objects: Iterable<unknown>, options?: TranslateOptions
  * @throws RangeError if an option is not valid.
  */
 export function createTranslator(options: TranslateOptions = {}): Translator {
+  return createGraphs(options).translator;
+}
+
+/** A translator, and the graphs that hold the models behind its last translation. */
+export function createGraphs(options: TranslateOptions) {
   const backends = setUp(options, (id): Outcome["gateways"] => routes.gatewaysOf(id));
   const gateways = createGatewayGraph(backends);
   const routes = createRouteGraph(gateways, backends);
@@ -52,5 +57,6 @@ export function createTranslator(options: TranslateOptions = {}): Translator {
     },
     own: () => ({ listeners: gateways.listeners.value, routes: routes.tables.value, ...gateways.demand.value }),
   });
-  return { translate: (objects) => run(() => backends.store.update(objects)) };
+  const translator: Translator = { translate: (objects) => run(() => backends.store.update(objects)) };
+  return { translator, backends, gateways, routes };
 }

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { codeOf, UserError } from "../runtime/errors.js";
 import { ExitCode } from "./exit-code.js";
+import { addExplainCommand } from "./explain/command.js";
 import { addPickerCommand } from "./picker/command.js";
 import { addServeCommand } from "./serve/command.js";
 import { addTranslateCommand } from "./translate/command.js";
@@ -20,6 +21,7 @@ const program = new Command("envoy-backends")
 
 addValidateCommand(program);
 addTranslateCommand(program);
+addExplainCommand(program);
 addServeCommand(program);
 addPickerCommand(program);
 

@@ -51,7 +51,7 @@ function readRegularFile(file: string): string | undefined {
   return decode(readFileSync(file));
 }
 
-async function drain(stream: Readable): Promise<Buffer> {
+export async function drain(stream: Readable): Promise<Buffer> {
   const parts: Buffer[] = [];
   let size = 0;
   for await (const part of stream) {

@@ -59,6 +59,7 @@ export function createRouteGraph(gateways: GatewayGraph, backends: BackendGraph)
   }
 
   return {
+    nodeOf,
     reports: computed(() => nodes.value.map((node) => node.report.value)),
     attachedRoutes: ({ id }: { id: string }) => byListener.value.get(id)?.length ?? 0,
     /** The ports, of Services for example, that a route sends requests to. */
@@ -98,6 +99,7 @@ function routeNode(slot: Slot<HTTPRoute>, scope: RouteScope, gateways: GatewayGr
   );
   const failures = stable(() => emitted.value.failures);
   return {
+    model,
     uses: stable(() => model.value && usesOf(model.value, slot.value.object?.spec.rules ?? [])),
     emitted,
     report: computed(() => {

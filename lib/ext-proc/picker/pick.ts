@@ -38,7 +38,10 @@ const PROMPT_KEYS = ["tools", "system", "instructions", "messages", "prompt", "i
 const START_OF_NULL = "n".charCodeAt(0);
 
 /** Applies the pool's rules for models and objectives to one request. */
-export function readDemand(pool: Pool, request: PickRequest): Demand | { model: string; answer: Answer } {
+export function readDemand(
+  pool: Pick<Pool, "settings" | "model" | "labelOf">,
+  request: PickRequest,
+): Demand | { model: string; answer: Answer } {
   const objective = pool.settings.objectives.find(({ name }) => name === request.objective);
   const demand = (rule: { critical: boolean }, prompt: Uint8Array[], model?: string): Demand => {
     const { critical } = objective ?? rule;

@@ -40,7 +40,7 @@ import type { GatewayListener } from "./resolve-listener.js";
 import { listenerTracing } from "./tracing.js";
 
 /** Offers to change the transport, which Apache HttpClient makes by default. Envoy answers 403 unless it ignores them. */
-const TRANSPORT_UPGRADES = "(?i)(?:TLS|HTTP)(?:/.*)?|h2c?";
+export const TRANSPORT_UPGRADES = "(?i)(?:TLS|HTTP)(?:/.*)?|h2c?";
 
 const MIB = 1024 * 1024;
 

@@ -8,7 +8,7 @@ import type { Attachment } from "./attach.js";
 import { headerMatcher, type MatchVariant } from "./emit-match.js";
 import type { Redirect } from "./model.js";
 
-const RESPONSE_CODES = {
+export const RESPONSE_CODES = {
   301: ResponseCode.MOVED_PERMANENTLY,
   302: ResponseCode.FOUND,
   303: ResponseCode.SEE_OTHER,

@@ -21,11 +21,20 @@ export interface RankedRoutes {
 /** Gateway API leaves the place of regular expressions open. After prefixes, `/` would hide them all. */
 const PATH_RANK = { Exact: 2, RegularExpression: 1, PathPrefix: 0 };
 
-/** Gateway API's criteria as the digits of one number: path type, prefix length, method, headers, query parameters. */
-export function specificityOf({ path, method, headers = [], queryParams = [] }: Match): number {
-  const length = path.type === "RegularExpression" ? 0 : withoutTrailingSlash(path.value).length;
-  const digits = [PATH_RANK[path.type], length, method ? 1 : 0, headers.length, queryParams.length];
-  return digits.reduce((number, digit) => number * 2048 + digit);
+/** Gateway API's criteria, the weightiest first. At each, the greater number wins. */
+export function criteriaOf({ path, method, headers = [], queryParams = [] }: Match) {
+  return {
+    pathType: PATH_RANK[path.type],
+    pathLength: path.type === "RegularExpression" ? 0 : withoutTrailingSlash(path.value).length,
+    method: method ? 1 : 0,
+    headers: headers.length,
+    queryParams: queryParams.length,
+  };
+}
+
+/** The criteria as the digits of one number. */
+export function specificityOf(match: Match): number {
+  return Object.values(criteriaOf(match)).reduce((number, digit) => number * 2048 + digit);
 }
 
 export function comparePrecedence(a: RankedRoutes, b: RankedRoutes): number {

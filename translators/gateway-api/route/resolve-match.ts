@@ -34,14 +34,14 @@ export function resolveMatch(match: Match, field: string, log: ProblemLog): Matc
   }
   const resolved = {
     ...match,
-    ...(path.type !== "RegularExpression" && { path: { type: path.type, value: normalizedPath(path.value) } }),
+    ...(path.type !== "RegularExpression" && { path: { type: path.type, value: decodeUnreserved(path.value) } }),
     ...(headers && { headers: firstOfEachName(headers, `${field}.headers`, log) }),
   };
   return log.problems.slice(before).some(isError) ? undefined : resolved;
 }
 
 /** Envoy decodes these characters in a request's path before it matches, so a match must have them decoded too. */
-function normalizedPath(path: string): string {
+export function decodeUnreserved(path: string): string {
   return path.replace(/%[\da-f]{2}/gi, (code) => {
     const character = String.fromCharCode(Number.parseInt(code.slice(1), 16));
     return /[\w.~-]/.test(character) ? character : code;

@@ -1,9 +1,9 @@
 import { Code } from "../codes.js";
 import type { Reporter } from "../reporter.js";
 
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that HTTP forbids.
-const FORBIDDEN_IN_VALUE = /[\x00-\x08\x0a-\x1f\x7f]|\p{Surrogate}/u;
+export const FORBIDDEN_IN_VALUE = /[\x00-\x08\x0a-\x1f\x7f]|\p{Surrogate}/u;
 
 /** Reports an error at `field` unless HTTP allows this name for a header. */
 export function checkHeaderName(name: string, field: string, context: Reporter): void {

@@ -1,0 +1,53 @@
+import { isError } from "../../../schemas/diagnostic.js";
+import { mermaidGraph } from "../../../translators/explain/mermaid-graph.js";
+import { explain } from "../../explain/explain.js";
+import { readManifests } from "../../manifests/read-manifests.js";
+import { fromFlags, UserError } from "../../runtime/errors.js";
+import { ExitCode } from "../exit-code.js";
+import { kindsOf, loadExtensions } from "../extensions.js";
+import type { TranslationFlags } from "../flags.js";
+import { colorsFor, printable, printDiagnostics } from "../print-diagnostics.js";
+import { translationOptions } from "../translation-options.js";
+import { type CurlFlags, requestOf } from "./curl-flags.js";
+import { explanationText } from "./text.js";
+
+export interface ExplainFlags extends TranslationFlags, CurlFlags {
+  output: "text" | "json";
+  graph?: boolean;
+  stubSecrets?: boolean;
+  stubServices?: boolean;
+}
+
+export async function runExplain(paths: string[], flags: ExplainFlags): Promise<void> {
+  if (paths.includes("-") && flags.data?.includes("@-"))
+    throw new UserError("stdin cannot hold both the manifests and the body; put one of them in a file");
+  const request = flags.graph ? undefined : await requestOf(flags);
+  const { stubSecrets = true } = flags;
+  const options = translationOptions(flags, await loadExtensions(flags), { stubSecrets, hostPickers: "unserved" });
+  const { files } = await readManifests(paths, {
+    exclude: flags.exclude,
+    crds: options.crds,
+    kinds: kindsOf(options.plugins),
+  });
+  const objects = files.flatMap((file) => file.objects);
+  // A document that cannot be read may hold the route that would win.
+  const unread = files.flatMap((file) => file.diagnostics).filter(isError);
+  printDiagnostics(unread, process.stderr);
+  if (unread.length > 0) process.exitCode = ExitCode.BadInput;
+
+  if (!request) {
+    const graph = fromFlags(() => mermaidGraph(objects, options));
+    if (graph.trim().includes("\n")) return void process.stdout.write(graph);
+    process.stderr.write("error: found nothing to draw; give Gateways and their HTTPRoutes\n");
+    process.exitCode = ExitCode.BadInput;
+    return;
+  }
+  const explanation = await explain(objects, request, options).catch((error) => {
+    throw error instanceof RangeError ? new UserError(printable(error.message)) : error;
+  });
+  const isJson = flags.output === "json";
+  process.stdout.write(
+    isJson ? `${JSON.stringify(explanation, null, 2)}\n` : explanationText(explanation, colorsFor(process.stdout)),
+  );
+  if (explanation.status === undefined && explanation.backends.length === 0) process.exitCode = ExitCode.BadInput;
+}

@@ -1,0 +1,100 @@
+/** A request to explain. */
+export interface ExplainRequest {
+  /** Its scheme and port choose the listener, and its hostname is the server name of TLS. */
+  url: string;
+  /** The default is `POST` with a body, and `GET` without. */
+  method?: string;
+  /** A list repeats a header. `Host` replaces the URL's, and leaves the server name as it is. */
+  headers?: Readonly<Record<string, string | readonly string[]>>;
+  body?: string | Uint8Array;
+}
+
+/** Where a request would go, as plain JSON. The sentences in it are for people, and may be reworded. */
+export interface Explanation extends Partial<OwnAnswer> {
+  /** The request as routes see it. The path is normalised, and lacks its query, which may hold a key. */
+  request: { method: string; host: string; path: string; model?: string };
+  /** This and the listener are absent if nothing takes the connection. */
+  gateway?: { namespace: string; name: string };
+  listener?: { name: string } & Place;
+  route?: RuleRef;
+  /** Those of the route, the listener and the Gateway. Within a kind, the highest in precedence is first. */
+  policies: PolicyInForce[];
+  /** What the backends get in place of the request's own. */
+  rewrite?: { host?: string; path?: string };
+  /** The backends that Envoy chooses among. One that is broken, absent or without weight is only in `shares`. */
+  backends: { kind: string; namespace: string; name: string; weight: number }[];
+  /** What becomes of the request at each backendRef of the rule. */
+  shares: Share[];
+  mirrors: { kind: string; namespace: string; name: string; percent: number }[];
+  /** The rules that came nearest to taking the request, the nearest first. */
+  otherRoutes: (RuleRef & { reason: string })[];
+  /** What the manifests cannot show, and was taken to be so. */
+  assumptions: string[];
+}
+
+/** An answer that the gateway gives by itself. */
+export interface OwnAnswer {
+  status: number;
+  reason: string;
+  /** Of a redirect. */
+  location?: string;
+  /** Where the config or the processor fixes it. */
+  body?: string;
+}
+
+/** Both are present for an object that `parseManifests` has read. */
+export interface Place {
+  file?: string;
+  line?: number;
+}
+
+export interface RuleRef extends Place {
+  namespace: string;
+  name: string;
+  /** The index in `spec.rules`. It is absent where the whole HTTPRoute was refused. */
+  rule?: number;
+  ruleName?: string;
+}
+
+export interface PolicyInForce extends Place {
+  kind: string;
+  namespace: string;
+  name: string;
+  level: "rule" | "route" | "listener" | "gateway" | "backend";
+  /** The fields of its `spec`, such as `apiKeyAuth`, or `apiKeyAuth.disable`. */
+  fields: string[];
+  /** Why it cannot be applied. All that it targets then answers 500. */
+  error?: string;
+}
+
+export interface Share extends Delivery {
+  kind: string;
+  namespace: string;
+  name: string;
+  port?: number;
+  weight: number;
+  policies: PolicyInForce[];
+}
+
+/** What the processor makes of a request for one backend. */
+export interface Delivery extends Partial<OwnAnswer> {
+  /** An AI Backend's members, by priority. Those of one priority take turns to be first. */
+  attempts?: Attempt[];
+  /** The names among which a pool draws the model that its Pod is asked for. */
+  targetModels?: { name: string; weight: number }[];
+  /** The AI Backend that takes what a pool cannot. */
+  fallback?: { namespace: string; name: string } & Pick<Delivery, "attempts">;
+}
+
+export interface Attempt extends Partial<OwnAnswer> {
+  /** 0 is tried first. */
+  priority: number;
+  provider: string;
+  host: string;
+  path?: string;
+  model?: string;
+  /** The member's format, if the request is converted to it. */
+  convertedTo?: string;
+  /** Set for a member that is passed over, as it lacks the request's call. */
+  skipped?: true;
+}

@@ -1,0 +1,75 @@
+import { type Any, anyIs } from "@bufbuild/protobuf/wkt";
+import type { Route, VirtualHost } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
+import { CorsPolicySchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/cors/v3/cors_pb.js";
+import { isStamp } from "../emit/guard-stamps.js";
+import { readSlot } from "../emit/model-routing/read-slot.js";
+import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
+import { upgradesOf } from "../emit/model-routing/route-limits.js";
+import { orderFilters } from "../emit/order-filters.js";
+import { filtersInSlot } from "../envoy/filter-slot.js";
+import { authenticate } from "./authenticate.js";
+import type { OwnAnswer } from "./explanation.js";
+import type { Inspection } from "./inspection.js";
+import { matchesRoute } from "./match-route.js";
+import type { Processor } from "./processor.js";
+import { headerOf, type Request } from "./request.js";
+
+/** How far a request has come through a listener's filters. */
+export interface Passage {
+  /** The last route that it has matched. */
+  route?: Route;
+  /** Set if a filter answers it. */
+  answer?: OwnAnswer;
+  /** The stamp of each guard that it has met, by the stamp's filter. */
+  stamps: Map<string, Any>;
+}
+
+/** Takes a request through the filters in their order, each with the config of the route that holds at its turn. */
+export async function runFilters(
+  { graphs }: Inspection,
+  host: VirtualHost | undefined,
+  request: Request,
+  processor: Processor,
+): Promise<Passage> {
+  const match = () => host?.routes.find((route) => route.match && matchesRoute(route.match, request));
+  const stamps: Passage["stamps"] = new Map();
+  let route = match();
+  const configs = () => ({ ...host?.typedPerFilterConfig, ...route?.typedPerFilterConfig });
+  const answering = (status: number, reason: string) => ({ route, stamps, answer: { status, reason } });
+  if (!route) return { stamps };
+
+  const upgrade = headerOf(request, "upgrade")?.toLowerCase();
+  if (upgrade && !upgradesOf(route).includes(upgrade)) return answering(403, "the route does not take this upgrade");
+  for (const { name } of orderFilters(graphs.gateways.filters)) {
+    const config = configs()[name];
+    if (!config) continue;
+    if (isStamp(name)) stamps.set(name, config);
+    if (name === READER_FILTER) {
+      const answer = await processor.readModel(request, graphs.backends.store.options.maxBodyBytes);
+      if (answer) return { stamps, answer };
+      route = match();
+    }
+    if (anyIs(config, CorsPolicySchema) && route?.action.case === "route" && isPreflight(request))
+      return answering(200, "the gateway answers a CORS preflight itself");
+    const { maxBytes, discardedHeaders } = readSlot(config);
+    if ((request.body?.length ?? 0) > maxBytes)
+      return answering(413, `the body is larger than the ${maxBytes} bytes that a policy's buffer allows`);
+    for (const header of discardedHeaders) request.headers.delete(header);
+    if (discardedHeaders.length > 0) route = match();
+    for (const filter of filtersInSlot(config)) {
+      const { lacks, matchesAgain } = authenticate(filter, request);
+      if (lacks) return answering(401, `a policy demands ${lacks}`);
+      if (matchesAgain) route = match();
+    }
+  }
+  const isUnmet = ([name, stamp]: [string, Any]) =>
+    isStamp(name) && Buffer.compare(stamp.value, stamps.get(name)?.value ?? new Uint8Array()) !== 0;
+  return Object.entries(configs()).some(isUnmet)
+    ? answering(403, "a guard had the request matched again, and this route has other guards than those that it met")
+    : { route, stamps };
+}
+
+function isPreflight(request: Request): boolean {
+  const names = ["origin", "access-control-request-method"];
+  return request.method === "OPTIONS" && names.every((name) => headerOf(request, name));
+}
