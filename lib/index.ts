@@ -8,7 +8,6 @@ export { modelRoutingFilter } from "../translators/emit/model-routing/reader-fil
 export { type RouteByModelOptions, routeByModel } from "../translators/emit/model-routing/route-by-model.js";
 export { orderFilters } from "../translators/emit/order-filters.js";
 export type { ExplainRequest, Explanation } from "../translators/explain/explanation.js";
-export { mermaidGraph } from "../translators/explain/mermaid-graph.js";
 export type { TranslateOptions } from "../translators/incremental/setup.js";
 export { staticBootstrap } from "../translators/output/bootstrap.js";
 export type { EnvoyLimits } from "../translators/output/overload.js";
@@ -46,7 +45,7 @@ export {
   type ObjectRef,
 } from "../translators/translate-routes.js";
 export type { BackendTranslation, EnvoyResources, ObjectStatus, Translation } from "../translators/translation.js";
-export { explain } from "./explain/explain.js";
+export { explain, mermaidGraph } from "./explain/explain.js";
 export { type Manifests, type ParseOptions, parseManifests } from "./manifests/parse-manifests.js";
 export type { ResourceReport, ValidationReport } from "./validate/report.js";
 export { type ValidateOptions, validate } from "./validate/validate.js";

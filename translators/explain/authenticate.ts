@@ -1,10 +1,12 @@
-// What the guards that authenticate do to a request. Only a missing credential is certain to be refused: one that is
-// there is taken to be valid, since Secrets and key sets are seldom among the manifests.
-import { type Any, anyIs, anyUnpack } from "@bufbuild/protobuf/wkt";
+// What the guards that authenticate do to a request. A key or password is checked if its Secret is in the input. A JWT
+// is taken to be valid, since to check one needs a clock and often a call for the keys.
+import { createHash } from "node:crypto";
+import { type Any, anyUnpack } from "@bufbuild/protobuf/wkt";
 import { isObject, valueAt } from "../../schemas/admission/json.js";
 import {
   type ApiKeyAuth,
   ApiKeyAuthSchema,
+  type KeySource,
 } from "../../schemas/generated/proto/envoy/extensions/filters/http/api_key_auth/v3/api_key_auth_pb.js";
 import { BasicAuthSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/basic_auth/v3/basic_auth_pb.js";
 import {
@@ -12,11 +14,14 @@ import {
   JwtAuthenticationSchema,
   type JwtProvider,
 } from "../../schemas/generated/proto/envoy/extensions/filters/http/jwt_authn/v3/config_pb.js";
+import { STUB_SECRET } from "../sdk/stub-secret.js";
 import { headerOf, parameterOf, type Request } from "./request.js";
 
 export interface Authentication {
   /** What the request lacks, if it gets 401. */
   lacks?: string;
+  /** The credential that is taken to be valid. */
+  trusted?: string;
   /** Whether the request is to be matched again. */
   matchesAgain?: boolean;
 }
@@ -27,21 +32,42 @@ export function authenticate(filter: Any, request: Request): Authentication {
   if (apiKeys) return byApiKey(apiKeys, request);
   const jwt = anyUnpack(filter, JwtAuthenticationSchema);
   if (jwt) return byJwt(jwt, request);
-  const lacksUser = anyIs(filter, BasicAuthSchema) && !headerOf(request, "authorization")?.startsWith("Basic ");
-  return lacksUser ? { lacks: "a user and password, in the header authorization" } : {};
+  const basic = anyUnpack(filter, BasicAuthSchema);
+  return basic ? byPassword(String(basic.users?.specifier.value), request) : {};
 }
 
-function byApiKey({ keySources, forwarding }: ApiKeyAuth, request: Request): Authentication {
-  const cookies = request.headers.get("cookie")?.flatMap((line) => line.split(";")) ?? [];
-  const isGiven = keySources.some(({ header, query, cookie }) => {
-    if (header) return request.headers.get(header)?.[0];
-    return query ? parameterOf(request, query) : cookies.some((pair) => pair.trim().startsWith(`${cookie}=`));
-  });
+function byApiKey({ keySources, credentials, forwarding }: ApiKeyAuth, request: Request): Authentication {
+  const given = keySources.map((source) => apiKeyAt(source, request)).find(Boolean);
+  if (!given) {
+    const places = keySources.map(({ header, query, cookie }) =>
+      header ? `the header ${header}` : query ? `the query parameter ${query}` : `the cookie ${cookie}`,
+    );
+    return { lacks: `an API key, in ${places.join(" or ")}` };
+  }
   if (forwarding?.hideCredentials) for (const { header } of keySources) request.headers.delete(header);
-  const places = keySources.map(({ header, query, cookie }) =>
-    header ? `the header ${header}` : query ? `the query parameter ${query}` : `the cookie ${cookie}`,
-  );
-  return isGiven ? {} : { lacks: `an API key, in ${places.join(" or ")}` };
+  if (credentials.some(({ key }) => key === STUB_SECRET.reveal())) return { trusted: "API key" };
+  return credentials.some(({ key }) => key === given) ? {} : { lacks: "another API key than the one given" };
+}
+
+function apiKeyAt({ header, query, cookie }: KeySource, request: Request): string | undefined {
+  if (header) return request.headers.get(header)?.[0]?.replace(/^Bearer /, "");
+  if (query) {
+    const value = parameterOf(request, query);
+    return value && (new URLSearchParams(`=${value.replaceAll("+", "%2B")}`).get("") ?? undefined);
+  }
+  const pairs = request.headers.get("cookie")?.flatMap((line) => line.split(";").map((pair) => pair.trimStart()));
+  const value = pairs?.find((pair) => pair.startsWith(`${cookie}=`))?.slice(cookie.length + 1);
+  return value?.replace(/^"(.*)"$/, "$1");
+}
+
+/** The file of a stubbed Secret has no users. */
+function byPassword(htpasswd: string, request: Request): Authentication {
+  const [, encoded] = /^Basic (.*)/.exec(request.headers.get("authorization")?.[0] ?? "") ?? [];
+  if (!encoded) return { lacks: "a user and password, in the header authorization" };
+  if (!htpasswd.includes(":")) return { trusted: "password" };
+  const [, user, password = ""] = /^([^:]*):(.*)$/s.exec(Buffer.from(encoded, "base64").toString()) ?? [];
+  const entry = `${user}:{SHA}${createHash("sha1").update(password).digest("base64")}`;
+  return user && htpasswd.split("\n").includes(entry) ? {} : { lacks: "another user or password than those given" };
 }
 
 function byJwt({ providers, rules: [rule] }: JwtAuthentication, request: Request): Authentication {
@@ -61,7 +87,7 @@ function byJwt({ providers, rules: [rule] }: JwtAuthentication, request: Request
     const text = isPlain ? String(claim) : Buffer.from(JSON.stringify(claim)).toString("base64");
     request.headers.set(headerName.toLowerCase(), [text]);
   }
-  return { matchesAgain: provider.clearRouteCache };
+  return { trusted: "JWT", matchesAgain: provider.clearRouteCache };
 }
 
 /** A provider that names no place for its token has Envoy's two defaults. */

@@ -1,4 +1,5 @@
 import { qualifiedName } from "../../schemas/resource.js";
+import type { GatewayModel } from "../gateway-api/gateway/resolve-gateways.js";
 import type { TranslateOptions } from "../incremental/setup.js";
 import { listenersFor } from "./choose-listener.js";
 import type { Explanation } from "./explanation.js";
@@ -7,12 +8,12 @@ import { inspect } from "./inspection.js";
 import type { Processor } from "./processor.js";
 import type { Request } from "./request.js";
 
-/** Each is translated by itself. */
+/** Each may have to be translated by itself. */
 const MAX_RIVALS = 16;
 
 /**
  * Gateways share one Envoy, as in `translate`, unless their listeners for the URL clash there. They can then only be
- * meant to have an address each, and the one with a route for the request is taken. Throws a RangeError if several have.
+ * meant to have an address each, and the first that has a route for the request is taken.
  */
 export async function explainAmongGateways(
   objects: readonly unknown[],
@@ -21,39 +22,33 @@ export async function explainAmongGateways(
   processor: Processor,
 ): Promise<Explanation> {
   const together = inspect(objects, options);
+  const hasLost = (gateway: GatewayModel) => listenersFor(gateway, request).some(({ conflict }) => conflict);
   const rivals = together.gateways.filter((gateway) => listenersFor(gateway, request).length > 0);
-  const names = rivals.map(qualifiedName);
-  const clashes = rivals.some((gateway) => listenersFor(gateway, request).some(({ conflict }) => conflict));
-  const areApart = options.servicePerGateway || (clashes && together.gateways.length > 1);
+  // A Gateway that would keep its listener in one Envoy goes first, so that the answer agrees with `serve` if it can.
+  const names = rivals.toSorted((a, b) => Number(hasLost(a)) - Number(hasLost(b))).map(qualifiedName);
+  const areApart = options.servicePerGateway || (rivals.some(hasLost) && together.gateways.length > 1);
   if (!areApart || names.length === 0) return beside(names, await followRequest(together, request, processor));
-  if (names.length > MAX_RIVALS) throw unclear(names, "a listener");
+  if (names.length > MAX_RIVALS) {
+    const cure = "choose one with --gateway, or the option gateways";
+    throw new RangeError(`more than ${MAX_RIVALS} Gateways have a listener for this URL; ${cure}`);
+  }
 
-  const each: Explanation[] = [];
-  for (const name of names)
-    each.push(await followRequest(inspect(objects, { ...options, gateways: [name] }), request, processor));
-  const routing = each.filter(({ route, status }) => route || status === 200);
-  if (routing.length > 1)
-    throw unclear(
-      routing.flatMap(({ gateway }) => (gateway ? qualifiedName(gateway) : [])),
-      "a route",
-    );
-  const chosen = (routing[0] ?? each.find(({ listener }) => listener) ?? each[0]) as Explanation;
-  if (chosen.gateway && !options.servicePerGateway)
-    chosen.assumptions.push(
-      "each Gateway has an address of its own, since their listeners would conflict in one Envoy",
-    );
-  return beside(names, chosen);
+  const unrouted: Explanation[] = [];
+  for (const name of names) {
+    const explanation = await followRequest(inspect(objects, { ...options, gateways: [name] }), request, processor);
+    if (explanation.gateway && !options.servicePerGateway)
+      explanation.assumptions.push("each Gateway has its own address, since their listeners would clash in one Envoy");
+    if (explanation.route || explanation.status === 200) return beside(names, explanation);
+    unrouted.push(explanation);
+  }
+  const nearest = unrouted.reduce((best, next) => (!best.listener && next.listener ? next : best));
+  return beside(names, nearest);
 }
 
 function beside(rivals: readonly string[], explanation: Explanation): Explanation {
   const { gateway, assumptions } = explanation;
   const others = rivals.filter((name) => gateway && name !== qualifiedName(gateway));
   if (others.length > 0)
-    assumptions.push(`the request is not for the address of ${others.join(" or ")}, which could also take this URL`);
+    assumptions.push(`the request is not sent to the Gateway ${others.join(" or ")}, which also listens for this URL`);
   return explanation;
-}
-
-function unclear(names: readonly string[], what: string): RangeError {
-  const cure = "choose one with --gateway, or the option gateways";
-  return new RangeError(`the Gateways ${names.join(", ")} each have ${what} for this request; ${cure}`);
 }

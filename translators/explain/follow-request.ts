@@ -67,8 +67,8 @@ export async function followRequest(inspection: Inspection, sent: Request, proce
     listener: listener && { name: listener.name, ...placeOf(gateway, listener.field) },
     route: winner && ruleRef(winner.route, winner.ruleIndex),
     ...{ status, reason, location, body, policies, rewrite, backends, shares, mirrors },
-    otherRoutes: arrival ? otherRoutes(inspection, { request, listener, winner }) : [],
-    assumptions: assumptionsOf(inspection, { request, listener, passage, used: [...inForce, ...reached] }),
+    otherRoutes: otherRoutes(inspection, { request, listener, winner }),
+    assumptions: assumptionsOf(inspection, { request, listener, passage, policies, used: [...inForce, ...reached] }),
   };
 }
 
@@ -122,7 +122,7 @@ function withoutRule(route: Route | undefined, { inspection, request, listener, 
 
 /** The answer of a rule that does not forward, unless that is only for want of a backend. */
 function ruleAnswer(
-  { status, body }: DirectResponseAction,
+  { status, body, bodyFormat }: DirectResponseAction,
   { route, rule, ruleIndex }: RuleMatch,
   { policies }: Routed,
 ): OwnAnswer | undefined {
@@ -134,7 +134,7 @@ function ruleAnswer(
   if (fault && status === 500) return { status, reason: fault };
   const direct = policies.find(({ kind }) => kind === Kinds.DirectResponse.kind);
   if (!direct && status === 500) return undefined;
-  const text = body?.specifier.case === "inlineString" ? body.specifier.value : undefined;
+  const text = !bodyFormat && body?.specifier.case === "inlineString" ? body.specifier.value : undefined;
   return {
     status,
     reason: direct ? `DirectResponse ${qualifiedName(direct)} answers` : "a policy answers",

@@ -116,3 +116,8 @@ export function fieldsOf(entry: Entry | undefined): string[] {
     .map((field) => (valueAt(spec, field, "disable") ? `${field}.disable` : field))
     .sort();
 }
+
+/** Whether a header or a query parameter that a route matches has the name of a credential. Its value is never shown. */
+export function mayBeSecret(name: string): boolean {
+  return /auth|key|token|secret|passw|cookie|credential|signature|session|jwt/i.test(name);
+}

@@ -7,19 +7,12 @@ import type { Match, Redirect } from "../gateway-api/route/model.js";
 import type { TranslateOptions } from "../incremental/setup.js";
 import { policyKey } from "../resolve/policy-targets.js";
 import type { BackendId } from "../resolve/scope.js";
-import { isCredential } from "./credential-names.js";
 import { Flowchart, type FlowchartNode, literal } from "./flowchart.js";
-import { entryOf, faultOf, fieldsOf, type InspectedRoute, type Inspection, inspect } from "./inspection.js";
+import { entryOf, faultOf, fieldsOf, type InspectedRoute, type Inspection, inspect, mayBeSecret } from "./inspection.js";
 import { levelOnRule, policiesOnBackend, policiesOnListener } from "./policies.js";
 import { fallbackOf, referencesOf } from "./shares.js";
 
-/**
- * Draws the Gateways, their HTTPRoutes, and the backends and policies of those, as the text of a Mermaid flowchart. The
- * same objects in any order give the same text. The options and their defaults are those of `explain`.
- *
- * @throws RangeError if an option is not valid.
- */
-export function mermaidGraph(objects: Iterable<unknown>, options: TranslateOptions = {}): string {
+export function drawGraph(objects: Iterable<unknown>, options: TranslateOptions): string {
   const inspection = inspect(objects, options);
   const chart = new Flowchart();
   for (const gateway of inspection.gateways) drawGateway(chart, inspection, gateway);
@@ -103,7 +96,7 @@ function nodeOf(id: BackendId, shape: FlowchartNode["shape"], details: string[],
 
 function describeMatch({ path, method, headers = [], queryParams = [] }: Match): string {
   const condition = ({ type, name, value }: NonNullable<Match["headers"]>[number]) =>
-    `${name}${type === "Exact" ? "=" : "~"}${isCredential(name) ? "[redacted]" : value}`;
+    `${name}${type === "Exact" ? "=" : "~"}${mayBeSecret(name) ? "[redacted]" : value}`;
   const mark = { PathPrefix: "", Exact: "=", RegularExpression: "~" }[path.type];
   const parts = [
     method ?? [],

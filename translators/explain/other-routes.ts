@@ -8,7 +8,6 @@ import type { Match } from "../gateway-api/route/model.js";
 import { criteriaOf } from "../gateway-api/route/precedence.js";
 import { inputsOf } from "../incremental/entry.js";
 import { groupBy } from "../sdk/collections.js";
-import { isCredential } from "./credential-names.js";
 import type { Explanation } from "./explanation.js";
 import {
   describeProblem,
@@ -16,6 +15,7 @@ import {
   type InspectedRoute,
   type Inspection,
   matchesOf,
+  mayBeSecret,
   type RuleMatch,
   rankedOn,
   ruleRef,
@@ -129,7 +129,7 @@ function conditionMisses({ path, method, headers = [], queryParams = [] }: Match
 }
 
 function needOf(subject: string, { type, name, value }: NonNullable<Match["headers"]>[number]): string {
-  if (isCredential(name)) return `${subject} to have the value in its match`;
+  if (mayBeSecret(name)) return `${subject} to have the value in its match`;
   return `${subject} to ${type === "Exact" ? "be" : "match"} "${value}"`;
 }
 

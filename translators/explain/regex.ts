@@ -1,23 +1,24 @@
-// Regular expressions as Envoy runs them: by RE2, on bytes. The RE2 that checks manifests finds no groups, and so
-// could not rewrite a path.
-import { RE2JS } from "re2js";
+// Regular expressions as Envoy runs them: by RE2, on bytes.
+import engines from "../../schemas/admission/engines.cjs";
+import { searchAll } from "../../schemas/admission/regex-search.js";
 
 export function matchesWhole(pattern: string, text: string): boolean {
-  return RE2JS.compile(asBytes(pattern)).matches(asBytes(text));
+  return compile(pattern).matches(asBytes(text));
 }
 
-/** RE2's `GlobalReplace`, for ASCII. The substitution names a group as `\1`. */
-export function replaceAll(pattern: string, text: string, substitution: string): string {
-  const matcher = RE2JS.compile(asBytes(pattern)).matcher(text);
-  let [result, copied, lastEnd] = ["", 0, -1];
-  while (matcher.find()) {
-    const [start, end] = [matcher.start(), matcher.end()];
-    // RE2 takes no empty match where the last one ended.
-    if (end === lastEnd) continue;
-    result += text.slice(copied, start) + substitution.replace(/\\(\d)/g, (_, group) => matcher.group(+group) ?? "");
-    copied = lastEnd = end;
+/** RE2's `GlobalReplace`, for a path in ASCII. The substitution names a group as `\1`. */
+export function replaceAll(pattern: string, path: string, substitution: string): string {
+  let [result, copied] = ["", 0];
+  for (const bounds of searchAll(compile(pattern), [...path])) {
+    const group = (_: string, digit: string) => path.slice(bounds[2 * +digit] ?? 0, bounds[2 * +digit + 1] ?? 0);
+    result += path.slice(copied, bounds[0]) + substitution.replace(/\\(\d)/g, group);
+    copied = bounds[1] ?? copied;
   }
-  return result + text.slice(copied);
+  return result + path.slice(copied);
+}
+
+function compile(pattern: string) {
+  return engines.re2().RE2JS.compile(asBytes(pattern));
 }
 
 function asBytes(text: string): string {

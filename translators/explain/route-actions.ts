@@ -7,7 +7,6 @@ import type {
   RouteAction,
 } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { RESPONSE_CODES } from "../gateway-api/route/emit-redirect.js";
-import { withoutCredentials } from "./credential-names.js";
 import type { OwnAnswer } from "./explanation.js";
 import { replaceAll } from "./regex.js";
 import type { Request } from "./request.js";
@@ -32,9 +31,8 @@ export function redirectAnswer(route: Route, redirect: RedirectAction, request: 
   let { path } = request;
   if (rewrite.case === "prefixRewrite") path = withPrefix(rewrite.value, route, path);
   if (rewrite.case === "pathRedirect") path = rewrite.value;
-  const query = path.includes("?") ? "" : withoutCredentials(request.query);
   const [status] = Object.entries(RESPONSE_CODES).find(([, code]) => code === redirect.responseCode) ?? [];
-  const location = `${newScheme}://${host}${portRedirect ? `:${portRedirect}` : ""}${path}${query}`;
+  const location = `${newScheme}://${host}${portRedirect ? `:${portRedirect}` : ""}${path}`;
   return { status: Number(status), reason: "the rule redirects", location };
 }
 

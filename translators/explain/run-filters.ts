@@ -20,8 +20,8 @@ export interface Passage {
   route?: Route;
   /** Set if a filter answers it. */
   answer?: OwnAnswer;
-  /** The stamp of each guard that it has met, by the stamp's filter. */
-  stamps: Map<string, Any>;
+  /** Its credentials that a guard has taken on trust, such as `JWT`. */
+  trusted: string[];
 }
 
 /** Takes a request through the filters in their order, each with the config of the route that holds at its turn. */
@@ -32,11 +32,13 @@ export async function runFilters(
   processor: Processor,
 ): Promise<Passage> {
   const match = () => host?.routes.find((route) => route.match && matchesRoute(route.match, request));
-  const stamps: Passage["stamps"] = new Map();
+  /** The stamp of each guard that the request has met, by the stamp's filter. */
+  const stamps = new Map<string, Any>();
+  const trusted: string[] = [];
   let route = match();
   const configs = () => ({ ...host?.typedPerFilterConfig, ...route?.typedPerFilterConfig });
-  const answering = (status: number, reason: string) => ({ route, stamps, answer: { status, reason } });
-  if (!route) return { stamps };
+  const answering = (status: number, reason: string) => ({ route, trusted, answer: { status, reason } });
+  if (!route) return { trusted };
 
   const upgrade = headerOf(request, "upgrade")?.toLowerCase();
   if (upgrade && !upgradesOf(route).includes(upgrade)) return answering(403, "the route does not take this upgrade");
@@ -46,7 +48,7 @@ export async function runFilters(
     if (isStamp(name)) stamps.set(name, config);
     if (name === READER_FILTER) {
       const answer = await processor.readModel(request, graphs.backends.store.options.maxBodyBytes);
-      if (answer) return { stamps, answer };
+      if (answer) return { trusted, answer };
       route = match();
     }
     if (anyIs(config, CorsPolicySchema) && route?.action.case === "route" && isPreflight(request))
@@ -57,16 +59,17 @@ export async function runFilters(
     for (const header of discardedHeaders) request.headers.delete(header);
     if (discardedHeaders.length > 0) route = match();
     for (const filter of filtersInSlot(config)) {
-      const { lacks, matchesAgain } = authenticate(filter, request);
-      if (lacks) return answering(401, `a policy demands ${lacks}`);
-      if (matchesAgain) route = match();
+      const verdict = authenticate(filter, request);
+      if (verdict.lacks) return answering(401, `a policy demands ${verdict.lacks}`);
+      if (verdict.trusted) trusted.push(verdict.trusted);
+      if (verdict.matchesAgain) route = match();
     }
   }
   const isUnmet = ([name, stamp]: [string, Any]) =>
     isStamp(name) && Buffer.compare(stamp.value, stamps.get(name)?.value ?? new Uint8Array()) !== 0;
   return Object.entries(configs()).some(isUnmet)
     ? answering(403, "a guard had the request matched again, and this route has other guards than those that it met")
-    : { route, stamps };
+    : { route, trusted };
 }
 
 function isPreflight(request: Request): boolean {

@@ -1,6 +1,5 @@
 import { isError } from "../../../schemas/diagnostic.js";
-import { mermaidGraph } from "../../../translators/explain/mermaid-graph.js";
-import { explain } from "../../explain/explain.js";
+import { explain, mermaidGraph } from "../../explain/explain.js";
 import { readManifests } from "../../manifests/read-manifests.js";
 import { fromFlags, UserError } from "../../runtime/errors.js";
 import { ExitCode } from "../exit-code.js";

@@ -1,0 +1,15 @@
+import { expect } from "chai";
+import { startExplainTrial } from "../support/explain-trial.js";
+
+describe("explain beside real Envoy", () => {
+  let trial;
+  before(async () => {
+    trial = await startExplainTrial();
+  });
+  after(() => trial?.stop());
+
+  it("names the backend that random requests reach, or the status that they get", async () => {
+    for (let seed = 1; seed <= 6; seed++) await trial.run(seed, 25);
+    expect(trial.seen).to.include.keys("one", "web", "failover", "401", "404", "500");
+  }).timeout(120_000);
+});
