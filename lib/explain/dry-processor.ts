@@ -7,7 +7,7 @@ import {
   ProcessingRequestSchema,
 } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { MODEL_NAMESPACE } from "../../translators/emit/model-routing/wire.js";
-import type { Attempt, Delivery, OwnAnswer } from "../../translators/explain/explanation.js";
+import type { MemberAttempt, Delivery, OwnAnswer } from "../../translators/explain/explanation.js";
 import type { Processor } from "../../translators/explain/processor.js";
 import { headerOf, type Request } from "../../translators/explain/request.js";
 import { CREDENTIAL_HEADERS } from "../../translators/plugins/backend/ai/providers/registry.js";
@@ -64,12 +64,13 @@ async function attempts(members: readonly ProviderSettings[], request: Request):
   const client = readClientRequest(headersOf(request), saved);
   // If no member has the call, the first attempt says so.
   const isServed = members.some((member) => selectCall(member, client));
-  const all: Attempt[] = [];
+  const all: MemberAttempt[] = [];
   for (const member of members) {
     const isSkipped = isServed && !selectCall(member, client);
     const details = isSkipped ? ({ skipped: true } as const) : await address(member, client, request);
     all.push({
       priority: member.failover?.priority ?? 0,
+      name: member.name,
       provider: member.api.provider,
       host: member.authority,
       ...details,
@@ -92,7 +93,7 @@ function clientKeysAlone(): Authorizers {
   };
 }
 
-async function address(member: ProviderSettings, client: ClientRequest, { body }: Request): Promise<Partial<Attempt>> {
+async function address(member: ProviderSettings, client: ClientRequest, { body }: Request): Promise<Partial<MemberAttempt>> {
   try {
     const attempt = await planAttempt(member, client, clientKeysAlone());
     const sent = await attempt.address(body);

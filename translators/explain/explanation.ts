@@ -21,7 +21,10 @@ export interface Explanation extends Partial<OwnAnswer> {
   policies: PolicyInForce[];
   /** What the backends get in place of the request's own. */
   rewrite?: { host?: string; path?: string };
-  /** The backends that Envoy chooses among. One that is broken, absent or without weight is only in `shares`. */
+  /**
+   * The backends that Envoy chooses among. One that is broken, absent or without weight is only in `shares`. There is
+   * also a `status` if the processor answers for each of them.
+   */
   backends: { kind: string; namespace: string; name: string; weight: number }[];
   /** What becomes of the request at each backendRef of the rule. */
   shares: Share[];
@@ -36,7 +39,7 @@ export interface Explanation extends Partial<OwnAnswer> {
 export interface OwnAnswer {
   status: number;
   reason: string;
-  /** Of a redirect. */
+  /** Of a redirect. It lacks the request's query, which Envoy appends. */
   location?: string;
   /** Where the config or the processor fixes it. */
   body?: string;
@@ -77,18 +80,21 @@ export interface Share extends Delivery {
 }
 
 /** What the processor makes of a request for one backend. */
-export interface Delivery extends Partial<OwnAnswer> {
+export interface Delivery extends Partial<Omit<OwnAnswer, "location">> {
   /** An AI Backend's members, by priority. Those of one priority take turns to be first. */
-  attempts?: Attempt[];
+  attempts?: MemberAttempt[];
   /** The names among which a pool draws the model that its Pod is asked for. */
   targetModels?: { name: string; weight: number }[];
   /** The AI Backend that takes what a pool cannot. */
   fallback?: { namespace: string; name: string } & Pick<Delivery, "attempts">;
 }
 
-export interface Attempt extends Partial<OwnAnswer> {
+/** One member of an AI Backend. With a `status`, the processor refuses to send it the request. */
+export interface MemberAttempt extends Partial<Pick<OwnAnswer, "status" | "reason">> {
   /** 0 is tried first. */
   priority: number;
+  /** What logs and metrics call the member. */
+  name?: string;
   provider: string;
   host: string;
   path?: string;

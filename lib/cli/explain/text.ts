@@ -1,6 +1,6 @@
 import { qualifiedName } from "../../../schemas/resource.js";
 import type {
-  Attempt,
+  MemberAttempt,
   Explanation,
   Place,
   PolicyInForce,
@@ -87,7 +87,7 @@ function attemptText({
   skipped,
   status,
   reason,
-}: Attempt): string {
+}: MemberAttempt): string {
   const details = [
     model && `model ${model}`,
     convertedTo && `converted to ${convertedTo}`,
