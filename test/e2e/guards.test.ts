@@ -111,6 +111,23 @@ describe("a TrafficPolicy's guards, through Envoy", () => {
       assert.equal((await received("/shown", { "x-key": "key-of-ada" })).headers["x-key"], "key-of-ada");
     });
 
+    it("leaves the rest of the query as it is when it removes a key or a token from it", async () => {
+      const name = 'k"\\é';
+      await serve(
+        guarded("key", { apiKeyAuth: { ...KEYS, keySources: [{ query: name }] } }),
+        guardedByJwt("jwt", { providers: [acme.provider({ tokenSource: { queryParameter: name } })] }),
+      );
+      const rest = "z=x%20y&a=1%26b%3D2&flag&n=%2541&c=%0d%0a";
+      for (const [path, credential] of Object.entries({ "/key": "key%2Dof-ada", "/jwt": acme.token() })) {
+        const given = (value) => `${encodeURIComponent(name)}=${value}`;
+        const { url, headers } = await received(`${path}?${given(credential)}&${rest}&${given("second")}`);
+        assert.equal(url, `${path}?${rest}`);
+        assert.doesNotMatch(JSON.stringify(headers), /of-ada|eyJ/);
+        for (const wrong of ["wrong", `${credential}%0a`, ""])
+          assert.deepEqual(await statuses(`${path}?${given(wrong)}`, {}), [401]);
+      }
+    });
+
     it("names the client in a header and in the metadata, whatever the client claims", async () => {
       const isAda = allow("metadata.filter_metadata['envoy_backends.consumer'].name == 'ada'");
       await serve(

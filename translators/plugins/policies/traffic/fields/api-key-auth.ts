@@ -3,6 +3,7 @@ import { Code, kindName, type ResolveContext, type SecretValue } from "../../../
 import { CONSUMER_NAMESPACE } from "../../../llm/wire.js";
 import type { Envoy, Field, PolicySpec } from "../field.js";
 import { discardClientValues, realmRule, resolveGuardHeader } from "../identity-headers.js";
+import { headerForParameter, moveToHeaders } from "../query-credentials.js";
 
 const FILTER = "envoy-backends.policy.api-key-auth";
 const FIELD = "spec.apiKeyAuth";
@@ -121,11 +122,15 @@ function readSecrets({ secretRef, secretSelector }: Spec, field: string, context
 function authenticate({ credentials, keySources, clientIdHeader, hideCredentials, realm }: ApiKeys, envoy: Envoy) {
   const header = clientIdHeader ?? CONSUMER_HEADER;
   const onHeaderPresent = { metadataNamespace: CONSUMER_NAMESPACE, key: "name" };
+  const moved = hideCredentials ? keySources.flatMap(({ query }) => query ?? []) : [];
   return [
     ...discardClientValues(clientIdHeader ? [clientIdHeader] : [], envoy),
+    ...moveToHeaders(moved, envoy),
     envoy.httpFilter("api-key-auth", envoy.apiKeyAuth.ApiKeyAuthSchema, {
       credentials: credentials.map(({ client, key }) => ({ client, key: key.reveal() })),
-      keySources,
+      keySources: keySources.map((one) =>
+        one.query && hideCredentials ? { header: headerForParameter(one.query) } : one,
+      ),
       forwarding: { header, hideCredentials },
     }),
     envoy.httpFilter("consumer", envoy.headerToMetadata.ConfigSchema, {

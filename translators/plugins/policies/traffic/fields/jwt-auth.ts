@@ -6,6 +6,7 @@ import { resolveServer } from "../extension-service.js";
 import { type Envoy, type ExtensionSpec, type Field, useExtension } from "../field.js";
 import { discardClientValues, realmRule, resolveGuardHeader } from "../identity-headers.js";
 import { resolveJwks } from "../jwks.js";
+import { headerForParameter, moveToHeaders } from "../query-credentials.js";
 
 const FILTER = "envoy-backends.policy.jwt-auth";
 const FETCH_TIMEOUT_SECONDS = 5;
@@ -105,7 +106,8 @@ function resolveRemote({ backendRef, ...remote }: RemoteSpec, field: string, con
 
 function authenticate(extension: string, { providers, allowsMissing }: JwtSettings, envoy: Envoy) {
   const claimHeaders = providers.flatMap(({ claimsToHeaders = [] }) => claimsToHeaders.map(({ header }) => header));
-  const named = providers.map((provider) => [`provider/${provider.name}`, providerConfig(provider, envoy)] as const);
+  const moved = hiddenParameters(providers);
+  const named = providers.map((one) => [`provider/${one.name}`, providerConfig(one, moved, envoy)] as const);
   const requirements = [
     ...named.map(([value]) => ({ requiresType: { case: "providerName", value } }) as const),
     ...(allowsMissing ? [{ requiresType: { case: "allowMissing", value: {} } } as const] : []),
@@ -116,6 +118,7 @@ function authenticate(extension: string, { providers, allowsMissing }: JwtSettin
   const matches = [{ case: "prefix", value: "" } as const, { case: "connectMatcher", value: {} } as const];
   return [
     ...discardClientValues([...new Set(claimHeaders)], envoy),
+    ...moveToHeaders(moved, envoy),
     envoy.httpFilter("realm", envoy.headerToMetadata.ConfigSchema, { requestRules: [realmRule("jwt", extension)] }),
     envoy.httpFilter("jwt-auth", envoy.jwt.JwtAuthenticationSchema, {
       providers: Object.fromEntries(named),
@@ -124,15 +127,26 @@ function authenticate(extension: string, { providers, allowsMissing }: JwtSettin
   ];
 }
 
-function providerConfig(provider: Provider, envoy: Envoy): ProviderInit {
+/** The query parameters that carry a token, and that no provider passes on. */
+function hiddenParameters(providers: readonly Provider[]): string[] {
+  const parameterOf = ({ tokenSource }: Provider) => tokenSource?.queryParameter ?? [];
+  const forwarded = providers.filter(({ forwardToken }) => forwardToken).flatMap(parameterOf);
+  return providers.flatMap(parameterOf).filter((name) => !forwarded.includes(name));
+}
+
+function providerConfig(provider: Provider, moved: readonly string[], envoy: Envoy): ProviderInit {
   const { issuer, audiences, forwardToken, jwks, claimsToHeaders = [], tokenSource = {} } = provider;
   const { header, queryParameter } = tokenSource;
+  const isMoved = queryParameter !== undefined && moved.includes(queryParameter);
   return {
     issuer,
     audiences,
     forward: forwardToken,
-    fromHeaders: header && [{ name: header.header, valuePrefix: header.prefix }],
-    fromParams: queryParameter ? [queryParameter] : [],
+    fromHeaders: [
+      ...(header ? [{ name: header.header, valuePrefix: header.prefix }] : []),
+      ...(isMoved ? [{ name: headerForParameter(queryParameter) }] : []),
+    ],
+    fromParams: queryParameter && !isMoved ? [queryParameter] : [],
     // The `rbac` expressions of kgateway's users read the claims under this name.
     payloadInMetadata: "payload",
     claimToHeaders: claimsToHeaders.map(({ name, header }) => ({ claimName: name, headerName: header })),
