@@ -7,7 +7,7 @@ import {
   ProcessingRequestSchema,
 } from "../../schemas/generated/proto/envoy/service/ext_proc/v3/external_processor_pb.js";
 import { MODEL_NAMESPACE } from "../../translators/emit/model-routing/wire.js";
-import type { MemberAttempt, Delivery, OwnAnswer } from "../../translators/explain/explanation.js";
+import type { Delivery, MemberAttempt, OwnAnswer } from "../../translators/explain/explanation.js";
 import type { Processor } from "../../translators/explain/processor.js";
 import { headerOf, type Request } from "../../translators/explain/request.js";
 import { CREDENTIAL_HEADERS } from "../../translators/plugins/backend/ai/providers/registry.js";
@@ -93,7 +93,11 @@ function clientKeysAlone(): Authorizers {
   };
 }
 
-async function address(member: ProviderSettings, client: ClientRequest, { body }: Request): Promise<Partial<MemberAttempt>> {
+async function address(
+  member: ProviderSettings,
+  client: ClientRequest,
+  { body }: Request,
+): Promise<Partial<MemberAttempt>> {
   try {
     const attempt = await planAttempt(member, client, clientKeysAlone());
     const sent = await attempt.address(body);

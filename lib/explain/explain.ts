@@ -1,5 +1,7 @@
+import { explainAmongGateways } from "../../translators/explain/choose-gateway.js";
 import type { ExplainRequest, Explanation } from "../../translators/explain/explanation.js";
 import { drawGraph } from "../../translators/explain/mermaid-graph.js";
+import { readRequest } from "../../translators/explain/request.js";
 import type { TranslateOptions } from "../../translators/incremental/setup.js";
 import { isEncryptedSecret } from "../validate/produced-secrets.js";
 
@@ -16,11 +18,7 @@ export async function explain(
 ): Promise<Explanation> {
   const given = readable(objects);
   // A host that only translates is spared loading the processor.
-  const [{ explainAmongGateways }, { readRequest }, { dryProcessor }] = await Promise.all([
-    import("../../translators/explain/choose-gateway.js"),
-    import("../../translators/explain/request.js"),
-    import("./dry-processor.js"),
-  ]);
+  const { dryProcessor } = await import("./dry-processor.js");
   const explanation = await explainAmongGateways(given, readRequest(request), options, dryProcessor);
   // This drops the keys that are undefined, so that a test can compare the result with what the command prints.
   return JSON.parse(JSON.stringify(explanation));

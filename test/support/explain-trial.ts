@@ -29,8 +29,11 @@ async function startBackends(arrivals) {
     server.keepAliveTimeout = 0;
     return servers[servers.push(await listen(server)) - 1];
   }
-  const aiMember = async (backend, kind, fields) => member({ kind, token: "t", ...(await start(backend, 404)) }, fields);
-  const statics = await Promise.all(["one", "two", "three"].map(async (name) => staticBackend(name, await start(name))));
+  const aiMember = async (backend, kind, fields) =>
+    member({ kind, token: "t", ...(await start(backend, 404)) }, fields);
+  const statics = await Promise.all(
+    ["one", "two", "three"].map(async (name) => staticBackend(name, await start(name))),
+  );
   const [web, ...slices] = service("web", [await start("web")]);
   const failover = aiBackend("failover", [
     [await aiMember("failover", "anthropic", { model: "claude" })],

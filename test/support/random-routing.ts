@@ -11,7 +11,23 @@ const PATHS = ["/", "/", "/p", "/p/", "/p/q", "/pq", "/P", "/v1", "/v1/chat/comp
 const PATH_PATTERNS = ["/p/.*", "/p", "(?i)/P.*", "/[a-z]+/[0-9]{1,3}", ".*q", "/v1/(chat|models).*", "/p/%C3%A9"];
 const USUAL_PATHS = ["/", "/p", "/p/", "/p/q", "/p/q/r", "/pq", "/P", "/p/12", "/v1/chat/completions", "/v1/models"];
 const ODD_SEGMENTS = ["p", "q", "", ".", "..", "%70", "%2e", "%2E%2e", "p%2Fq", "p%2fq", "p;x", "..;x", "p\\q"];
-ODD_SEGMENTS.push("%C3%A9", "%", "%%37%30", "%25", "{p}", "a|b", "[p]", "^", "~", "%7e", "%5C", "'\"", "`<>", "*", "@:");
+ODD_SEGMENTS.push(
+  "%C3%A9",
+  "%",
+  "%%37%30",
+  "%25",
+  "{p}",
+  "a|b",
+  "[p]",
+  "^",
+  "~",
+  "%7e",
+  "%5C",
+  "'\"",
+  "`<>",
+  "*",
+  "@:",
+);
 const LLM_PATHS = ["/v1/chat/completions", "/v1/chat/completions", "/v1/messages", "/v1/embeddings", "/v1/files"];
 const QUERIES = ["a=1", "a=2", "a=", "a", "A=1", "a=%31", "%61=1", "b=x%20y", "b=x+y", "a=1=2", "", "x=/../p"];
 const METHODS = ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS"];

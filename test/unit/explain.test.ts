@@ -92,7 +92,12 @@ describe("explain", () => {
     it("says which it has not evaluated", async () => {
       const rateLimit = { local: { tokenBucket: { maxTokens: 1, fillInterval: "1s" } } };
       const limited = trafficPolicy("limited", [site], { rateLimit, timeouts: { request: "5s" } });
-      const { assumptions } = await ask([site, limited, policy("Tag", "own", [site])], "/", {}, { plugins: [tagPlugin] });
+      const { assumptions } = await ask(
+        [site, limited, policy("Tag", "own", [site])],
+        "/",
+        {},
+        { plugins: [tagPlugin] },
+      );
       expect(assumptions).to.have.members([
         "TrafficPolicy default/limited lets the request pass: rateLimit",
         "Tag default/own lets the request pass",
@@ -231,7 +236,9 @@ describe("explain", () => {
 
   it("shows no secret, whether it is in the manifests or in the request", async () => {
     const tokens = [inline("hush-1"), secretRef("token"), PASSTHROUGH];
-    const ai = aiBackend("ai", [tokens.map((authToken, at) => member({ host: `h${at}.test`, port: 443 }, { authToken }))]);
+    const ai = aiBackend("ai", [
+      tokens.map((authToken, at) => member({ host: `h${at}.test`, port: 443 }, { authToken })),
+    ]);
     const guarded = routeTo(ai);
     const keySources = [{ header: "x-k" }, { query: "k" }];
     const objects = [

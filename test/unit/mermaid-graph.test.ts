@@ -7,7 +7,10 @@ import { serverPool } from "../support/pools.js";
 
 const edge = gateway("gateway", [{}]);
 const web = staticBackend("web", { host: "192.0.2.1", port: 80 });
-const linesOf = (...args) => mermaidGraph(...args).trim().split("\n  ");
+const linesOf = (...args) =>
+  mermaidGraph(...args)
+    .trim()
+    .split("\n  ");
 
 describe("mermaidGraph", () => {
   it("draws a pool's fallback and the policies at each level, whatever the order of the objects", () => {
@@ -37,7 +40,9 @@ describe("mermaidGraph", () => {
   it("leaves out the routes of the Gateways that were not asked for", () => {
     const other = route("other", [rule("/", backendRef(web))], { parentRefs: [{ name: "second" }] });
     const objects = [edge, gateway("second", [{}]), web, routeTo(web), other];
-    expect(mermaidGraph(objects, { gateways: ["default/second"] })).to.not.match(/default\/gateway|HTTPRoute default\/web/);
+    expect(mermaidGraph(objects, { gateways: ["default/second"] })).to.not.match(
+      /default\/gateway|HTTPRoute default\/web/,
+    );
   });
 
   it("writes users' text so that Mermaid shows it as it is, and hides a credential that a route matches", () => {
@@ -48,7 +53,9 @@ describe("mermaidGraph", () => {
     ];
     const lines = linesOf([edge, web, route("site", [{ matches: [{ headers }], backendRefs: [backendRef(web)] }])]);
     const [, label] = /^\w+ -->\|"(.*)"\| \w+$/.exec(lines.at(-1));
-    expect(label.replace(/#\d+;/g, "")).to.match(/^[a-z\d/.=, -]+$/i).and.not.match(/www\.|direction /);
+    expect(label.replace(/#\d+;/g, ""))
+      .to.match(/^[a-z\d/.=, -]+$/i)
+      .and.not.match(/www\.|direction /);
     expect(label.replace(/#(\d+);/g, (_, code) => String.fromCodePoint(code))).to.equal(
       `/, x-text=${value}, authorization=[redacted]`,
     );

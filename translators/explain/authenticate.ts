@@ -14,8 +14,9 @@ import {
   JwtAuthenticationSchema,
   type JwtProvider,
 } from "../../schemas/generated/proto/envoy/extensions/filters/http/jwt_authn/v3/config_pb.js";
+import { parameterBehind } from "../plugins/policies/traffic/query-credentials.js";
 import { STUB_SECRET } from "../sdk/stub-secret.js";
-import { headerOf, parameterOf, type Request } from "./request.js";
+import { headerOf, type Request } from "./request.js";
 
 export interface Authentication {
   /** What the request lacks, if it gets 401. */
@@ -36,7 +37,11 @@ export function authenticate(filter: Any, request: Request): Authentication {
   return basic ? byPassword(String(basic.users?.specifier.value), request) : {};
 }
 
-function byApiKey({ keySources, credentials, forwarding }: ApiKeyAuth, request: Request): Authentication {
+function byApiKey({ keySources: emitted, credentials, forwarding }: ApiKeyAuth, request: Request): Authentication {
+  const keySources = emitted.map((source) => {
+    const query = parameterBehind(source.header);
+    return query ? { ...source, header: "", query } : source;
+  });
   const given = keySources.map((source) => apiKeyAt(source, request)).find(Boolean);
   if (!given) {
     const places = keySources.map(({ header, query, cookie }) =>
@@ -51,13 +56,15 @@ function byApiKey({ keySources, credentials, forwarding }: ApiKeyAuth, request: 
 
 function apiKeyAt({ header, query, cookie }: KeySource, request: Request): string | undefined {
   if (header) return request.headers.get(header)?.[0]?.replace(/^Bearer /, "");
-  if (query) {
-    const value = parameterOf(request, query);
-    return value && (new URLSearchParams(`=${value.replaceAll("+", "%2B")}`).get("") ?? undefined);
-  }
+  if (query) return decodedParameter(request, query);
   const pairs = request.headers.get("cookie")?.flatMap((line) => line.split(";").map((pair) => pair.trimStart()));
   const value = pairs?.find((pair) => pair.startsWith(`${cookie}=`))?.slice(cookie.length + 1);
   return value?.replace(/^"(.*)"$/, "$1");
+}
+
+/** Guards decode the query, where routes do not. To neither is a plus sign a space. */
+function decodedParameter({ query }: Request, name: string): string | undefined {
+  return new URLSearchParams(query.replaceAll("+", "%2B")).get(name) ?? undefined;
 }
 
 /** The file of a stubbed Secret has no users. */
@@ -97,11 +104,12 @@ function tokenFor(provider: JwtProvider, request: Request) {
       ? provider
       : { fromHeaders: [{ name: "authorization", valuePrefix: "Bearer " }], fromParams: ["access_token"] };
   const inHeaders = fromHeaders.flatMap(({ name, valuePrefix }) => {
-    const value = headerOf(request, name);
+    const parameter = parameterBehind(name);
+    const value = parameter ? decodedParameter(request, parameter) : headerOf(request, name);
     if (!value?.includes(valuePrefix)) return [];
     return { header: name.toLowerCase(), token: value.slice(value.indexOf(valuePrefix) + valuePrefix.length) };
   });
-  const inQuery = fromParams.map((name) => ({ header: undefined, token: parameterOf(request, name) ?? "" }));
+  const inQuery = fromParams.map((name) => ({ header: undefined, token: decodedParameter(request, name) ?? "" }));
   const first = [...inHeaders, ...inQuery].find(({ token }) => token);
   return first && { provider, header: first.header, claims: claimsOf(first.token) };
 }

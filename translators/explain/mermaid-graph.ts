@@ -8,7 +8,15 @@ import type { TranslateOptions } from "../incremental/setup.js";
 import { policyKey } from "../resolve/policy-targets.js";
 import type { BackendId } from "../resolve/scope.js";
 import { Flowchart, type FlowchartNode, literal } from "./flowchart.js";
-import { entryOf, faultOf, fieldsOf, type InspectedRoute, type Inspection, inspect, mayBeSecret } from "./inspection.js";
+import {
+  entryOf,
+  faultOf,
+  fieldsOf,
+  type InspectedRoute,
+  type Inspection,
+  inspect,
+  mayBeSecret,
+} from "./inspection.js";
 import { levelOnRule, policiesOnBackend, policiesOnListener } from "./policies.js";
 import { fallbackOf, referencesOf } from "./shares.js";
 

@@ -1,7 +1,7 @@
 import { qualifiedName } from "../../../schemas/resource.js";
 import type {
-  MemberAttempt,
   Explanation,
+  MemberAttempt,
   Place,
   PolicyInForce,
   RuleRef,

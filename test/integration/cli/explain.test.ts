@@ -53,7 +53,10 @@ describe("the command explain", () => {
     it(`answers wrong usage with one line that says "${cause}"`, async () => {
       const { code, stdout, stderr } = await run(["shop.yaml", ...args]);
       expect({ code, stdout }).to.eql({ code: 2, stdout: "" });
-      expect(stderr).to.match(/^error: .*\n$/).and.contain(cause).and.not.contain("hush");
+      expect(stderr)
+        .to.match(/^error: .*\n$/)
+        .and.contain(cause)
+        .and.not.contain("hush");
     });
   }
 });
