@@ -82,6 +82,9 @@ export async function startExplainTrial({ tlsHostnames = ["*.test", "a.test"], o
 
   async function check(objects, request) {
     const explanation = await explain(objects, request, options);
+    const hasFalseToken = !request.headers.authorization?.startsWith("Bearer eyJ");
+    if (hasFalseToken && explanation.assumptions.includes("the request's JWT is valid"))
+      return void expect((await observe(request)).reply.status).to.equal(401);
     const live = explanation.shares.filter(({ weight }) => weight > 0);
     const unseen = new Set(live.map(({ name, status }) => status ?? name));
     let repeats = 0;

@@ -46,6 +46,8 @@ export function randomRouting(seed, rig) {
   const dice = { one, maybe: (chance, make) => (random() < chance ? make() : undefined) };
   const gateways = randomGateways(dice, rig);
   const routes = times(one(4, 8, 12), (index) => randomRoute(`${one("a", "z")}${index}`, gateways, dice, rig));
+  // Without a rule for all that is left, a third of the requests would get 404.
+  if (random() < 0.6) routes.push(lastRoute(dice, rig));
   return {
     objects: [...gateways, ...routes, ...referenced(rig), ...randomPolicies(gateways[0], routes, dice)],
     nextRequest: () => randomRequest(dice, rig),
@@ -75,12 +77,21 @@ function randomRoute(ownName, [edge], dice, rig) {
   return route(name, rules, spec, { creationTimestamp: maybe(0.5, () => `202${one(3, 4)}-01-01T00:00:00Z`) });
 }
 
+function lastRoute({ one }, { backends, llmBackends }) {
+  const target = one(...backends, ...llmBackends);
+  const rules = [{ name: "r0", filters: [mark("default/zz/0")], backendRefs: [backendRef(target, { port: 80 })] }];
+  return route("default/zz", rules, { parentRefs: [{ name: "edge" }] });
+}
+
+function mark(value) {
+  return { type: "ResponseHeaderModifier", responseHeaderModifier: { set: [{ name: "x-rule", value }] } };
+}
+
 function randomRule(id, dice, { backends, llmBackends }) {
   const { one, maybe } = dice;
   const isByModel = maybe(0.25, () => true);
   const matches = times(one(1, 1, 2), () => randomMatch(isByModel, dice));
   const filter = maybe(0.3, () => randomFilter(matches, dice));
-  const mark = { type: "ResponseHeaderModifier", responseHeaderModifier: { set: [{ name: "x-rule", value: id }] } };
   const targets = [...backends, ...(isByModel ? [...llmBackends, ...llmBackends] : [one(...llmBackends)]), "absent"];
   const chosen = new Set(times(filter?.requestRedirect ? 0 : one(1, 1, 1, 1, 1, 2, 3, 0), () => one(...targets)));
   const backendRefs = [...chosen].map((target) =>
@@ -90,7 +101,7 @@ function randomRule(id, dice, { backends, llmBackends }) {
       weight: one(undefined, undefined, undefined, 1, 2, 3, 0),
     }),
   );
-  return { matches, filters: [mark, ...(filter ? [filter] : [])], backendRefs };
+  return { matches, filters: [mark(id), ...(filter ? [filter] : [])], backendRefs };
 }
 
 function randomMatch(isByModel, { one, maybe }) {

@@ -9,7 +9,7 @@ import type { MetadataMatcher } from "../../schemas/generated/proto/envoy/type/m
 import type { StringMatcher } from "../../schemas/generated/proto/envoy/type/matcher/v3/string_pb.js";
 import { coveringHostnames } from "../gateway-api/gateway/hostname.js";
 import { matchesWhole } from "./regex.js";
-import { headerOf, hostnameOf, parameterOf, type Request } from "./request.js";
+import { hostnameOf, parameterOf, type Request, valuesOf } from "./request.js";
 
 /** The item with the most specific hostname that covers this one. Envoy chooses so among server names and domains. */
 export function mostSpecific<T>(items: readonly T[], hostname: string, hostnamesOf: (item: T) => string[]) {
@@ -50,10 +50,11 @@ function matchesPath(specifier: RouteMatch["pathSpecifier"], path: string): bool
 }
 
 function matchesHeader({ name, headerMatchSpecifier: specifier, invertMatch }: HeaderMatcher, request: Request) {
-  const value = headerOf(request, name);
-  if (specifier.case === "presentMatch") return ((value !== undefined) === specifier.value) !== invertMatch;
+  const values = valuesOf(request, name);
+  if (specifier.case === "presentMatch") return (values.length > 0 === specifier.value) !== invertMatch;
   if (specifier.case !== "stringMatch") throw unknownMatcher(specifier);
-  return value !== undefined && matchesText(specifier.value, value) !== invertMatch;
+  // Envoy tries each value of a repeated header by itself.
+  return values.length > 0 && values.some((value) => matchesText(specifier.value, value)) !== invertMatch;
 }
 
 function matchesText({ matchPattern: pattern, ignoreCase }: StringMatcher, text: string | undefined): boolean {

@@ -103,10 +103,15 @@ function asksToUpgrade(headers: Request["headers"]): boolean {
   return headers.has("connection") && !matchesWhole(TRANSPORT_UPGRADES, headers.get("upgrade")?.join() ?? "");
 }
 
-/** The value that a route's matcher sees, in which commas join those of a repeated header. */
-export function headerOf({ method, host, headers }: Request, name: string): string | undefined {
-  if (name === ":method") return method;
-  return name === ":authority" ? host : headers.get(name.toLowerCase())?.join();
+export function valuesOf({ method, host, headers }: Request, name: string): readonly string[] {
+  if (name === ":method") return [method];
+  return name === ":authority" ? [host] : (headers.get(name.toLowerCase()) ?? []);
+}
+
+/** A header's values, joined by commas. */
+export function headerOf(request: Request, name: string): string | undefined {
+  const values = valuesOf(request, name);
+  return values.length > 0 ? values.join() : undefined;
 }
 
 /** The first value of a query parameter. As in Envoy, neither its name nor its value is decoded. */

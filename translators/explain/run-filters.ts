@@ -54,7 +54,8 @@ export async function runFilters(
     if (anyIs(config, CorsPolicySchema) && route?.action.case === "route" && isPreflight(request))
       return answering(200, "the gateway answers a CORS preflight itself");
     const { maxBytes, discardedHeaders } = readSlot(config);
-    if ((request.body?.length ?? 0) > maxBytes)
+    // Envoy's buffer counts nothing of a body that was read for its model. A route stands in for it then.
+    if (!request.modelMetadata && (request.body?.length ?? 0) > maxBytes)
       return answering(413, `the body is larger than the ${maxBytes} bytes that a policy's buffer allows`);
     for (const header of discardedHeaders) request.headers.delete(header);
     if (discardedHeaders.length > 0) route = match();
