@@ -12,7 +12,7 @@ import type { Processor } from "../../translators/explain/processor.js";
 import { headerOf, type Request } from "../../translators/explain/request.js";
 import { CREDENTIAL_HEADERS } from "../../translators/plugins/backend/ai/providers/registry.js";
 import { CREDENTIALS_NAMESPACE } from "../../translators/plugins/backend/ai/wire.js";
-import type { PoolSettings, ProviderSettings } from "../../translators/sdk/processor-settings.js";
+import type { FormatName, PoolSettings, ProviderSettings } from "../../translators/sdk/processor-settings.js";
 import { planAttempt } from "../ext-proc/ai/attempt.js";
 import { type Authorizers, createAuthorizers } from "../ext-proc/ai/authorizer.js";
 import { type ClientRequest, readClientRequest, splitPath } from "../ext-proc/ai/client-request.js";
@@ -22,9 +22,10 @@ import { DEFAULT_FORMAT } from "../ext-proc/formats/registry.js";
 import { readJsonBody } from "../ext-proc/json/json-body.js";
 import { opensObject } from "../ext-proc/json/json-scanner.js";
 import { ModelExchange } from "../ext-proc/model-routing/model-exchange.js";
-import { type Answer, Answers } from "../ext-proc/picker/answers.js";
+import { type Answer, Answers, withoutModel } from "../ext-proc/picker/answers.js";
 import { listModels } from "../ext-proc/picker/list-models.js";
 import { readDemand } from "../ext-proc/picker/pick.js";
+import { changeFor, conversionFor } from "../ext-proc/pool-attempts/pod-request.js";
 import { createBodyBudget } from "../ext-proc/protocol/body-budget.js";
 import { textOf } from "../ext-proc/protocol/exchange.js";
 
@@ -106,12 +107,29 @@ async function address(
     const model = member.api.model ?? modelIn(sent.body) ?? modelIn(body);
     return { path, model, convertedTo: selectCall(member, client)?.converts?.server };
   } catch (error) {
-    if (!(error instanceof Rejection)) throw error;
-    return { status: error.refusal(DEFAULT_FORMAT).status, reason: error.message };
+    return refusalBy(error);
   }
 }
 
-function pick(settings: PoolSettings, request: Request): Delivery {
+function refusalBy(error: unknown): OwnAnswer {
+  if (!(error instanceof Rejection)) throw error;
+  return { status: error.refusal(DEFAULT_FORMAT).status, reason: error.message };
+}
+
+function pick(settings: PoolSettings, formats: FormatName[] | undefined, request: Request): Delivery {
+  const picked = applyModelRules(settings, formats, request);
+  if (picked.status || !formats) return picked;
+  const client = readClientRequest(headersOf(request));
+  try {
+    changeFor(client, { formats })?.(request.body ?? new Uint8Array());
+  } catch (error) {
+    return refusalBy(error);
+  }
+  const conversion = conversionFor(client, formats);
+  return { ...picked, convertedTo: conversion instanceof Rejection ? undefined : conversion?.server };
+}
+
+function applyModelRules(settings: PoolSettings, formats: FormatName[] | undefined, request: Request): Delivery {
   const list = listModels(settings, headersOf(request));
   if (list) return { status: list.status, reason: "the pool lists its models", body: JSON.stringify(list.body) };
   const { body } = request;
@@ -126,7 +144,7 @@ function pick(settings: PoolSettings, request: Request): Delivery {
   const model = (name?: string) => settings.models.find((declared) => declared.name === name);
   const json = isForm && !opensObject(body) ? undefined : body;
   const demand = readDemand({ settings, model, labelOf: String }, { json, fallbacks: 0 });
-  if ("answer" in demand) return refusing(demand.answer);
+  if ("answer" in demand) return refusing(demand.answer === Answers.noModel ? withoutModel(headersOf(request), formats) : demand.answer);
   if (!demand.model) return {};
   const { targets = [] } = model(demand.model) ?? settings.otherModels ?? {};
   return { targetModels: targets.length > 0 ? targets : [{ name: demand.model, weight: 1 }] };

@@ -47,6 +47,7 @@ async function startBackends(arrivals) {
   const others = [
     ...slices,
     llmPolicy(failover, { failover: { statusCodes: [404] } }),
+    llmPolicy(pool, { formats: ["OpenAIChat"] }),
     llmService("models", [{ name: "pool" }], models),
     ...podsOf(pool, [{ name: "pod", ...pod }]),
   ];
@@ -137,9 +138,11 @@ function compareArrivals({ status, backends, shares, request, rewrite }, arrived
   const [{ backend, host, path, model }] = arrived;
   expect(status, `Envoy reached ${backend}`).to.equal(undefined);
   expect(backends.map(({ name }) => name)).to.include(backend);
-  const { attempts, targetModels } = shares.find(({ name }) => name === backend);
+  const { attempts, targetModels, convertedTo } = shares.find(({ name }) => name === backend);
   if (!attempts) {
-    expect({ host: request.host, path: request.path, ...rewrite }).to.eql({ host, path });
+    const sent = { ...request, ...rewrite };
+    expect(sent.host).to.equal(host);
+    expect(convertedTo ? sent.path.replace(/messages$/, "chat/completions") : sent.path).to.equal(path);
     if (targetModels) expect(targetModels.map(({ name }) => name)).to.include(model);
     return backend;
   }

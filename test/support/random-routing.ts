@@ -29,6 +29,7 @@ ODD_SEGMENTS.push(
   "@:",
 );
 const LLM_PATHS = ["/v1/chat/completions", "/v1/chat/completions", "/v1/messages", "/v1/embeddings", "/v1/files"];
+LLM_PATHS.push("/v1/models/m1:generateContent");
 const QUERIES = ["a=1", "a=2", "a=", "a", "A=1", "a=%31", "%61=1", "b=x%20y", "b=x+y", "a=1=2", "", "x=/../p"];
 const METHODS = ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS"];
 const MODELS = ["m1", "m2", "m3"];

@@ -85,6 +85,8 @@ export interface Delivery extends Partial<Omit<OwnAnswer, "location">> {
   attempts?: MemberAttempt[];
   /** The names among which a pool draws the model that its Pod is asked for. */
   targetModels?: { name: string; weight: number }[];
+  /** The format of a pool's Pods, if the request is converted to it. */
+  convertedTo?: string;
   /** The AI Backend that takes what a pool cannot. */
   fallback?: { namespace: string; name: string } & Pick<Delivery, "attempts">;
 }

@@ -1,4 +1,4 @@
-import type { PoolSettings, ProviderSettings } from "../sdk/processor-settings.js";
+import type { FormatName, PoolSettings, ProviderSettings } from "../sdk/processor-settings.js";
 import type { Delivery, OwnAnswer } from "./explanation.js";
 import type { Request } from "./request.js";
 
@@ -8,5 +8,6 @@ export interface Processor {
   readModel(request: Request, maxBodyBytes: number): Promise<OwnAnswer | undefined>;
   /** For the members of one AI Backend. */
   attempts(members: readonly ProviderSettings[], request: Request): Promise<Delivery>;
-  pick(pool: PoolSettings, request: Request): Delivery;
+  /** `formats` are those that the Pods speak, if a policy says so. */
+  pick(pool: PoolSettings, formats: FormatName[] | undefined, request: Request): Delivery;
 }

@@ -43,11 +43,14 @@ export async function shareOf(
 }
 
 /** The AI Backend that takes what a pool cannot. */
-export function fallbackOf({ graphs }: Inspection, id: BackendId): BackendId | undefined {
-  if (!POOL_KINDS.some((kind) => isKind(id, kind))) return undefined;
-  const model = graphs.backends.find(id)?.model.value as PoolModel | undefined;
-  const [namespace, name] = model?.policy?.fallback?.name.split("/") ?? [];
+export function fallbackOf(inspection: Inspection, id: BackendId): BackendId | undefined {
+  const [namespace, name] = poolPolicyOf(inspection, id)?.fallback?.name.split("/") ?? [];
   return namespace && name ? { ...Kinds.Backend, namespace, name } : undefined;
+}
+
+function poolPolicyOf({ graphs }: Inspection, id: BackendId): PoolModel["policy"] {
+  if (!POOL_KINDS.some((kind) => isKind(id, kind))) return undefined;
+  return (graphs.backends.find(id)?.model.value as PoolModel | undefined)?.policy;
 }
 
 async function deliver(
@@ -59,7 +62,7 @@ async function deliver(
   const { providers = [], pools: [pool] = [] } =
     inspection.graphs.backends.find(id)?.output.value.emitted?.processor ?? {};
   if (providers.length > 0) return processor.attempts(providers, request);
-  const picked = pool ? processor.pick(pool, request) : {};
+  const picked = pool ? processor.pick(pool, poolPolicyOf(inspection, id)?.formats, request) : {};
   const fallback = fallbackOf(inspection, id);
   if (!fallback || picked.status) return picked;
   const { attempts } = await deliver(inspection, fallback, request, processor);

@@ -57,7 +57,7 @@ function policyLines(policy: PolicyInForce): string[] {
 }
 
 function shareLines(share: Share, totalWeight: number): string[] {
-  const { kind, port, weight, status, reason, policies, attempts, targetModels, fallback } = share;
+  const { kind, port, weight, status, reason, policies, attempts, targetModels, convertedTo, fallback } = share;
   const percent = Number(((100 * weight) / (totalWeight || 1)).toFixed(1));
   const targets = targetModels?.map(({ name, weight }) =>
     targetModels.length > 1 ? `${name} (weight ${weight})` : name,
@@ -67,6 +67,7 @@ function shareLines(share: Share, totalWeight: number): string[] {
     ...(status && !attempts ? [`answers ${status}: ${reason}`] : []),
     ...(attempts?.map(attemptText) ?? []),
     ...(targets ? [`model ${targets.join(" or ")}`] : []),
+    ...(convertedTo ? [`converted to ${convertedTo}`] : []),
     ...(fallback
       ? [`falls back to Backend ${qualifiedName(fallback)}`, ...indented(fallback.attempts?.map(attemptText))]
       : []),
