@@ -144,7 +144,8 @@ function applyModelRules(settings: PoolSettings, formats: FormatName[] | undefin
   const model = (name?: string) => settings.models.find((declared) => declared.name === name);
   const json = isForm && !opensObject(body) ? undefined : body;
   const demand = readDemand({ settings, model, labelOf: String }, { json, fallbacks: 0 });
-  if ("answer" in demand) return refusing(demand.answer === Answers.noModel ? withoutModel(headersOf(request), formats) : demand.answer);
+  if ("answer" in demand)
+    return refusing(demand.answer === Answers.noModel ? withoutModel(headersOf(request), formats) : demand.answer);
   if (!demand.model) return {};
   const { targets = [] } = model(demand.model) ?? settings.otherModels ?? {};
   return { targetModels: targets.length > 0 ? targets : [{ name: demand.model, weight: 1 }] };

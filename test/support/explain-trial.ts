@@ -2,7 +2,7 @@
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect } from "chai";
-import { explain } from "../../lib/index.js";
+import { explain } from "envoy-backends";
 import { aiBackend, llmPolicy, member, PASSTHROUGH } from "./ai-backends.js";
 import { createAuthority, tlsSecret } from "./certificates.js";
 import { startGateway } from "./gateway.js";

@@ -116,6 +116,11 @@ describe("explain", () => {
       expect(await ask([toService], "/", {}, { stubServices: false })).to.deep.include({ status: 500, backends: [] });
     });
 
+    it("points out a Backend that has the name of an absent Service", async () => {
+      const { assumptions } = await ask([route("site", [rule("/", { name: "web", port: 80 })])]);
+      expect(assumptions[0]).to.contain("for the Backend of that name");
+    });
+
     it("demands a key, and trusts any whose Secret is absent or encrypted", async () => {
       const sealed = object("v1", "Secret", "keys", { data: { ada: "ENC[AES256_GCM,data:a]" }, sops: { mac: "a" } });
       const headers = { "api-key": "any" };

@@ -28,9 +28,7 @@ interface Journey {
 /** What an explanation takes for granted, since the manifests cannot show it. */
 export function assumptionsOf(inspection: Inspection, journey: Journey): string[] {
   const { request, listener, passage, policies, used } = journey;
-  const assumptions = stubsOf(inspection, listener, used).map(
-    (stub) => `${stub} exists, though it is not in the input`,
-  );
+  const assumptions = stubsOf(inspection, listener, used);
   if (listener?.clientValidation?.mode === "AllowValidOnly") assumptions.push("the client has a valid certificate");
   assumptions.push(...passage.trusted.map((credential) => `the request's ${credential} is valid`));
   assumptions.push(...policies.flatMap(unjudged));
@@ -62,8 +60,13 @@ function stubsOf(inspection: Inspection, listener: GatewayListener | undefined, 
     ...sound.flatMap((id) => backends.find(id)?.usedSecrets.value ?? []),
   ];
   const services = sound.filter((id) => isKind(id, Kinds.Service)).map(qualifiedName);
+  const stubs = (kind: GroupKind, names: string[]) => [...new Set(names)].filter((name) => isAbsent(kind, name));
+  const exists = "exists, though it is not in the input";
+  // A backendRef without a group and a kind means a Service, which is easily forgotten.
+  const advice = (name: string) =>
+    isAbsent(Kinds.Backend, name) ? "" : "; for the Backend of that name, give the backendRef its group and kind";
   return [
-    ...[...new Set(services)].filter((name) => isAbsent(Kinds.Service, name)).map((name) => `Service ${name}`),
-    ...[...new Set(secrets)].filter((name) => isAbsent(Kinds.Secret, name)).map((name) => `Secret ${name}`),
+    ...stubs(Kinds.Service, services).map((name) => `Service ${name} ${exists}${advice(name)}`),
+    ...stubs(Kinds.Secret, secrets).map((name) => `Secret ${name} ${exists}`),
   ];
 }

@@ -40,7 +40,7 @@ export interface RuleMatch {
 }
 
 /** A repository seldom holds its Secrets, or the Services that Helm makes. `serve` picks for pools in the same way. */
-const FOR_A_REPOSITORY: TranslateOptions = { stubSecrets: true, hostPickers: "unserved" };
+const FOR_A_REPOSITORY: TranslateOptions = { stubSecrets: true, stubServices: true, hostPickers: "unserved" };
 
 /** Throws a RangeError for a bad option. */
 export function inspect(objects: Iterable<unknown>, options: TranslateOptions): Inspection {

@@ -52,6 +52,7 @@ function drawRoute(chart: Flowchart, inspection: Inspection, route: InspectedRou
     chart.edge(parent, refusal ? "-.-x" : "-->", node, [refusal ? "not attached" : literal(ref.sectionName ?? "")]);
   }
   for (const [ruleIndex, rule] of model?.rules.entries() ?? []) {
+    if (rule.matches.length === 0) continue;
     const matches = rule.matches.map(({ match }) => describeMatch(match));
     const references = referencesOf(inspection, { route, rule, ruleIndex });
     for (const { id, weight, fault } of references) {
@@ -97,9 +98,9 @@ function drawPolicy(chart: Flowchart, inspection: Inspection, id: BackendId, tar
 }
 
 function nodeOf(id: BackendId, shape: FlowchartNode["shape"], details: string[], isBroken: boolean): FlowchartNode {
-  const name = `${qualifiedName(id)}${id.port === undefined ? "" : `:${id.port}`}`;
-  const lines = [`${literal(id.kind)} ${literal(name)}`, ...details];
-  return { key: `${policyKey(id)} ${id.port}`, name: `${id.kind} ${name}`, shape, lines, isBroken };
+  const port = id.port === undefined ? "" : `, port ${id.port}`;
+  const lines = [`${literal(id.kind)} ${literal(qualifiedName(id))}${port}`, ...details];
+  return { key: `${policyKey(id)} ${id.port}`, name: `${id.kind} ${qualifiedName(id)}${port}`, shape, lines, isBroken };
 }
 
 function describeMatch({ path, method, headers = [], queryParams = [] }: Match): string {

@@ -21,8 +21,9 @@ export async function runExplain(paths: string[], flags: ExplainFlags): Promise<
   if (paths.includes("-") && flags.data?.includes("@-"))
     throw new UserError("stdin cannot hold both the manifests and the body; put one of them in a file");
   const request = flags.graph ? undefined : await requestOf(flags);
-  const { stubSecrets = true } = flags;
-  const options = translationOptions(flags, await loadExtensions(flags), { stubSecrets, hostPickers: "unserved" });
+  const { stubSecrets = true, stubServices = true } = flags;
+  const defaults = { stubSecrets, stubServices, hostPickers: "unserved" } as const;
+  const options = translationOptions(flags, await loadExtensions(flags), defaults);
   const { files } = await readManifests(paths, {
     exclude: flags.exclude,
     crds: options.crds,
