@@ -1,3 +1,4 @@
+import { inspect } from "../../translators/explain/inspection.js";
 import { explainAmongGateways } from "../../translators/explain/choose-gateway.js";
 import type { ExplainRequest, Explanation } from "../../translators/explain/explanation.js";
 import { drawGraph } from "../../translators/explain/mermaid-graph.js";
@@ -16,12 +17,20 @@ export async function explain(
   request: ExplainRequest,
   options: TranslateOptions = {},
 ): Promise<Explanation> {
-  const given = readable(objects);
-  // A host that only translates is spared loading the processor.
-  const { dryProcessor } = await import("./dry-processor.js");
-  const explanation = await explainAmongGateways(given, readRequest(request), options, dryProcessor);
-  // This drops the keys that are undefined, so that a test can compare the result with what the command prints.
-  return JSON.parse(JSON.stringify(explanation));
+  return createExplainer(objects, options)(request);
+}
+
+/** Translates the objects once, for any number of requests. */
+export function createExplainer(given: Iterable<unknown>, options: TranslateOptions) {
+  const objects = readable(given);
+  const input = { objects, options, together: inspect(objects, options) };
+  return async (request: ExplainRequest): Promise<Explanation> => {
+    // A host that only translates is spared loading the processor.
+    const { dryProcessor } = await import("./dry-processor.js");
+    const explanation = await explainAmongGateways(input, readRequest(request), dryProcessor);
+    // This drops the keys that are undefined, so that a test can compare the result with what the command prints.
+    return JSON.parse(JSON.stringify(explanation));
+  };
 }
 
 /**

@@ -2,7 +2,7 @@
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect } from "chai";
-import { explain } from "envoy-backends";
+import { createExplainer } from "../../lib/explain/explain.js";
 import { aiBackend, llmPolicy, member, PASSTHROUGH } from "./ai-backends.js";
 import { createAuthority, tlsSecret } from "./certificates.js";
 import { startGateway } from "./gateway.js";
@@ -81,8 +81,8 @@ export async function startExplainTrial({ tlsHostnames = ["*.test", "a.test"], o
     return { reply, arrived: arrivals.splice(0) };
   }
 
-  async function check(objects, request) {
-    const explanation = await explain(objects, request, options);
+  async function check(explain, request) {
+    const explanation = await explain(request);
     const hasFalseToken = !request.headers.authorization?.startsWith("Bearer eyJ");
     if (hasFalseToken && explanation.assumptions.includes("the request's JWT is valid"))
       return void expect((await observe(request)).reply.status).to.equal(401);
@@ -107,8 +107,9 @@ export async function startExplainTrial({ tlsHostnames = ["*.test", "a.test"], o
     async run(seed, requestCount) {
       const { objects, nextRequest } = randomRouting(seed, rig);
       await gateway.update([...fixed, keeper, ...objects]);
+      const explain = createExplainer([...fixed, ...objects], options);
       for (let index = 0; index < requestCount; index++) {
-        await check([...fixed, ...objects], nextRequest()).catch((error) => {
+        await check(explain, nextRequest()).catch((error) => {
           throw Object.assign(error, { message: `seed ${seed}, request ${index}: ${error.message}` });
         });
       }

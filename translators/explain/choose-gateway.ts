@@ -4,24 +4,29 @@ import type { TranslateOptions } from "../incremental/setup.js";
 import { listenersFor } from "./choose-listener.js";
 import type { Explanation } from "./explanation.js";
 import { followRequest } from "./follow-request.js";
-import { inspect } from "./inspection.js";
+import { type Inspection, inspect } from "./inspection.js";
 import type { Processor } from "./processor.js";
 import type { Request } from "./request.js";
 
 /** Each may have to be translated by itself. */
 const MAX_RIVALS = 16;
 
+interface Input {
+  objects: readonly unknown[];
+  options: TranslateOptions;
+  /** The objects as one Envoy would serve them. */
+  together: Inspection;
+}
+
 /**
  * Gateways share one Envoy, as in `translate`, unless their listeners for the URL clash there. They can then only be
  * meant to have an address each, and the first that has a route for the request is taken.
  */
 export async function explainAmongGateways(
-  objects: readonly unknown[],
+  { objects, options, together }: Input,
   request: Request,
-  options: TranslateOptions,
   processor: Processor,
 ): Promise<Explanation> {
-  const together = inspect(objects, options);
   const hasLost = (gateway: GatewayModel) => listenersFor(gateway, request).some(({ conflict }) => conflict);
   const rivals = together.gateways.filter((gateway) => listenersFor(gateway, request).length > 0);
   // A Gateway that would keep its listener in one Envoy goes first, so that the answer agrees with `serve` if it can.
