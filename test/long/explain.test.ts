@@ -20,9 +20,9 @@ const ANSWERS = [200, 301, 302, 308, 400, 401, 403, 404, 405, 413, 418, 421, 500
 const TRIALS = [
   { title: "by default", seeds: [100, 200], outcomes: [...BACKENDS, ...ANSWERS] },
   {
-    title: "with slashes kept, and a TLS listener for every host",
-    seeds: [200, 230],
-    setup: { options: { keepSlashes: true }, tlsHostnames: [undefined, "*.a.test", "b.test"] },
+    title: "with slashes kept, untrusted authors, and a TLS listener for every host",
+    seeds: [200, 240],
+    setup: { options: { keepSlashes: true, untrustedBackends: true, allowCidrs: ["127.0.0.1/32"] }, tlsHostnames: [undefined, "*.a.test", "b.test"] },
   },
   { title: "where hostnames share virtual hosts", seeds: [300, 310], setup: { extra: ballast() } },
 ];

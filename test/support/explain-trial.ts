@@ -83,7 +83,8 @@ export async function startExplainTrial({ tlsHostnames = ["*.test", "a.test"], o
 
   async function check(explain, request) {
     const explanation = await explain(request);
-    const hasFalseToken = !request.headers.authorization?.startsWith("Bearer eyJ");
+    // An API key may stand where a JWT is looked for. The explanation then rests on a false assumption.
+    const hasFalseToken = !JSON.stringify(request).includes("eyJ");
     if (hasFalseToken && explanation.assumptions.includes("the request's JWT is valid"))
       return void expect((await observe(request)).reply.status).to.equal(401);
     const live = explanation.shares.filter(({ weight }) => weight > 0);

@@ -148,6 +148,7 @@ function referenced({ issuer }) {
     directResponse(`${namespace}/teapot`, { status: 418, body: "short and stout" }),
     secret(`${namespace}/keys`, { ada: KEY }),
     gatewayExtension(`${namespace}/strict`, { jwt: { providers } }),
+    gatewayExtension(`${namespace}/by-query`, { jwt: { providers: [issuer.provider({ tokenSource: { queryParameter: "t" } })] } }),
     gatewayExtension(`${namespace}/lenient`, { jwt: { providers, validationMode: "AllowMissing" } }),
   ]);
 }
@@ -158,7 +159,7 @@ function randomPolicies(edge, routes, { one, maybe }) {
     { apiKeyAuth: { secretRef: { name: "keys" }, keySources } },
     { apiKeyAuth: { secretRef: { name: "keys" }, keySources, clientIdHeader: "x-team" } },
     { basicAuth: { users: [htpasswd("ada", "open:sesame")] } },
-    ...["strict", "lenient", "lenient"].map((name) => ({ jwtAuth: { extensionRef: { name } } })),
+    ...["strict", "by-query", "lenient", "lenient"].map((name) => ({ jwtAuth: { extensionRef: { name } } })),
     { buffer: { maxRequestSize: "100" } },
     { cors: { allowOrigins: [ORIGIN] } },
   ];
@@ -169,7 +170,7 @@ function randomPolicies(edge, routes, { one, maybe }) {
     ["^/(?P<first>[^/]*?)(q*)$", "/\\2/\\g<first>"],
     ["\\b", "_"],
   ].map(([pattern, substitution]) => ({ urlRewrite: { pathRegex: { pattern, substitution } } }));
-  const onRoutes = times(one(0, 2, 4), (index) => {
+  const onRoutes = times(one(0, 3, 6), (index) => {
     const target = one(...routes);
     const spec = one(...guards, ...rewrites, broken, { apiKeyAuth: { disable: {} } }, { jwtAuth: { disable: {} } });
     return trafficPolicy(`${target.metadata.namespace}/p${index}`, [one(target, [target, "r0"])], spec);
@@ -177,7 +178,7 @@ function randomPolicies(edge, routes, { one, maybe }) {
   const onListener = [edge, one(...edge.spec.listeners).name];
   return [
     ...onRoutes,
-    maybe(0.35, () => trafficPolicy("gateway", [edge], one(...guards))),
+    maybe(0.5, () => trafficPolicy("gateway", [edge], one(...guards))),
     maybe(0.25, () => trafficPolicy("listener", [onListener], one(...guards, broken))),
   ].filter(Boolean);
 }
@@ -194,6 +195,7 @@ function randomRequest(dice, { port, tlsPort, issuer }) {
     {},
     { headers: bearer(one(KEY, KEY, "wrong")) },
     { query: `k=${one(KEY, encodeURIComponent(KEY), "wrong")}` },
+    { query: `t=${issuer.token()}` },
     { headers: { cookie: one(`a=b; k=${KEY}`, `k="${KEY}"`, "k=wrong") } },
     { headers: basic("ada", one("open:sesame", "open:sesame", "wrong")) },
     { headers: bearer(issuer.token({ team: one("red", "blue", undefined) })) },

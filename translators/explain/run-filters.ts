@@ -1,7 +1,8 @@
-import { type Any, anyIs } from "@bufbuild/protobuf/wkt";
+import { equals } from "@bufbuild/protobuf";
+import { type Any, AnySchema, anyIs } from "@bufbuild/protobuf/wkt";
 import type { Route, VirtualHost } from "../../schemas/generated/proto/envoy/config/route/v3/route_components_pb.js";
 import { CorsPolicySchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/cors/v3/cors_pb.js";
-import { isStamp } from "../emit/guard-stamps.js";
+import { isStamp, NO_STAMP } from "../emit/guard-stamps.js";
 import { readSlot } from "../emit/model-routing/read-slot.js";
 import { READER_FILTER } from "../emit/model-routing/reader-filter.js";
 import { upgradesOf } from "../emit/model-routing/route-limits.js";
@@ -45,7 +46,7 @@ export async function runFilters(
   for (const { name } of orderFilters(graphs.gateways.filters)) {
     const config = configs()[name];
     if (!config) continue;
-    if (isStamp(name)) stamps.set(name, config);
+    if (leavesStamp(name, config)) stamps.set(name, config);
     if (name === READER_FILTER) {
       const answer = await processor.readModel(request, graphs.backends.store.options.maxBodyBytes);
       if (answer) return { trusted, answer };
@@ -66,11 +67,24 @@ export async function runFilters(
       if (verdict.matchesAgain) route = match();
     }
   }
-  const isUnmet = ([name, stamp]: [string, Any]) =>
-    isStamp(name) && Buffer.compare(stamp.value, stamps.get(name)?.value ?? new Uint8Array()) !== 0;
-  return Object.entries(configs()).some(isUnmet)
+  return differInGuards(stamps, configs(), graphs)
     ? answering(403, "a guard had the request matched again, and this route has other guards than those that it met")
     : { route, trusted };
+}
+
+/** The verdict of the last filter, which compares the stamps that a request has with those of its final route. */
+function differInGuards(met: ReadonlyMap<string, Any>, final: Record<string, Any>, graphs: Inspection["graphs"]) {
+  const wanted = new Map(Object.entries(final).filter(([name, config]) => leavesStamp(name, config)));
+  const isUnmet = ([name, stamp]: [string, Any]) => !equals(AnySchema, stamp, met.get(name) ?? NO_STAMP);
+  if ([...wanted].some(isUnmet)) return true;
+  if (!graphs.backends.store.options.untrustedBackends) return false;
+  const stages = new Map(graphs.gateways.filters.map(({ filter, stage }) => [filter.name, stage]));
+  const admitsNoOthers = [...wanted.keys()].some((name) => ["AuthN", "AuthZ"].includes(stages.get(name) ?? ""));
+  return admitsNoOthers && [...met.keys()].some((name) => !wanted.has(name) && stages.get(name) !== "Waf");
+}
+
+function leavesStamp(filterName: string, config: Any): boolean {
+  return isStamp(filterName) && !equals(AnySchema, config, NO_STAMP);
 }
 
 function isPreflight(request: Request): boolean {
