@@ -22,7 +22,8 @@ async function startBackends(arrivals) {
   async function start(backend, status = 200) {
     const server = createServer(async (request, response) => {
       if (request.url === "/metrics") return response.end(metricsPage({}));
-      const [, model] = /"model": ?"([^"]*)"/.exec(await buffer(request)) ?? [];
+      const inBody = /"model": ?"([^"]*)"/.exec(await buffer(request));
+      const [, model] = /^\/v1beta\/models\/(.*):/.exec(request.url) ?? inBody ?? [];
       arrivals.push({ backend, host: request.headers.host, path: request.url.split("?")[0], model });
       response.writeHead(status).end("{}");
     });

@@ -111,6 +111,9 @@ async function outcomeOf(route: Route | undefined, winner: RuleMatch | undefined
 }
 
 function withoutRule(route: Route | undefined, { inspection, request, listener, policies }: Routed): OwnAnswer {
+  // Of the gateway's own routes, only the one that has the model read is left without an answer.
+  if (route?.action.case === "route")
+    return { status: 503, reason: "a guard had the request matched again, too late for its model to be read" };
   const action = route?.action.case === "directResponse" ? route.action.value : undefined;
   if (action?.status === 421)
     return { status: 421, reason: "the Host belongs to another listener than the one that the server name has chosen" };
