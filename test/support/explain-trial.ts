@@ -1,6 +1,6 @@
 // Sends random requests through real Envoy, and fails unless `explain` has said what happens to each.
 import { createServer } from "node:http";
-import { buffer } from "node:stream/consumers";
+import { json } from "node:stream/consumers";
 import { expect } from "chai";
 import { createExplainer } from "../../lib/explain/explain.js";
 import { aiBackend, llmPolicy, member, PASSTHROUGH } from "./ai-backends.js";
@@ -22,8 +22,8 @@ async function startBackends(arrivals) {
   async function start(backend, status = 200) {
     const server = createServer(async (request, response) => {
       if (request.url === "/metrics") return response.end(metricsPage({}));
-      const inBody = /"model": ?"([^"]*)"/.exec(await buffer(request));
-      const [, model] = /^\/v1beta\/models\/(.*):/.exec(request.url) ?? inBody ?? [];
+      const body = await json(request).catch(() => undefined);
+      const model = /^\/v1beta\/models\/(.*):/.exec(request.url)?.[1] ?? body?.model;
       arrivals.push({ backend, host: request.headers.host, path: request.url.split("?")[0], model });
       response.writeHead(status).end("{}");
     });
@@ -146,7 +146,7 @@ function compareArrivals({ status, backends, shares, request, rewrite }, arrived
     const sent = { ...request, ...rewrite };
     expect(sent.host).to.equal(host);
     expect(convertedTo ? sent.path.replace(/messages$/, "chat/completions") : sent.path).to.equal(path);
-    if (targetModels) expect(targetModels.map(({ name }) => name)).to.include(model);
+    if (model) expect(targetModels.map(({ name }) => name)).to.include(model);
     return backend;
   }
   const tried = attempts.filter(({ skipped }) => !skipped);
