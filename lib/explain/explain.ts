@@ -1,6 +1,6 @@
-import { inspect } from "../../translators/explain/inspection.js";
 import { explainAmongGateways } from "../../translators/explain/choose-gateway.js";
 import type { ExplainRequest, Explanation } from "../../translators/explain/explanation.js";
+import { inspect } from "../../translators/explain/inspection.js";
 import { drawGraph } from "../../translators/explain/mermaid-graph.js";
 import { readRequest } from "../../translators/explain/request.js";
 import type { TranslateOptions } from "../../translators/incremental/setup.js";

@@ -22,7 +22,10 @@ const TRIALS = [
   {
     title: "with slashes kept, untrusted authors, and a TLS listener for every host",
     seeds: [200, 240],
-    setup: { options: { keepSlashes: true, untrustedBackends: true, allowCidrs: ["127.0.0.1/32"] }, tlsHostnames: [undefined, "*.a.test", "b.test"] },
+    setup: {
+      options: { keepSlashes: true, untrustedBackends: true, allowCidrs: ["127.0.0.1/32"] },
+      tlsHostnames: [undefined, "*.a.test", "b.test"],
+    },
   },
   { title: "where hostnames share virtual hosts", seeds: [300, 310], setup: { extra: ballast() } },
 ];

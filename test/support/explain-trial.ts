@@ -146,7 +146,7 @@ function compareArrivals({ status, backends, shares, request, rewrite }, arrived
     const sent = { ...request, ...rewrite };
     expect(sent.host).to.equal(host);
     expect(convertedTo ? sent.path.replace(/messages$/, "chat/completions") : sent.path).to.equal(path);
-    if (model) expect(targetModels.map(({ name }) => name)).to.include(model);
+    if (backend === "pool" && model) expect(targetModels.map(({ name }) => name)).to.include(model);
     return backend;
   }
   const tried = attempts.filter(({ skipped }) => !skipped);

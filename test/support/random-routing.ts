@@ -148,7 +148,9 @@ function referenced({ issuer }) {
     directResponse(`${namespace}/teapot`, { status: 418, body: "short and stout" }),
     secret(`${namespace}/keys`, { ada: KEY }),
     gatewayExtension(`${namespace}/strict`, { jwt: { providers } }),
-    gatewayExtension(`${namespace}/by-query`, { jwt: { providers: [issuer.provider({ tokenSource: { queryParameter: "t" } })] } }),
+    gatewayExtension(`${namespace}/by-query`, {
+      jwt: { providers: [issuer.provider({ tokenSource: { queryParameter: "t" } })] },
+    }),
     gatewayExtension(`${namespace}/lenient`, { jwt: { providers, validationMode: "AllowMissing" } }),
   ]);
 }

@@ -219,7 +219,9 @@ describe("explain", () => {
 
     it("answers 503 where a guard leads to a model's route once the model can no longer be read", async () => {
       const keys = { secretRef: { name: "keys" }, clientIdHeader: "x-client" };
-      const claimed = route("claimed", [{ matches: [{ path: { value: "/v1/x" }, headers: [{ name: "x-client", value: "ada" }] }] }]);
+      const claimed = route("claimed", [
+        { matches: [{ path: { value: "/v1/x" }, headers: [{ name: "x-client", value: "ada" }] }] },
+      ]);
       const objects = [claimed, modelRoute("m", web), trafficPolicy("keys", [claimed], { apiKeyAuth: keys })];
       const { status } = await ask(objects, "/v1/x", { headers: { "x-client": "ada", "api-key": "any" } });
       expect(status).to.equal(503);
