@@ -15,7 +15,7 @@ function ballast() {
 }
 
 const BACKENDS = ["one", "two", "three", "web", "failover", "own-key", "pool"];
-const ANSWERS = [200, 301, 302, 308, 400, 401, 403, 404, 405, 413, 418, 421, 500, "no connection"].map(String);
+const ANSWERS = [200, 301, 302, 308, 400, 401, 404, 405, 413, 415, 418, 421, 500, 503, "no connection"].map(String);
 
 const TRIALS = [
   { title: "by default", seeds: [100, 200], outcomes: [...BACKENDS, ...ANSWERS] },

@@ -90,13 +90,15 @@ export async function startExplainTrial({ tlsHostnames = ["*.test", "a.test"], o
       return void expect((await observe(request)).reply.status).to.equal(401);
     const live = explanation.shares.filter(({ weight }) => weight > 0);
     const unseen = new Set(live.map(({ name, status }) => status ?? name));
+    // A share without weight would show only in some of the requests.
+    const least = live.length < explanation.shares.length ? 10 : 1;
     let repeats = 0;
     try {
       do {
         const outcome = compare(explanation, await observe(request), request);
         if (repeats === 0) seen[outcome] = (seen[outcome] ?? 0) + 1;
         unseen.delete(outcome);
-      } while (unseen.size > 0 && ++repeats < MAX_REPEATS);
+      } while (++repeats < (unseen.size > 0 ? MAX_REPEATS : least));
       expect([...unseen], "the shares that Envoy never chose").to.eql([]);
     } catch (error) {
       error.message += `\nrequest: ${JSON.stringify(request)}\nexplanation: ${JSON.stringify(explanation)}`;

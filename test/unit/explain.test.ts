@@ -89,6 +89,16 @@ describe("explain", () => {
       });
     }
 
+    it("answers 403 where a guard leads to a route whose own guard has had its turn", async () => {
+      const claimed = route("claimed", [{ matches: [{ headers: [{ name: "x-client", value: "ada" }] }] }]);
+      const guards = [
+        trafficPolicy("keys", [claimed], { apiKeyAuth: { secretRef: { name: "keys" }, clientIdHeader: "x-client" } }),
+        trafficPolicy("users", [site], { basicAuth: { secretRef: { name: "users" } } }),
+      ];
+      const answer = await ask([site, claimed, ...guards], "/", { headers: { "x-client": "ada", "api-key": "any" } });
+      expect([answer.route.name, answer.status]).to.eql(["site", 403]);
+    });
+
     it("says which it has not evaluated", async () => {
       const rateLimit = { local: { tokenBucket: { maxTokens: 1, fillInterval: "1s" } } };
       const limited = trafficPolicy("limited", [site], { rateLimit, timeouts: { request: "5s" } });
