@@ -192,6 +192,7 @@ describe("explain", () => {
       ['needs the header x-team to be "blue"', plain, match("b", header("x-team", "blue"))],
       ["has no listener of this", plain, match("b", {}, { parentRefs: [{ name: "gateway", sectionName: "x" }] })],
       ["not an RE2", plain, match("b", { path: { type: "RegularExpression", value: "/(" } })],
+      ["not served: spec.hostnames[0]", plain, match("b", {}, { hostnames: ["SET_BY_AN_OVERLAY"] })],
       ["not served: spec.rules[0].matches[0].method", plain, match("b", { method: "FETCH" })],
     ]) {
       it(`says "${reason}"`, async () => {

@@ -37,6 +37,12 @@ describe("mermaidGraph", () => {
     ]);
   });
 
+  it("draws a Gateway that is refused", () => {
+    expect(linesOf([gateway("bad", [{ port: 0 }])])[1]).to.equal(
+      'gateway_Gateway_default_bad(["Gateway default/bad"]):::broken',
+    );
+  });
+
   it("leaves out the routes of the Gateways that were not asked for", () => {
     const other = route("other", [rule("/", backendRef(web))], { parentRefs: [{ name: "second" }] });
     const objects = [edge, gateway("second", [{}]), web, routeTo(web), other];

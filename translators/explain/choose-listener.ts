@@ -1,11 +1,10 @@
 import { isError } from "../../schemas/diagnostic.js";
-import { Kinds } from "../../schemas/kinds.js";
 import { qualifiedName } from "../../schemas/resource.js";
 import { ANY_HOST, covers } from "../gateway-api/gateway/hostname.js";
 import { routeTableName } from "../gateway-api/gateway/ports.js";
 import type { GatewayModel } from "../gateway-api/gateway/resolve-gateways.js";
 import { type GatewayListener, isServing } from "../gateway-api/gateway/resolve-listener.js";
-import { describeProblem, type Inspection } from "./inspection.js";
+import { describeProblem, type Inspection, refusedGateways } from "./inspection.js";
 import { mostSpecific } from "./match-route.js";
 import { hostnameOf, type Request } from "./request.js";
 
@@ -40,7 +39,7 @@ export function whyNoListener(inspection: Inspection, request: Request): string 
     serving.map(({ protocol, hostname, port }) => `${protocol.toLowerCase()}://${hostname}:${port}`),
   );
   const listed = [...origins].slice(0, MAX_LISTED).join(", ") + (origins.size > MAX_LISTED ? " and more" : "");
-  const refused = inspection.graphs.backends.store.slots(Kinds.Gateway).find(({ value }) => !value.object)?.value;
+  const [refused] = refusedGateways(inspection);
   const fault = refused?.problems.find(isError);
   const name = nameThatChooses(request);
   return [

@@ -65,6 +65,14 @@ export function inspect(objects: Iterable<unknown>, options: TranslateOptions): 
   };
 }
 
+/** Those that admission has refused, among the Gateways that the options ask for. */
+export function refusedGateways({ graphs }: Inspection): Entry[] {
+  const { store } = graphs.backends;
+  const isWanted = ({ id }: Entry) =>
+    store.options.gateways.length === 0 || store.options.gateways.includes(qualifiedName(id));
+  return store.slots(Kinds.Gateway).flatMap(({ value }) => (!value.object && isWanted(value) ? value : []));
+}
+
 /** A route's sound matches. The `position` of its `RankedRoutes` is an index into this list. */
 export function matchesOf(route: InspectedRoute): RuleMatch[] {
   const rules = route.model?.rules ?? [];

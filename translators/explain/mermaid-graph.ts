@@ -16,6 +16,7 @@ import {
   type Inspection,
   inspect,
   mayBeSecret,
+  refusedGateways,
 } from "./inspection.js";
 import { levelOnRule, policiesOnBackend, policiesOnListener } from "./policies.js";
 import { fallbackOf, referencesOf } from "./shares.js";
@@ -24,6 +25,8 @@ export function drawGraph(objects: Iterable<unknown>, options: TranslateOptions)
   const inspection = inspect(objects, options);
   const chart = new Flowchart();
   for (const gateway of inspection.gateways) drawGateway(chart, inspection, gateway);
+  for (const { id } of refusedGateways(inspection))
+    chart.node(nodeOf({ ...id, ...Kinds.Gateway }, "gateway", [], true));
   for (const route of inspection.routes) drawRoute(chart, inspection, route);
   return chart.toString();
 }

@@ -78,9 +78,13 @@ function losingMatches(route: InspectedRoute, contest: Contest): Loser[] {
     });
 }
 
-/** A refused route, or a match that was dropped, cannot be judged. It might have won, so it is listed for its hosts. */
+/**
+ * A refused route, or a match that was dropped, cannot be judged. It might have won, so it is listed for its hosts, and
+ * for every host if its hostnames are at fault.
+ */
 function brokenParts(route: InspectedRoute, { request }: Contest): Loser[] {
-  if (route.errors.length === 0 || hostnameMiss(route, request).length > 0) return [];
+  const hasSoundHosts = !route.errors.some(({ field }) => field.startsWith("spec.hostnames"));
+  if (route.errors.length === 0 || (hasSoundHosts && hostnameMiss(route, request).length > 0)) return [];
   const rules = route.model?.rules ?? [];
   const errors =
     rules.length > 0
