@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { addTranslationFlags, choice, examples, PATH_HELP, repeatable } from "../flags.js";
+import { addTranslationFlags, addVariableFlag, choice, examples, PATH_HELP, repeatable } from "../flags.js";
 
 export function addExplainCommand(program: Command): void {
   const graph = new Option("--graph", "print the Gateways, routes, policies and backends as Mermaid");
@@ -17,7 +17,7 @@ export function addExplainCommand(program: Command): void {
     .option("--no-stub-secrets", "treat an absent Secret as an error")
     .option("--stub-services", "treat each absent Service as present (the default)")
     .option("--no-stub-services", "treat an absent Service as an error");
-  addTranslationFlags(command)
+  addTranslationFlags(addVariableFlag(command))
     .addHelpText(
       "after",
       examples(

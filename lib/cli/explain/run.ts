@@ -1,16 +1,16 @@
 import { isError } from "../../../schemas/diagnostic.js";
 import { explain, mermaidGraph } from "../../explain/explain.js";
-import { readManifests } from "../../manifests/read-manifests.js";
 import { fromFlags, UserError } from "../../runtime/errors.js";
 import { ExitCode } from "../exit-code.js";
-import { kindsOf, loadExtensions } from "../extensions.js";
-import type { TranslationFlags } from "../flags.js";
+import { loadExtensions } from "../extensions.js";
+import type { TranslationFlags, VariableFlags } from "../flags.js";
 import { colorsFor, printable, printDiagnostics } from "../print-diagnostics.js";
+import { readTree } from "../read-tree.js";
 import { translationOptions } from "../translation-options.js";
 import { type CurlFlags, requestOf } from "./curl-flags.js";
 import { explanationText } from "./text.js";
 
-export interface ExplainFlags extends TranslationFlags, CurlFlags {
+export interface ExplainFlags extends TranslationFlags, VariableFlags, CurlFlags {
   output: "text" | "json";
   graph?: boolean;
   stubSecrets?: boolean;
@@ -24,14 +24,9 @@ export async function runExplain(paths: string[], flags: ExplainFlags): Promise<
   const { stubSecrets = true, stubServices = true } = flags;
   const defaults = { stubSecrets, stubServices, hostPickers: "unserved" } as const;
   const options = translationOptions(flags, await loadExtensions(flags), defaults);
-  const { files } = await readManifests(paths, {
-    exclude: flags.exclude,
-    crds: options.crds,
-    kinds: kindsOf(options.plugins),
-  });
-  const objects = files.flatMap((file) => file.objects);
+  const { objects, diagnostics } = await readTree(paths, flags, options);
   // A document that cannot be read may hold the route that would win.
-  const unread = files.flatMap((file) => file.diagnostics).filter(isError);
+  const unread = diagnostics.filter(isError);
   printDiagnostics(unread, process.stderr);
   if (unread.length > 0) process.exitCode = ExitCode.BadInput;
 
