@@ -34,6 +34,13 @@ describe("the command explain", () => {
     expect(JSON.parse(stdout)).to.eql(expected);
   });
 
+  it("reads a Flux repository, with its namespaces and variables, and without its Services and Secrets", async () => {
+    const args = ["fixtures/flux", "--var", "DOMAIN=example.com", "--url", "https://wiki.example.com", "-o", "json"];
+    const { code, stdout } = await run(args);
+    expect(code).to.equal(0);
+    expect(JSON.parse(stdout).backends).to.eql([{ kind: "Service", namespace: "docs", name: "wiki-web", weight: 1 }]);
+  });
+
   it("exits with 1 if no listener takes the URL, or if a document cannot be read", async () => {
     const closed = await run(["shop.yaml", "--url", "shop.example.com:81"]);
     expect(closed.code).to.equal(1);
