@@ -6,7 +6,7 @@ import { runCommand } from "../../support/command.js";
 import { temporaryFolder } from "../../support/temporary-folder.js";
 
 const page = readFileSync("docs/explain.md", "utf8");
-const [, shop] = /^```yaml\n(.*?)^```/ms.exec(page);
+const [, shop] = /^```yaml.*?\n(.*?)^```/ms.exec(page);
 const examples = [...page.matchAll(/^```console\n\$ npx envoy-backends explain (.*?)\n(.*?)^```/gms)];
 const CART = ["--url", "http://shop.example.com/cart"];
 
