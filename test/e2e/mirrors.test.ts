@@ -126,13 +126,13 @@ describeWithAddresses("RequestMirror filters, through Envoy", () => {
     it(`gives a mirror no key of the AI Backend "${name}"`, async () => {
       const headers = { authorization: "Bearer client-key", "x-api-key": "client-key", "x-goog-api-key": "client-key" };
       const path = `/${name}/v1/chat/completions`;
-      const { status } = await gateway.send({ path: `${path}?key=client-key&a=1`, headers, body: CHAT });
+      const { status } = await gateway.send({ path: `${path}?key=client-key&a=x%20y%26z`, headers, body: CHAT });
       expect([status, provider.requests[0].headers.authorization]).to.eql([
         200,
         `Bearer ${name === "ai" ? "provider" : "client"}-key`,
       ]);
       const copy = await copyAt(shadow);
-      expect(copy).to.include({ url: `${path}?a=1`, body: JSON.stringify(CHAT) });
+      expect(copy).to.include({ url: `${path}?a=x%20y%26z`, body: JSON.stringify(CHAT) });
       expect(JSON.stringify(copy)).not.to.match(/(provider|client)-key/);
     });
   }

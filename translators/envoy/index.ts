@@ -21,6 +21,7 @@ export {
   withoutProcessorSpans,
 } from "./processor.js";
 export { routeRetryPolicy } from "./retry-policy.js";
+export { removeParametersFilter } from "./query-filter.js";
 export { skipWhere } from "./skip-filter.js";
 export { enableFilter, httpFilter, pack, seconds, typedConfig, typedStruct } from "./typed.js";
 export { upstreamTlsSocket } from "./upstream-tls.js";

@@ -6,6 +6,7 @@ import { BufferSchema } from "../../schemas/generated/proto/envoy/extensions/fil
 import { HeaderMutationSchema } from "../../schemas/generated/proto/envoy/extensions/filters/http/header_mutation/v3/header_mutation_pb.js";
 import { HttpProtocolOptionsSchema } from "../../schemas/generated/proto/envoy/extensions/upstreams/http/v3/http_protocol_options_pb.js";
 import { codecFilter } from "./http-options.js";
+import { removeParametersFilter } from "./query-filter.js";
 import { httpFilter, seconds } from "./typed.js";
 
 /** A request with a larger body is not mirrored. */
@@ -30,11 +31,11 @@ export function asMirror(cluster: Cluster, withoutParameters: readonly string[])
   const mutations = {
     // Envoy marks a copy as internal, and a proxy before the mirror would then obey it as no client is obeyed.
     requestMutations: [{ action: { case: "remove", value: "x-envoy-internal" } } as const],
-    queryParameterMutations: withoutParameters.map((remove) => ({ remove })),
   };
   http.httpFilters = [
     ...http.httpFilters.slice(0, -1),
     httpFilter("envoy-backends.mirror.remove", HeaderMutationSchema, { mutations }),
+    ...(withoutParameters.length > 0 ? [removeParametersFilter("envoy-backends.mirror.query", withoutParameters)] : []),
     httpFilter("envoy-backends.mirror.buffer", BufferSchema, { maxRequestBytes: MAX_MIRRORED_BYTES }),
     codecFilter(),
   ];

@@ -38,6 +38,7 @@ export {
   filterSlot,
   httpFilter,
   pack,
+  removeParametersFilter,
   routeRetryPolicy,
   runInSlot,
   seconds,
