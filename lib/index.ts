@@ -11,7 +11,7 @@ export type { ExplainRequest, Explanation } from "../translators/explain/explana
 export type { TranslateOptions } from "../translators/incremental/setup.js";
 export { staticBootstrap } from "../translators/output/bootstrap.js";
 export type { EnvoyLimits } from "../translators/output/overload.js";
-export type { Section } from "../translators/output/sections.js";
+export type { OutputSection } from "../translators/output/sections.js";
 export { type SerializeOptions, serialize } from "../translators/output/serialize.js";
 export {
   decodeProcessorSettings,

@@ -7,6 +7,7 @@ import { ApiError, type Client, causeOf, createClient, hasStatus } from "./clien
 import { type Discovery, startDiscovery } from "./discovery.js";
 import { loadKubeConfig } from "./kube-config.js";
 
+/** How to reach a cluster, and which part of it to work in. */
 export interface ConnectionOptions {
   /** By default the files of `KUBECONFIG` as kubectl merges them, else `~/.kube/config`, else the Pod's ServiceAccount. */
   kubeConfig?: KubeConfig;

@@ -25,13 +25,16 @@ export const BACKEND_SECTIONS = [
 ] as const;
 
 /** A key of what `serialize` prints. `filters`, `target` and `status` belong to the result of `translateBackend`. */
-export type Section = (typeof SECTIONS)[number] | (typeof BACKEND_SECTIONS)[number];
+export type OutputSection = (typeof SECTIONS)[number] | (typeof BACKEND_SECTIONS)[number];
 
 /**
  * The wanted sections, in the order of `all`. Throws a RangeError for an unknown one or for none, since a golden file
  * that held nothing would pass every comparison.
  */
-export function chooseSections<Name extends Section>(all: readonly Name[], wanted: readonly string[] = all): Name[] {
+export function chooseSections<Name extends OutputSection>(
+  all: readonly Name[],
+  wanted: readonly string[] = all,
+): Name[] {
   const choices = `choose from ${alternatives(all)}`;
   if (wanted.length === 0) throw new RangeError(`no section is named; ${choices}`);
   const unknown = wanted.find((name) => !all.some((section) => section === name));

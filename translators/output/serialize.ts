@@ -10,9 +10,10 @@ import { SecretSchema } from "../../schemas/generated/proto/envoy/extensions/tra
 import { registry as ourRegistry } from "../envoy/registry.js";
 import type { BackendTranslation, Translation } from "../translation.js";
 import { ProtoJson } from "./proto-json.js";
-import { BACKEND_SECTIONS, chooseSections, SECTIONS, type Section } from "./sections.js";
+import { BACKEND_SECTIONS, chooseSections, type OutputSection, SECTIONS } from "./sections.js";
 import { stringifyWithSecrets } from "./settings-text.js";
 
+/** The syntax that `serialize` prints. */
 export type Format = "yaml" | "json";
 
 /** The settings of `serialize`. */
@@ -20,7 +21,7 @@ export interface SerializeOptions {
   /** The default is `yaml`. */
   format?: Format;
   /** The sections to print, such as `["clusters", "routes"]`. They keep their usual order. The default is all. */
-  only?: readonly Section[];
+  only?: readonly OutputSection[];
   /** Prints secrets in the clear. By default each is `[redacted]`. */
   showSecrets?: boolean;
   /** Needed if a plugin packs types that our bindings lack: `createRegistry(registry, yourFile)`. */

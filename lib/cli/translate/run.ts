@@ -8,7 +8,7 @@ import { registry } from "../../../translators/envoy/registry.js";
 import { staticBootstrap } from "../../../translators/output/bootstrap.js";
 import type { EnvoyLimits } from "../../../translators/output/overload.js";
 import { ProtoJson } from "../../../translators/output/proto-json.js";
-import { chooseSections, SECTIONS, type Section } from "../../../translators/output/sections.js";
+import { chooseSections, type OutputSection, SECTIONS } from "../../../translators/output/sections.js";
 import { documentOf, type Format, print } from "../../../translators/output/serialize.js";
 import { translate } from "../../../translators/translate.js";
 import type { Translation } from "../../../translators/translation.js";
@@ -52,7 +52,7 @@ export async function runTranslate(paths: string[], flags: TranslateFlags): Prom
   }
 }
 
-function sectionsIn(lists: readonly string[]): Section[] {
+function sectionsIn(lists: readonly string[]): OutputSection[] {
   const names = lists.flatMap((list) => list.split(/[\s,]+/)).filter(Boolean);
   return fromFlags(() => chooseSections(SECTIONS, names));
 }
