@@ -1,5 +1,5 @@
 import { collect, type Manifests } from "../manifests/parse-manifests.js";
-import { readRendered } from "../manifests/rendering/read-rendered.js";
+import { type Rendered, readRendered } from "../manifests/rendering/read-rendered.js";
 import { isFluxKustomization, type RenderOptions, variablesFrom } from "../manifests/rendering/render.js";
 import { VARIABLE_NAME } from "../manifests/rendering/variables.js";
 import { UserError } from "../runtime/errors.js";
@@ -13,14 +13,15 @@ export async function readTree(
   paths: readonly string[],
   flags: InputFlags & VariableFlags,
   { crds, plugins, stubSecrets }: Pick<CommandOptions, "crds" | "plugins" | "stubSecrets">,
-): Promise<Manifests> {
+): Promise<Manifests & Pick<Rendered, "entries">> {
   const options = { exclude: flags.exclude, crds, kinds: kindsOf(plugins), variables: variablesOf(flags) };
   const { entries, diagnostics: ofTree } = await readRendered(paths, { ...options, usesDefaults: true });
   const { objects, diagnostics } = collect(entries);
   // Each cluster has its own Flux Kustomizations, under the same names. A stub stands in for a Secret that we cannot read.
   const isLeftOut = (object: object) =>
     isFluxKustomization(object) || (stubSecrets === true && isEncryptedSecret(object));
-  return { objects: objects.filter((object) => !isLeftOut(object)), diagnostics: [...ofTree, ...diagnostics] };
+  const kept = objects.filter((object) => !isLeftOut(object));
+  return { objects: kept, diagnostics: [...ofTree, ...diagnostics], entries };
 }
 
 /** The values that `--var` gives. Its error does not repeat the argument, which may hold a secret. */

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { expect } from "chai";
 import { explain, parseManifests } from "../../lib/index.js";
 import { aiBackend, inline, llmPolicy, member, PASSTHROUGH, secretRef, tokenSecret } from "../support/ai-backends.js";
@@ -12,6 +13,7 @@ const edge = gateway("gateway", [{}]);
 const [web, next] = ["web", "next"].map((name) => staticBackend(name, { host: "192.0.2.1", port: 80 }));
 const site = route("site", [{ name: "all", backendRefs: [backendRef(web)] }]);
 const id = (name, kind = "Backend") => ({ kind, namespace: "default", name });
+const sha1 = (text) => createHash("sha1").update(text).digest("base64");
 const chat = (model) => JSON.stringify({ model, max_tokens: 5, messages: [{ role: "user", content: "Hi" }] });
 
 const ask = (objects, path = "/", request = {}, options = {}) =>
@@ -147,6 +149,23 @@ describe("explain", () => {
       const users = trafficPolicy("users", [site], { basicAuth: { secretRef: { name: "users" } } });
       const { assumptions } = await ask([site, users], "/", { headers: basic("ada", "any") });
       expect(assumptions).to.include("the request's password is valid");
+    });
+
+    it("reads a URL's user and password as curl sends them", async () => {
+      const users = trafficPolicy("users", [site], { basicAuth: { users: [`ada:{SHA}${sha1("p@ss=é")}`] } });
+      const statusOf = async (password) =>
+        (await ask([site, users], "", { url: `http://ada:${password}@a.test` })).status;
+      expect([await statusOf("p%40ss=é"), await statusOf("other")]).to.eql([undefined, 401]);
+    });
+
+    it("says so when the Gateway is of another implementation's class", async () => {
+      const theirs = { ...edge, spec: { ...edge.spec, gatewayClassName: "istio" } };
+      for (const options of [{}, { gateways: ["default/gateway"] }]) {
+        const { assumptions } = await explain([theirs, web, site], { url: "http://a.test" }, options);
+        expect(assumptions).to.eql([
+          "envoy-backends serves the Gateway default/gateway, though its class is another implementation's",
+        ]);
+      }
     });
 
     it("follows the Gateway that has a route, of two that would clash in one Envoy", async () => {

@@ -1,6 +1,7 @@
 import { Kinds } from "../../schemas/kinds.js";
 import { type GroupKind, qualifiedName } from "../../schemas/resource.js";
 import type { GatewayListener } from "../gateway-api/gateway/resolve-listener.js";
+import { hasOtherClass } from "../gateway-api/review/owners.js";
 import type { BackendId } from "../resolve/scope.js";
 import { isKind } from "../sdk/objects.js";
 import type { PolicyInForce } from "./explanation.js";
@@ -29,6 +30,10 @@ interface Journey {
 export function assumptionsOf(inspection: Inspection, journey: Journey): string[] {
   const { request, listener, passage, policies, used } = journey;
   const assumptions = stubsOf(inspection, listener, used);
+  if (listener && hasOtherClass(listener.gateway, inspection.graphs.backends.scope)) {
+    const gateway = qualifiedName(listener.gateway);
+    assumptions.push(`envoy-backends serves the Gateway ${gateway}, though its class is another implementation's`);
+  }
   if (listener?.clientValidation?.mode === "AllowValidOnly") assumptions.push("the client has a valid certificate");
   assumptions.push(...passage.trusted.map((credential) => `the request's ${credential} is valid`));
   assumptions.push(...policies.flatMap(unjudged));

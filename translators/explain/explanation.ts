@@ -6,6 +6,7 @@ export interface ExplainRequest {
   method?: string;
   /** A list repeats a header. `Host` replaces the URL's, and leaves the server name as it is. */
   headers?: Readonly<Record<string, string | readonly string[]>>;
+  /** It is read for the model, and for the call that an AI Backend or a pool would get. */
   body?: string | Uint8Array;
 }
 
@@ -13,9 +14,11 @@ export interface ExplainRequest {
 export interface Explanation extends Partial<OwnAnswer> {
   /** The request as routes see it. The path is normalised, and lacks its query, which may hold a key. */
   request: { method: string; host: string; path: string; model?: string };
-  /** This and the listener are absent if nothing takes the connection. */
+  /** The Gateway of `listener`, and absent with it. */
   gateway?: { namespace: string; name: string };
+  /** It is absent if no listener takes the URL. `reason` then says why. */
   listener?: { name: string } & Place;
+  /** The rule that takes the request, if one does. */
   route?: RuleRef;
   /** Those of the route, the listener and the Gateway. Within a kind, the highest in precedence is first. */
   policies: PolicyInForce[];
@@ -28,6 +31,7 @@ export interface Explanation extends Partial<OwnAnswer> {
   backends: { kind: string; namespace: string; name: string; weight: number }[];
   /** What becomes of the request at each backendRef of the rule. */
   shares: Share[];
+  /** The backends that get a copy of this percentage of the requests. */
   mirrors: { kind: string; namespace: string; name: string; percent: number }[];
   /** The rules that came nearest to taking the request, the nearest first. */
   otherRoutes: (RuleRef & { reason: string })[];
@@ -37,7 +41,9 @@ export interface Explanation extends Partial<OwnAnswer> {
 
 /** An answer that the gateway gives by itself. */
 export interface OwnAnswer {
+  /** The HTTP status. */
   status: number;
+  /** Why, in a sentence for people. */
   reason: string;
   /** Of a redirect. It lacks the request's query, which Envoy appends. */
   location?: string;
@@ -51,18 +57,22 @@ export interface Place {
   line?: number;
 }
 
+/** A rule of an HTTPRoute, and where it is written. */
 export interface RuleRef extends Place {
   namespace: string;
   name: string;
   /** The index in `spec.rules`. It is absent where the whole HTTPRoute was refused. */
   rule?: number;
+  /** The rule's own `name`, if it has one. */
   ruleName?: string;
 }
 
+/** A policy that applies to the request, and where it is written. */
 export interface PolicyInForce extends Place {
   kind: string;
   namespace: string;
   name: string;
+  /** What it is attached to. */
   level: "rule" | "route" | "listener" | "gateway" | "backend";
   /** The fields of its `spec`, such as `apiKeyAuth`, or `apiKeyAuth.disable`. */
   fields: string[];
@@ -70,12 +80,14 @@ export interface PolicyInForce extends Place {
   error?: string;
 }
 
+/** One backendRef of the rule. With a `status`, the gateway answers this share of the requests itself. */
 export interface Share extends Delivery {
   kind: string;
   namespace: string;
   name: string;
   port?: number;
   weight: number;
+  /** The backend's own policies. */
   policies: PolicyInForce[];
 }
 
@@ -97,9 +109,13 @@ export interface MemberAttempt extends Partial<Pick<OwnAnswer, "status" | "reaso
   priority: number;
   /** What logs and metrics call the member. */
   name?: string;
+  /** Such as `openai`. */
   provider: string;
+  /** The Host header that the provider gets. */
   host: string;
+  /** The path that the provider gets, without its query. */
   path?: string;
+  /** The model that the provider is asked for. */
   model?: string;
   /** The member's format, if the request is converted to it. */
   convertedTo?: string;

@@ -107,7 +107,7 @@ function attachmentMiss(route: InspectedRoute, { listener }: Contest): Miss[] {
   if (listener && rankedOn(route, listener).length > 0) return [];
   const refused = route.entry.object?.spec.parentRefs?.findIndex(({ name }) => name === listener?.gateway.name);
   const error = errorAt(route, `spec.parentRefs[${Math.max(refused ?? 0, 0)}]`);
-  const reason = `it is not attached to ${listener ? "this listener" : "a listener for this host"}`;
+  const reason = `it is not attached to ${listener ? "this listener" : "a listener for this URL"}`;
   return [{ distance: Distance.Attachment, reason: error ? `${reason} (${error.message})` : reason }];
 }
 

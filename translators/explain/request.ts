@@ -42,7 +42,7 @@ export function readRequest({ url, method, headers: given = {}, body: content }:
   if (Buffer.byteLength([path, query, ...headers].flat(2).join("")) > MAX_HEAD_BYTES)
     throw new RangeError("the URL and headers are larger than the 60 KiB that Envoy takes; shorten them");
   if ((origin.username || origin.password) && !headers.has("authorization"))
-    headers.set("authorization", [`Basic ${btoa(`${origin.username}:${origin.password}`)}`]);
+    headers.set("authorization", [basicCredentials(origin)]);
   headers.delete("host");
   if (!asksToUpgrade(headers)) headers.delete("upgrade");
   headers.set("x-forwarded-proto", [protocol.toLowerCase()]);
@@ -71,6 +71,12 @@ function readUrl(url: string): { origin: URL; path: string; query: string } {
   if (path.includes("%00")) throw new RangeError("the URL's path holds %00, which Envoy refuses with 400; remove it");
   const encoded = (text: string) => text.replace(/[^!-~]+/gu, encodeURIComponent);
   return { origin: new URL(`${scheme}://${authority}`), path: encoded(path), query: encoded(query) };
+}
+
+/** As curl sends a URL's user and password, which `URL` keeps percent-encoded. */
+function basicCredentials({ username, password }: URL): string {
+  const byteOf = (_: string, hex: string) => String.fromCharCode(Number.parseInt(hex, 16));
+  return `Basic ${btoa(`${username}:${password}`.replace(/%([\da-f]{2})/gi, byteOf))}`;
 }
 
 function checkedMethod(method: string): string {

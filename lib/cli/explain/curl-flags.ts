@@ -23,7 +23,8 @@ export async function requestOf({ url, request: method, header = [], data = [] }
     if (!name) throw new UserError(`header ${index + 1} has no name and colon; write -H 'Name: value'`);
     const values = value?.trim() === "" ? [] : [value ?? ""];
     // Without quotes, the value would be taken for a path, and shown in the error about that path.
-    if (values.length === 0 && !/^(?:accept|content-type)$/i.test(name))
+    const isCutOff = values.length === 0 || /^(?:Basic|Bearer)$/i.test(value ?? "");
+    if (isCutOff && !/^(?:accept|content-type)$/i.test(name))
       throw new UserError(`header ${index + 1} has no value; put all of it in quotes, as in -H 'Name: value'`);
     headers.set(name.toLowerCase(), [...(headers.get(name.toLowerCase()) ?? []), ...values]);
   }

@@ -9,6 +9,7 @@ import { readTree } from "../read-tree.js";
 import { translationOptions } from "../translation-options.js";
 import { type CurlFlags, requestOf } from "./curl-flags.js";
 import { explanationText } from "./text.js";
+import { unrenderedWarnings } from "./unrendered.js";
 
 export interface ExplainFlags extends TranslationFlags, VariableFlags, CurlFlags {
   output: "text" | "json";
@@ -24,11 +25,13 @@ export async function runExplain(paths: string[], flags: ExplainFlags): Promise<
   const { stubSecrets = true, stubServices = true } = flags;
   const defaults = { stubSecrets, stubServices, hostPickers: "unserved" } as const;
   const options = translationOptions(flags, await loadExtensions(flags), defaults);
-  const { objects, diagnostics } = await readTree(paths, flags, options);
+  const { objects, diagnostics, entries } = await readTree(paths, flags, options);
   // A document that cannot be read may hold the route that would win.
   const unread = diagnostics.filter(isError);
   printDiagnostics(unread, process.stderr);
   if (unread.length > 0) process.exitCode = ExitCode.BadInput;
+  for (const warning of unrenderedWarnings(entries, options.plugins))
+    process.stderr.write(`warning: ${printable(warning)}\n`);
 
   if (!request) {
     const graph = fromFlags(() => mermaidGraph(objects, options));

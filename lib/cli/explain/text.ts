@@ -26,7 +26,7 @@ export function explanationText(explanation: Explanation, colors: ReturnType<typ
     Backends: shares.flatMap((share) => shareLines(share, totalWeight)),
     Mirrors: explanation.mirrors.map((mirror) => `${mirror.kind} ${qualifiedName(mirror)}, ${mirror.percent}%`),
     Answer: [
-      reason && `${status ?? "none"}: ${reason}`,
+      reason && `${status ?? "no connection"}: ${reason}`,
       location && `Location: ${location}`,
       body && (body.length > MAX_BODY_LENGTH ? `${body.slice(0, MAX_BODY_LENGTH)}...` : body),
     ],

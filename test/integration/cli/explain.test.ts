@@ -6,7 +6,7 @@ import { runCommand } from "../../support/command.js";
 import { temporaryFolder } from "../../support/temporary-folder.js";
 
 const page = readFileSync("docs/explain.md", "utf8");
-const [, shop] = /^```yaml.*?\n(.*?)^```/ms.exec(page);
+const [, shop] = /^```yaml fragment\n(.*?)^```/ms.exec(page);
 const examples = [...page.matchAll(/^```console\n\$ npx envoy-backends explain (.*?)\n(.*?)^```/gms)];
 const CART = ["--url", "http://shop.example.com/cart"];
 
@@ -50,9 +50,37 @@ describe("the command explain", () => {
     expect(unread.stdout).to.contain("Service default/cart");
   });
 
+  describe("in a Flux repository", () => {
+    const chat = ["fixtures/flux", "--url", "https://chat.example.com/v1/chat/completions", "-H", "api-key: hush"];
+    const request = [...chat, "-d", '{"model": "any", "messages": []}', "-o", "json", "--var", "DOMAIN=example.com"];
+    const PATCHES =
+      "warning: no patch is applied to HTTPRoute shop-staging/shop or HTTPRoute shop/shop; pipe in the output of kustomize build\n";
+
+    it("takes namespaces from the kustomizations, and variables from --var, Flux and their defaults", async () => {
+      const { code, stdout, stderr } = await run([...request, "--var", "GPU_HOST=192.0.2.7"]);
+      expect({ code, stderr }).to.eql({ code: 0, stderr: PATCHES });
+      const { route, backends, shares } = JSON.parse(stdout);
+      expect(route).to.include({ name: "chat", file: "fixtures/flux/apps/teams/ai/chat/app/httproute.yaml", line: 13 });
+      expect(backends).to.eql([{ kind: "Backend", namespace: "ai", name: "models", weight: 1 }]);
+      expect(shares[0].attempts.map(({ host, model }) => [host, model])).to.eql([
+        ["192.0.2.7:8000", "qwen3"],
+        ["api.anthropic.com", "claude-sonnet-4-5"],
+      ]);
+      expect(stdout).not.to.contain("hush");
+    });
+
+    it("names the variables that have no value", async () => {
+      const { stderr } = await run(chat);
+      expect(stderr).to.equal(
+        `warning: there is no value for DOMAIN or GPU_HOST; give each with --var NAME=VALUE\n${PATCHES}`,
+      );
+    });
+  });
+
   for (const [cause, args] of [
     ["--url", []],
     ["in quotes", [...CART, "-H", "Authorization:", "hush"]],
+    ["has no value", [...CART, "-H", "Authorization:Bearer", "hush"]],
     ["no name and colon", [...CART, "-H", "Bearer hush"]],
     ["cannot be read", [...CART, "-d", "@absent.json"]],
     ["is not in the input", [...CART, "--gateway", "default/absent"]],

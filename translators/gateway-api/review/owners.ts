@@ -45,6 +45,12 @@ export function gatewayOwner({ metadata, spec }: Gateway, scope: Scope): Owner {
   return ownerOf(metadata, spec.gatewayClassName, scope);
 }
 
+/** Whether a Gateway's class is known to be another implementation's, whatever the option `gateways` says. */
+export function hasOtherClass({ namespace, name }: { namespace: string; name: string }, scope: Scope): boolean {
+  const className = scope.get(Kinds.Gateway, namespace, name)?.spec.gatewayClassName;
+  return className !== undefined && classOwner(className, scope) === "other";
+}
+
 /** The owner of a Gateway that need not be in the input. */
 export function parentOwner(id: { namespace: string; name: string }, scope: Scope): Owner {
   return ownerOf(id, scope.get(Kinds.Gateway, id.namespace, id.name)?.spec.gatewayClassName, scope);
