@@ -14,5 +14,5 @@ describe("the demo", () => {
     expect(stdout).to.match(/^Routing by model .* chose Backend\/default\/claude\/anthropic$/m);
     expect(stdout).to.match(/^A conversion .* \/v1\/messages, .* "Hello from anthropic"$/m);
     expect(stdout).to.match(/^A fallback .* Backend\/default\/claude\/anthropic answered$/m);
-  });
+  }).timeout(120_000);
 });

@@ -20,8 +20,8 @@ export {
   processorService,
   withoutProcessorSpans,
 } from "./processor.js";
-export { routeRetryPolicy } from "./retry-policy.js";
 export { removeParametersFilter } from "./query-filter.js";
+export { routeRetryPolicy } from "./retry-policy.js";
 export { skipWhere } from "./skip-filter.js";
 export { enableFilter, httpFilter, pack, seconds, typedConfig, typedStruct } from "./typed.js";
 export { upstreamTlsSocket } from "./upstream-tls.js";

@@ -1,10 +1,10 @@
 import { expect } from "chai";
 import fc from "fast-check";
-import { createTranslator, serialize, translate } from "../../../lib/index.js";
-import { objectGroups } from "../../support/arbitrary-objects.js";
-import { tlsSecret } from "../../support/certificates.js";
-import { testAuthority, validateTranslation } from "../../support/goldens.js";
-import { tagPlugin } from "../../support/policies.js";
+import { createTranslator, serialize, translate } from "../../lib/index.js";
+import { objectGroups } from "../support/arbitrary-objects.js";
+import { tlsSecret } from "../support/certificates.js";
+import { testAuthority, validateTranslation } from "../support/goldens.js";
+import { tagPlugin } from "../support/policies.js";
 
 const seed = Number(process.env.SEED ?? 1);
 const runs = (count) => ({ seed, numRuns: count * Number(process.env.RUNS_FACTOR ?? 1), endOnFailure: true });
