@@ -46,6 +46,7 @@ export {
 } from "../translators/translate-routes.js";
 export type { BackendTranslation, EnvoyResources, ObjectStatus, Translation } from "../translators/translation.js";
 export { explain, mermaidGraph } from "./explain/explain.js";
+export { type LoadOptions, loadManifests } from "./manifests/load-manifests.js";
 export { type Manifests, type ParseOptions, parseManifests } from "./manifests/parse-manifests.js";
 export type { ResourceReport, ValidationReport } from "./validate/report.js";
 export { type ValidateOptions, validate } from "./validate/validate.js";

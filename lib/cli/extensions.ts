@@ -7,7 +7,6 @@ import type { Registry } from "@bufbuild/protobuf";
 import { isCrd, readCrd } from "../../schemas/admission/crd.js";
 import { isError } from "../../schemas/diagnostic.js";
 import { originOf } from "../../schemas/origin.js";
-import type { GroupKind } from "../../schemas/resource.js";
 import { checkHooks } from "../../translators/resolve/check-hooks.js";
 import type { AnyPlugin } from "../../translators/sdk/policy-plugin.js";
 import { readManifests } from "../manifests/read-manifests.js";
@@ -38,11 +37,6 @@ export async function loadExtensions({ plugin: modules = [], crd: paths = [] }: 
     }
   }
   return extensions;
-}
-
-/** For `readManifests`, which passes over a file in a folder that mentions no kind that it knows. */
-export function kindsOf(plugins: readonly AnyPlugin[]): GroupKind[] {
-  return plugins.flatMap((plugin) => [plugin, ...(plugin.reads ?? [])]);
 }
 
 /** One line that blames a plugin, whatever it threw. */

@@ -15,5 +15,6 @@ export const ManifestCode = {
   /** kubectl would read the document differently, or not at all. */
   KubectlDiffers: "KubectlDiffers",
   /** The input holds no object of a kind that we know. */
+  NotRendered: "NotRendered",
   NothingChecked: "NothingChecked",
 } as const;

@@ -104,7 +104,9 @@ async function readFile(
 function isMeantAsObject({ object, diagnostics }: ManifestEntry, mention: RegExp): boolean {
   if (!object) return diagnostics.every(({ code }) => code !== ManifestCode.NotAnObject);
   const typeFields = Object.keys(object).filter((key) => /^(?:apiVersion|kind)$/i.test(key));
-  return typeFields.length > 1 || typeFields.some((key) => mention.test(`${key}: ${textAt(object, key)}`));
+  if (typeFields.length > 1) return true;
+  const hasBody = ["metadata", "spec", "data", "stringData", "items"].some((key) => Object.hasOwn(object, key));
+  return hasBody && typeFields.some((key) => mention.test(`${key}: ${textAt(object, key)}`));
 }
 
 function kindDefinedBy(crd: unknown): GroupKind {

@@ -30,6 +30,7 @@ const OF_REFERENCES: readonly string[] = [
 
 const OF_NO_EFFECT: readonly string[] = [
   Code.IgnoredField,
+  Code.UnsupportedIfOurs,
   Code.IneffectiveFilter,
   Code.PolicyNotApplied,
   Code.PlaintextCredential,
@@ -224,7 +225,8 @@ export class RenderingDoubts implements Doubts {
 /** Whether a problem about a field may come from an unknown value within that field. */
 function isReadBy({ path, standIn }: UnknownValue, { code, field }: Problem): boolean {
   // What we do not support stays so, whatever its names and other texts turn out to be.
-  if (code === Code.Unsupported) return standIn === "guess" || DECIDING.includes(`${path.at(-1)}`);
+  if (code === Code.Unsupported || code === Code.UnsupportedIfOurs)
+    return standIn === "guess" || DECIDING.includes(`${path.at(-1)}`);
   return standIn !== "none" && (path[0] !== "metadata" || field !== "");
 }
 

@@ -2,8 +2,9 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "chai";
 import { runCommand } from "../support/command.js";
+import { gateway } from "../support/objects.js";
 import { temporaryFolder } from "../support/temporary-folder.js";
-import { validateFolder } from "../support/trees.js";
+import { treeOf, validateFolder } from "../support/trees.js";
 
 const REPOSITORY = "fixtures/flux";
 const GATEWAY = "infrastructure/gateway/gateway.yaml";
@@ -51,6 +52,20 @@ const MISTAKES = {
     `${SHOP}:14 InvalidReference`,
   ],
 };
+
+describe("translate on a base whose overlays would take the same port", () => {
+  it("translates the files as they are written, and says so", async () => {
+    const folder = treeOf({
+      "base/gateway.yaml": gateway("gateway", [{}]),
+      "base/kustomization.yaml": { resources: ["gateway.yaml"] },
+      "one/kustomization.yaml": { namespace: "one", resources: ["../base"] },
+      "two/kustomization.yaml": { namespace: "two", resources: ["../base"] },
+    });
+    const { code, stdout, stderr } = await runCommand(["translate", folder, "-o", "json"]);
+    expect([code, JSON.parse(stdout).listeners.length]).to.eql([0, 1]);
+    expect(stderr).to.match(/^warning: .* Gateway two\/gateway: .*\[NotRendered\]\n$/);
+  });
+});
 
 describe("a repository that is laid out for Flux", () => {
   it("passes validate with no warning, and has its unknown values counted", async () => {

@@ -1,9 +1,11 @@
+import { Kinds } from "../../schemas/kinds.js";
+import type { GroupKind } from "../../schemas/resource.js";
 import { resolveOptions } from "../options.js";
 import { builtInPlugins } from "../plugins/built-in-plugins.js";
 import { underOptions } from "../plugins/built-in-resolvers.js";
 import { checkHooks, checkPolicyHooks } from "../resolve/check-hooks.js";
 import type { BackendId } from "../resolve/scope.js";
-import { byKind } from "../sdk/objects.js";
+import { byKind, kindName } from "../sdk/objects.js";
 import type { ResolvedOptions } from "../sdk/options.js";
 import type { Outcome, Plugin } from "../sdk/plugin.js";
 import { type AnyPlugin, isPolicy, type PolicyPlugin } from "../sdk/policy-plugin.js";
@@ -28,6 +30,11 @@ export function setUp(
   const options = resolveOptions(given);
   const all: AnyPlugin[] = [...underOptions(builtInPlugins, options), ...plugins];
   const policies = all.filter(isPolicy);
-  const store = new Store(options, (inputCrds) => keepingPolicies(inputAdmission(inputCrds, crds, options), policies));
+  const read = byKind<GroupKind>([...Object.values(Kinds), ...all.flatMap((one) => [one, ...(one.reads ?? [])])]);
+  const store = new Store(
+    options,
+    (inputCrds) => keepingPolicies(inputAdmission(inputCrds, crds, options), policies),
+    (kind) => read.has(kindName(kind)),
+  );
   return new BackendGraph(store, byKind(all), gatewaysOf);
 }

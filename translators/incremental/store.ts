@@ -38,6 +38,7 @@ export class Store implements ObjectReader {
   constructor(
     readonly options: ResolvedOptions,
     private readonly admissionFor: (inputCrds: readonly unknown[]) => Admission,
+    private readonly isRead: (kind: GroupKind) => boolean,
   ) {
     this.#admission = admissionFor([]);
   }
@@ -138,7 +139,9 @@ export class Store implements ObjectReader {
     // An emptied slot changes once more, so that its readers look the name up again.
     const entry = mergeEntries(slot.entries) ?? { id: slot.signal.peek().id, input: undefined, problems: [] };
     slot.signal.value = entry;
-    if (entry.problems.length > 0) this.#faulty.add(slot);
+    // A repository repeats names of all kinds for its clusters, and that matters only for the kinds that are read.
+    const isIgnored = entry.rivals?.every(({ problems }) => problems.length === 0) && !this.isRead(kindOf(entry.id));
+    if (entry.problems.length > 0 && !isIgnored) this.#faulty.add(slot);
     else this.#faulty.delete(slot);
   }
 

@@ -11,6 +11,7 @@ export const AdviceCode = {
   IneffectiveFilter: "IneffectiveFilter",
   UnservedKind: "UnservedKind",
   ExposedModel: "ExposedModel",
+  UnsupportedIfOurs: "UnsupportedIfOurs",
 } as const;
 
 /** The codes of the problems that translation reports. docs/diagnostics.md explains each. */

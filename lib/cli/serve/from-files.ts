@@ -1,8 +1,8 @@
 import { addAbortSignal } from "node:stream";
 import { createTranslator } from "../../../translators/translate.js";
+import { kindsOf } from "../../manifests/load-manifests.js";
 import { watchManifests } from "../../manifests/watch-manifests.js";
 import { createSecretOverlay } from "../../serve/environment-secrets.js";
-import { kindsOf } from "../extensions.js";
 import type { InputFlags } from "../flags.js";
 import { checkGatewaysExist } from "../translate/run.js";
 import type { ServeContext, Source } from "./source.js";

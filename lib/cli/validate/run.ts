@@ -3,12 +3,14 @@ import type { Diagnostic } from "../../../schemas/diagnostic.js";
 import { foreignKindsIn } from "../../../translators/gateway-api/review/route-references.js";
 import { resolveOptions } from "../../../translators/options.js";
 import { ManifestCode } from "../../manifests/codes.js";
+import { kindsOf } from "../../manifests/load-manifests.js";
 import { readRendered } from "../../manifests/rendering/read-rendered.js";
+import { variablesFrom } from "../../manifests/rendering/render.js";
 import { fromFlags, UserError } from "../../runtime/errors.js";
 import { EVERY_WARNING, unknownCodeIn } from "../../validate/failing.js";
 import { validateEntries } from "../../validate/validate.js";
 import { ExitCode } from "../exit-code.js";
-import { kindsOf, loadExtensions } from "../extensions.js";
+import { loadExtensions } from "../extensions.js";
 import type { ExtensionFlags, VariableFlags } from "../flags.js";
 import { withProgress } from "../progress.js";
 import { variablesOf } from "../read-tree.js";
@@ -60,7 +62,8 @@ export async function runValidate(paths: string[], flags: ValidateFlags): Promis
   };
   const kindsNamedBy = admissionOnly ? undefined : foreignKindsIn;
 
-  const reading = { exclude, crds, kinds: kindsOf(plugins), kindsNamedBy, namespace, variables: variablesOf(flags) };
+  const variables = variablesFrom(variablesOf(flags));
+  const reading = { exclude, crds, kinds: kindsOf(plugins), kindsNamedBy, namespace, variables };
   const { entries, skipped, makers, diagnostics } = await readRendered(paths, reading);
   const options = { crds, plugins, kgateway, ignorePolicies, namespace, admissionOnly, gateways, ...warnings };
   const report = withProgress("Checking", entries.length, process.stderr, () =>

@@ -1,6 +1,7 @@
 // What a repository has Kustomize or Helm make, and so does not hold as a manifest.
 import { fieldOf, isObject, textAt, valueAt } from "../../../schemas/admission/json.js";
 import { groupOf } from "../../../schemas/resource.js";
+import { argoSourcesOf } from "./argo.js";
 
 /** An object of one of these names, or a chart whose objects are named after them. */
 export interface Maker {
@@ -40,13 +41,9 @@ export function chartInstalledBy(object: unknown): Maker[] {
     const namespace = target || textAt(object, "metadata", "namespace");
     return [{ kind: "Chart", namespace, names: [...names, ...namesInValues(fieldOf(spec, "values"))] }];
   }
-  if (type !== "Application.argoproj.io") return [];
-  const charts = [fieldOf(spec, "source"), fieldOf(spec, "sources")].flat().filter((one) => textAt(one, "chart"));
-  return charts.map((source) => ({
-    kind: "Chart",
-    namespace: textAt(spec, "destination", "namespace"),
-    names: [name, textAt(source, "chart"), textAt(source, "helm", "releaseName")],
-  }));
+  return argoSourcesOf(object).flatMap(({ chart, release, namespace }) =>
+    chart === "" ? [] : { kind: "Chart", namespace, names: [release, chart] },
+  );
 }
 
 /** The names that values give a release, and the parts of it that they turn on, such as Cilium's `hubble`. */

@@ -14,6 +14,8 @@ import { type Lookup, reread, substitute, VARIABLE_NAME } from "./variables.js";
 export interface Use {
   /** Empty if no kustomization sets it. */
   namespace: string;
+  /** For objects that still have none, as Argo CD gives them that of its destination. */
+  defaultNamespace?: string;
   /** Set if an object with no namespace must be getting one from somewhere that we have not read. */
   isNamespaceOpen: boolean;
   namePrefix: string;
@@ -107,7 +109,7 @@ export function render(entry: ManifestEntry, uses: readonly Use[], options: Rend
   if (!object || uses.length === 0 || isCrd(object)) return [entry];
   const written = (key: string) => textAt(object, "metadata", key);
   const identityIn = (use: Use) =>
-    [use.namespace || written("namespace"), written("name")]
+    [namespaceIn(use, object) || written("namespace"), written("name")]
       .map((text) => substitute(text, lookupIn([use], options)).text)
       .join("/");
   const groups = uses.length === 1 ? [uses] : groupBy(uses, (use) => [identityIn(use)]).values();
@@ -121,9 +123,9 @@ export function render(entry: ManifestEntry, uses: readonly Use[], options: Rend
 
 /** All of `uses` give the object one namespace and name. */
 function renderObject(written: JsonObject, uses: readonly Use[], options: RenderOptions) {
-  const [{ namespace } = SOME_USE] = uses;
+  const [first = SOME_USE] = uses;
   const rendering: Rendering = { unknown: [], varying: [], retyped: [], aliases: [] };
-  const placed = inNamespace(written, namespace);
+  const placed = inNamespace(written, namespaceIn(first, written));
   const isExempt = ["labels", "annotations"].some((key) => textAt(written, "metadata", key, SUBSTITUTE) === "disabled");
   const isSubstituted = options.variables !== undefined || uses.some(({ variables }) => variables);
   const lookup = isSubstituted ? lookupIn(uses, options) : undefined;
@@ -159,6 +161,12 @@ export function pathsOfTexts(value: unknown, pattern: RegExp, path: Path = []): 
   if (typeof value !== "object" || value === null || path.length > Limit.Depth) return [];
   const children = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
   return children.flatMap(([step, child]) => pathsOfTexts(child, pattern, [...path, step]));
+}
+
+/** Empty if the use leaves the object where it is written. */
+function namespaceIn({ namespace, defaultNamespace = "" }: Use, object: JsonObject): string {
+  const takesDefault = textAt(object, "metadata", "namespace") === "" && !isNamespace(object);
+  return namespace || (takesDefault ? defaultNamespace : "");
 }
 
 /** Kustomize overrides a namespace that is written, and renames a Namespace. */

@@ -1,6 +1,6 @@
-// Follows kustomizations and Flux Kustomizations to the files that they include.
+// Follows kustomizations, Flux Kustomizations and Argo CD Applications to the files that they include.
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { fieldOf, isObject, textAt } from "../../../schemas/admission/json.js";
 import { ManifestCode } from "../codes.js";
 import { identityOf, type Layout } from "../find-files.js";
@@ -8,13 +8,14 @@ import { DocumentError } from "../flaw.js";
 import { Limit } from "../limits.js";
 import { parseManifests } from "../parse-manifests.js";
 import { rereadText } from "../read-text.js";
+import { type ArgoSource, argoSourcesOf, isArgoApplication } from "./argo.js";
 import { KUSTOMIZATION_FILES, type Layer, layerOf } from "./kustomization.js";
 import type { Maker } from "./makers.js";
-import { type RenderOptions, SOME_USE, type Use } from "./render.js";
+import { isFluxKustomization, type RenderOptions, SOME_USE, type Use } from "./render.js";
 import { substitute } from "./variables.js";
 
-/** A Flux Kustomization, and the real path of its file. */
-export interface FluxKustomization {
+/** A Flux Kustomization or an Argo CD Application, and the real path of its file. */
+export interface Deployer {
   object: unknown;
   file: string;
 }
@@ -26,8 +27,11 @@ interface Build {
   resources: string[];
 }
 
-/** A file that nothing includes may be the template of a script, which applies it in its own way. */
-const LEFT_OUT: Use = { ...SOME_USE, placeholder: /\{\{|\$[A-Z]/ };
+/** A file that nothing includes may be an example, or a template of Terraform or of a script. */
+const LEFT_OUT: Use = { ...SOME_USE, placeholder: /\{\{|\$[A-Z{]|(?<!\?P?)<[A-Za-z][^<>]*>/ };
+
+/** Argo CD's Vault plugin fills in a value of any kind of object. */
+const UNDER_ARGO: Use = { ...SOME_USE, placeholder: /<path:/ };
 
 const TOO_MANY = `kustomizations include files and folders more than ${Limit.Inclusions} times`;
 const TOO_DEEP = `kustomizations are nested deeper than the limit of ${Limit.Depth} levels`;
@@ -41,17 +45,23 @@ export class Tree {
   readonly #builds = new Map<string, Build | undefined>();
   readonly #belowKustomization = new Map<string, boolean>();
   readonly #open = new Set<string>();
-  readonly #isFlux: boolean;
+  /** Whether Flux or Argo CD applies the repository, and so may give any object a namespace. */
+  readonly #isDeployed: boolean;
   #inclusions = 0;
 
   constructor(
     private readonly layout: Layout,
-    flux: readonly FluxKustomization[],
+    deployers: readonly Deployer[],
     private readonly options: RenderOptions,
   ) {
-    this.#isFlux = flux.length > 0;
-    const components = flux.flatMap((one) => this.#applyFlux(one));
-    // Kustomize is run on the kustomizations that neither Flux has reached nor another one includes.
+    this.#isDeployed = deployers.length > 0;
+    const components = deployers.flatMap(({ object, file }) =>
+      isFluxKustomization(object)
+        ? this.#applyFlux(fieldOf(object, "spec"), file)
+        : argoSourcesOf(object).flatMap((source) => this.#applyArgo(source, file)),
+    );
+    const rootUse = deployers.some(({ object }) => isArgoApplication(object)) ? UNDER_ARGO : SOME_USE;
+    // Kustomize is run on the kustomizations that neither a deployer has reached nor another one includes.
     const included = new Set([...this.#builds.keys(), ...components]);
     for (const folder of layout.kustomizations.keys()) {
       const { resources = [], components = [] } = this.#layerIn(folder) ?? {};
@@ -59,25 +69,26 @@ export class Tree {
     }
     for (const folder of layout.kustomizations.keys()) {
       if (included.has(folder)) continue;
-      const isNamespaceOpen = this.#isFlux || this.#layerIn(folder)?.isComponent === true;
-      this.#include(folder, { ...SOME_USE, isNamespaceOpen });
+      const isNamespaceOpen = this.#isDeployed || this.#layerIn(folder)?.isComponent === true;
+      this.#include(folder, { ...rootUse, isNamespaceOpen });
     }
   }
 
   /** The uses of the file with this real path, or none if it is in no tree. */
   usesOf(file: string): readonly Use[] {
-    return this.#uses.get(file) ?? (this.#isFlux || this.#isBelowKustomization(dirname(file)) ? [LEFT_OUT] : []);
+    return this.#uses.get(file) ?? (this.#isDeployed || this.#isBelowKustomization(dirname(file)) ? [LEFT_OUT] : []);
   }
 
-  /** Whether the file is in a tree, but nothing there includes it. */
-  isLeftOut(file: string): boolean {
-    return !this.#uses.has(file) && this.usesOf(file).length > 0;
+  /** Whether a kustomization or a deployer leads to the file with this real path. */
+  includes(file: string): boolean {
+    return this.#uses.has(file);
   }
 
   /** Returns the components that it adds. */
-  #applyFlux({ object, file }: FluxKustomization): string[] {
-    const spec = fieldOf(object, "spec");
-    const folder = this.#folderOf(spec, file);
+  #applyFlux(spec: unknown, file: string): string[] {
+    const path = this.#resolved(textAt(spec, "path"));
+    if (path === null || (isRoot(path) && textAt(spec, "sourceRef", "name") !== "flux-system")) return [];
+    const folder = this.#folderOf(path, file);
     if (folder === undefined) return [];
     const layer = withRealPaths(layerOf(spec, folder));
     const postBuild = fieldOf(spec, "postBuild");
@@ -86,12 +97,29 @@ export class Tree {
     return layer.components;
   }
 
+  /** Returns the components that it adds. */
+  #applyArgo({ path, release, namespace, isRecursive, kustomize }: ArgoSource, file: string): string[] {
+    const folder = isRoot(path) ? undefined : this.#folderOf(path, file);
+    if (folder === undefined) return [];
+    const isKustomized = this.#layerIn(folder) !== undefined;
+    if (!isKustomized && existsSync(join(folder, "Chart.yaml"))) {
+      this.makers.push({ kind: "Chart", namespace, names: [release, basename(folder)] });
+      return [];
+    }
+    const layer = withRealPaths(layerOf(kustomize, folder));
+    const resources = isKustomized ? [folder] : this.#filesIn(folder, isRecursive);
+    this.#build(this.#buildOf({ ...layer, resources }), { ...UNDER_ARGO, defaultNamespace: namespace });
+    return layer.components;
+  }
+
+  /** Unlike Flux, Argo CD looks into subfolders only when it is told to. */
+  #filesIn(folder: string, isRecursive: boolean): string[] {
+    const { folders } = this.layout;
+    return (folders.get(folder) ?? []).filter((path) => isRecursive || !folders.has(path));
+  }
+
   /** A `path` starts from the root of its source, which a folder does not reveal. We take the outermost that fits. */
-  #folderOf(spec: unknown, file: string): string | undefined {
-    const path = this.#resolved(textAt(spec, "path"));
-    // The root of another repository, which such a path often means, would fit any folder.
-    const isRoot = /^[./]*$/.test(path ?? "");
-    if (path === null || (isRoot && textAt(spec, "sourceRef", "name") !== "flux-system")) return undefined;
+  #folderOf(path: string, file: string): string | undefined {
     const roots = [dirname(file)];
     for (let parent = parentOf(dirname(file)); parent; parent = parentOf(parent)) roots.unshift(parent);
     return roots
@@ -172,6 +200,11 @@ export class Tree {
     this.#belowKustomization.set(folder, isBelow);
     return isBelow;
   }
+}
+
+/** The root of another repository, which such a path often means, would fit any folder. */
+function isRoot(path: string): boolean {
+  return /^[./]*$/.test(path);
 }
 
 /** The outer kustomization acts last, so its namespace wins. */

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { expect } from "chai";
 import { dump } from "js-yaml";
-import { validate } from "../../../lib/index.js";
+import { loadManifests, translate, validate } from "../../../lib/index.js";
 import { treeOf, validateFolder } from "../../support/trees.js";
 
 const GATEWAY_API = "gateway.networking.k8s.io/v1";
@@ -96,6 +96,64 @@ describe("validating a Flux or Kustomize tree", () => {
         "ReferenceNotFound",
       ]);
     });
+  });
+
+  describe("under Argo CD", () => {
+    const application = (source, namespace = "app") =>
+      object("argoproj.io/v1alpha1", "Application")("app", { source, destination: { namespace } });
+
+    it("an object gets the destination's namespace, unless it or a kustomization names one", async () => {
+      const files = (source) => ({
+        "argo.yaml": application({ path: "app", ...source }),
+        "app/a.yaml": [service("a"), service("b", 80, "own"), namespace("own")],
+        "app/deep/c.yaml": service("c"),
+      });
+      expect(await namesOf("Service", files({}))).to.eql(["app/a", "own/b", "default/c"]);
+      expect(await namesOf("Namespace", files({}))).to.eql(["/own"]);
+      expect(await namesOf("Service", files({ directory: { recurse: true } }))).to.include("app/c");
+      expect(await namesOf("Service", files({ kustomize: { namespace: "k" } }))).to.include.members(["k/a", "k/b"]);
+      const kustomized = { "argo.yaml": application({ path: "app" }, "other"), ...app(service("a")) };
+      expect(await namesOf("Service", kustomized)).to.eql(["app/a"]);
+    });
+
+    it("a reference is judged in that namespace", async () => {
+      const files = (port) => ({
+        "argo.yaml": application({ path: "app" }),
+        "app/a.yaml": [route(to("a", port, { namespace: "app" })), service("a")],
+      });
+      expect([await codes(files(80)), await codes(files(81))]).to.eql([[], ["InvalidReference"]]);
+    });
+
+    it("an ApplicationSet leaves the namespace open, and a chart in the repository may make a Service", async () => {
+      const set = object("argoproj.io/v1alpha1", "ApplicationSet")("all", {});
+      const local = route({ parentRefs: [{ name: "main" }], hostnames: ["<path:kv/data/dns#host>"] });
+      expect(await codes({ "argo.yaml": set, ...app(local, { namespace: undefined }) })).to.eql([]);
+      const chart = { "argo.yaml": application({ path: "wiki" }), "wiki/Chart.yaml": "name: wiki" };
+      expect(await codes({ ...chart, "a.yaml": route(to("wiki-web"), "app") })).to.eql([]);
+      expect(await codes({ ...chart, "a.yaml": route(to("shop"), "app") })).to.eql(["ReferenceNotFound"]);
+    });
+  });
+
+  it("gives our limits as advice where nothing shows that the Gateway is ours", async () => {
+    const tcp = (gatewayClassName) => {
+      const { spec, ...rest } = gateway({ protocol: "TCP" });
+      return { ...rest, spec: { ...spec, gatewayClassName, infrastructure: { labels: { a: "b" } } } };
+    };
+    const strictly = async (objects, options = {}) => {
+      const report = await validateFolder(treeOf(app(objects)), { strict: true, ...options });
+      return [report.ok, ...new Set(codesOf(report).sort())];
+    };
+    for (const name of ["edge", "${CLASS}"]) expect(await strictly(tcp(name))).to.eql([true, "UnsupportedIfOurs"]);
+    expect(validate([tcp("envoy")], { strict: true }).ok).to.equal(true);
+    expect(await strictly(tcp("envoy-backends"))).to.eql([false, "IgnoredField", "Unsupported"]);
+    expect(await strictly(tcp("edge"), { gateways: ["app/main"] })).to.eql([false, "IgnoredField", "Unsupported"]);
+
+    const sticky = route({ rules: [{ sessionPersistence: { sessionName: "a" } }] });
+    const policy = object("gateway.kgateway.dev/v1alpha1", "TrafficPolicy")("p", {
+      targetRefs: [{ group: "gateway.networking.k8s.io", kind: "HTTPRoute", name: "web" }],
+      internalRedirect: {},
+    });
+    expect(await strictly([sticky, policy], { ignore: ["ReferenceNotFound"] })).to.eql([true, "UnsupportedIfOurs"]);
   });
 
   describe("a variable", () => {
@@ -238,6 +296,14 @@ describe("validating a Flux or Kustomize tree", () => {
       }
     });
 
+    it("is not left to a chart if it just misses the name of that chart, or of a Service", async () => {
+      const present = [release("home-assistant"), service("home-api"), service("home-node1")];
+      for (const name of ["home-assistnat", "home-asistant-web", "home-aip"])
+        expect(await codes(app([route(to(name)), ...present])), name).to.eql(["ReferenceNotFound"]);
+      for (const name of ["home-assistant-web", "home-app", "home-apis", "home-node2"])
+        expect(await codes(app([route(to(name)), ...present])), name).to.eql([]);
+    });
+
     it("may be to an object by the name that a prefix or a variable gives it", async () => {
       expect(await codes(app([route(to("dev-a")), service("a")], { namePrefix: "dev-" }))).to.eql([]);
       expect(await codes(app([route(to("dev-b")), service("a")], { namePrefix: "dev-" }))).to.eql([
@@ -311,6 +377,45 @@ describe("validating a Flux or Kustomize tree", () => {
     expect(await codes({ ...app(secret("op://vault/item/token")), ...leftOut })).to.eql([]);
     expect(await codes({ ...app([]), "app/dispatcher.yaml": partial })).to.include("FieldValueRequired");
     expect(await codes(app([templated, secret("not base64")]))).to.eql(["FieldValueInvalid", "FieldValueTypeInvalid"]);
+  });
+
+  it("passes over other tools' files that only mention our kinds, but not a broken manifest", async () => {
+    const others = {
+      "Taskfile.yaml": "tasks:\n  a: |\n    apiVersion: v1\n    kind: Secret\n  b: {{.B}}",
+      "renovate.json": '{\n // comment\n "match": ["gateway.networking.k8s.io/v1"],\n}',
+      "chart/values.yaml": "kind: Service\nreplicas: 1",
+    };
+    expect(await codes(others)).to.eql([]);
+    for (const broken of [
+      "# a\napiVersion: v1\nkind: Service\nspec: [",
+      "  apiVersion: v1\n  kind: Service\n  spec: [",
+      '{ "kind": "Service", "apiVersion": "v1" "spec": {} }',
+      "{ apiVersion: v1, kind: Service",
+    ]) {
+      expect(await codes({ "a.yaml": broken }), broken).to.eql(["InvalidSyntax"]);
+    }
+    expect(await codes({ "a.yaml": "kind: Service\nmetadata: { name: a }" })).to.eql(["FieldValueRequired"]);
+  });
+
+  it("does not judge the placeholders of an example or of Terraform, in a file that nothing includes", async () => {
+    const objects = [route({ hostnames: ["${var.domain}", "<your-host>"] })];
+    expect(await codes({ ...app([]), "app/example.yaml": objects })).to.eql([]);
+    expect(await codes(app(objects))).to.eql(["FieldValueInvalid", "FieldValueInvalid"]);
+  });
+
+  describe("loadManifests", () => {
+    it("reads a tree as the commands do, which translates although its clusters repeat names", async () => {
+      const clusters = { "one/ks.yaml": flux("./app"), "two/ks.yaml": flux("./app", { prune: true }) };
+      const files = { ...clusters, ...app([route({ hostnames: ["${HOST}"] })]), "gateway.yaml": gateway() };
+      const folder = treeOf({ ...files, "old/a.yaml": "kind: Service\nspec: [" });
+      const { objects, diagnostics } = await loadManifests([folder], { variables: { HOST: "a.b" }, exclude: ["old"] });
+      expect(objects[0]).to.nested.include({ "metadata.namespace": "app", "spec.hostnames[0]": "a.b" });
+      expect([diagnostics, translate(objects).diagnostics]).to.eql([[], []]);
+    });
+
+    it("refuses a path that does not exist", async () => {
+      expect(await loadManifests([join(treeOf({}), "absent")]).catch((error) => error)).to.be.instanceOf(RangeError);
+    });
   });
 
   it("warns of a kustomization that it cannot read", async () => {

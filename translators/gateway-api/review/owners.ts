@@ -13,9 +13,10 @@ import { hasVariable } from "./variables.js";
 
 /**
  * A Gateway is `doubtful` if its class is not the one that we install, and nothing says whose it is. Of an `unknown`
- * one, nothing suggests that it is another's, so it is checked as ours.
+ * one, nothing suggests that it is another's, so it is checked as ours. Either is `unlikely` to be ours in a GitOps
+ * repository, where it is common for a chart to install another implementation with its class or its Gateway.
  */
-export type Owner = "us" | "unknown" | "doubtful" | "other";
+export type Owner = "us" | "unknown" | "doubtful" | "unlikely" | "other";
 
 /** The class that our manifests install. */
 const SHIPPED_CLASS = "envoy-backends";
@@ -28,7 +29,10 @@ const OTHER_CLASSES =
 function ownerOf(id: { namespace: string; name: string }, className: string | undefined, scope: Scope): Owner {
   const { gateways } = scope.options;
   if (gateways.includes(qualifiedName(id))) return "us";
-  const owner = className === undefined || hasVariable(className) ? "unknown" : classOwner(className, scope);
+  const isOpen = className === undefined || hasVariable(className);
+  const owner = isOpen ? "unknown" : classOwner(className, scope);
+  // Users of Envoy Gateway commonly name its class `envoy`.
+  if ((isOpen || owner === "doubtful") && (scope.doubts || className === "envoy")) return "unlikely";
   // Leaving a Gateway out does not make it another's, or a slip in the option would turn the checks off in silence.
   return gateways.length > 0 && owner !== "other" ? "doubtful" : owner;
 }
@@ -66,7 +70,7 @@ export function routeOwner(route: HTTPRoute, scope: Scope): Owner {
   if (owners.includes("us")) return "us";
   if (owners.length === 0 ? isDelegatedTo(route, scope) : owners.every((owner) => owner === "other")) return "other";
   if (referencesOf(route).some(({ to }) => isDelegation(to) || isForeignKind(to, scope.resolvers))) return "other";
-  return owners.includes("doubtful") && !owners.includes("unknown") ? "doubtful" : "unknown";
+  return (["unknown", "doubtful", "unlikely"] as const).find((owner) => owners.includes(owner)) ?? "unknown";
 }
 
 function isDelegatedTo({ metadata: { namespace, name, labels } }: HTTPRoute, scope: Scope): boolean {
@@ -84,8 +88,18 @@ export function isMeshParent({ kind }: ParentRef): boolean {
   return kind === Kinds.Service.kind;
 }
 
+/** The codes of what we do not serve, but another implementation may. */
+export const OUR_LIMITS: readonly string[] = [Code.Unsupported, Code.IgnoredField, Code.TooLarge];
+
+/** A problem that holds only if we serve its object, as advice that says so. */
+function ifOurs(problem: Problem): Problem {
+  const message = `if envoy-backends serves this, which the input does not show: ${problem.message}`;
+  return { ...problem, severity: "warning", code: Code.UnsupportedIfOurs, message };
+}
+
 /** What we do not support is only a warning in an object that may well be another's. */
 export function asFarAsKnown(problems: Problem[], owner: Owner): Problem[] {
+  if (owner === "unlikely") return problems.map((one) => (OUR_LIMITS.includes(one.code) ? ifOurs(one) : one));
   if (owner !== "doubtful") return problems;
   return problems.map((problem) => (problem.code === Code.Unsupported ? { ...problem, severity: "warning" } : problem));
 }
