@@ -13,6 +13,8 @@ export interface ArgoSource {
   /** Objects get it if they name none. Empty if it is absent, or still a template. */
   namespace: string;
   isRecursive: boolean;
+  /** Set if a plugin or a glob decides which files of the folder are manifests. */
+  isSelective: boolean;
   /** It has the fields of a kustomization. */
   kustomize: unknown;
 }
@@ -37,6 +39,7 @@ export function argoSourcesOf(object: unknown): ArgoSource[] {
     release: textAt(source, "helm", "releaseName") || textAt(object, "metadata", "name"),
     namespace: DNS_LABEL.test(namespace) ? namespace : "",
     isRecursive: valueAt(source, "directory", "recurse") === true,
+    isSelective: isObject(source.plugin) || ["include", "exclude"].some((key) => textAt(source, "directory", key)),
     kustomize: source.kustomize,
   }));
 }

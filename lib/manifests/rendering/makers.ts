@@ -46,6 +46,12 @@ export function chartInstalledBy(object: unknown): Maker[] {
   );
 }
 
+/** The names in a Chart.yaml: its own, and those of the charts that it wraps. */
+export function namesInChart(chart: unknown): string[] {
+  const charts = [chart, fieldOf(chart, "dependencies")].flat();
+  return charts.flatMap((one) => [textAt(one, "name"), textAt(one, "alias")]);
+}
+
 /** The names that values give a release, and the parts of it that they turn on, such as Cilium's `hubble`. */
 function namesInValues(values: unknown): string[] {
   const keys = isObject(values) ? Object.keys(values) : [];

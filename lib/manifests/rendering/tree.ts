@@ -1,6 +1,6 @@
 // Follows kustomizations, Flux Kustomizations and Argo CD Applications to the files that they include.
 import { existsSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { fieldOf, isObject, textAt } from "../../../schemas/admission/json.js";
 import { ManifestCode } from "../codes.js";
 import { identityOf, type Layout } from "../find-files.js";
@@ -10,7 +10,7 @@ import { parseManifests } from "../parse-manifests.js";
 import { rereadText } from "../read-text.js";
 import { type ArgoSource, argoSourcesOf, isArgoApplication } from "./argo.js";
 import { KUSTOMIZATION_FILES, type Layer, layerOf } from "./kustomization.js";
-import type { Maker } from "./makers.js";
+import { type Maker, namesInChart } from "./makers.js";
 import { isFluxKustomization, type RenderOptions, SOME_USE, type Use } from "./render.js";
 import { substitute } from "./variables.js";
 
@@ -98,14 +98,14 @@ export class Tree {
   }
 
   /** Returns the components that it adds. */
-  #applyArgo({ path, release, namespace, isRecursive, kustomize }: ArgoSource, file: string): string[] {
+  #applyArgo(source: ArgoSource, file: string): string[] {
+    const { path, release, namespace, isRecursive, isSelective, kustomize } = source;
     const folder = isRoot(path) ? undefined : this.#folderOf(path, file);
     if (folder === undefined) return [];
     const isKustomized = this.#layerIn(folder) !== undefined;
-    if (!isKustomized && existsSync(join(folder, "Chart.yaml"))) {
-      this.makers.push({ kind: "Chart", namespace, names: [release, basename(folder)] });
-      return [];
-    }
+    const chart = isKustomized ? undefined : objectIn(join(folder, "Chart.yaml"));
+    if (chart) this.makers.push({ kind: "Chart", namespace, names: [release, ...namesInChart(chart)] });
+    if (chart || (isSelective && !isKustomized)) return [];
     const layer = withRealPaths(layerOf(kustomize, folder));
     const resources = isKustomized ? [folder] : this.#filesIn(folder, isRecursive);
     this.#build(this.#buildOf({ ...layer, resources }), { ...UNDER_ARGO, defaultNamespace: namespace });
@@ -227,7 +227,11 @@ function withRealPaths(layer: Layer): Layer {
 function readFrom(folder: string): object | undefined {
   if (/\.(?:ya?ml|json)$/.test(folder)) return undefined;
   const file = KUSTOMIZATION_FILES.map((name) => join(folder, name)).find((path) => existsSync(path));
-  return file === undefined ? undefined : parseManifests(rereadText(file) ?? "").objects[0];
+  return file === undefined ? undefined : objectIn(file);
+}
+
+function objectIn(file: string): object | undefined {
+  return parseManifests(rereadText(file) ?? "").objects[0];
 }
 
 /** The folder above, within the Git repository. */

@@ -222,6 +222,10 @@ describe("the warnings that fail validation", () => {
     object("gateway.networking.k8s.io/v1", "GRPCRoute", "f", { spec: { parentRefs: [{ name: "gateway" }] } }),
     ...[llm, modelRoute("m", llm), pathRoute("n", llm, "/v1/chat")],
     trafficPolicy("m", [modelRoute("m", llm)], { acl: { defaultAction: "deny" } }),
+    {
+      ...gateway("eg", [{}]),
+      spec: { gatewayClassName: "envoy", listeners: [{ name: "a", protocol: "TCP", port: 22 }] },
+    },
   ];
   const failing = (options, more = []) => {
     const { ok, resources } = validate([...advised, ...more], options);

@@ -116,6 +116,16 @@ describe("validating a Flux or Kustomize tree", () => {
       expect(await namesOf("Service", kustomized)).to.eql(["app/a"]);
     });
 
+    it("a template is no error where a plugin or a glob chooses the files", async () => {
+      const files = (more) => ({
+        "argo.yaml": application({ path: "app", ...more }),
+        "app/a.yaml": "kind: Service\n{{ if .a }}\nb: c",
+      });
+      expect(await codes(files({}))).to.eql(["InvalidSyntax"]);
+      for (const more of [{ plugin: {} }, { directory: { exclude: "a.*" } }])
+        expect(await codes(files(more))).to.eql([]);
+    });
+
     it("a reference is judged in that namespace", async () => {
       const files = (port) => ({
         "argo.yaml": application({ path: "app" }),
@@ -128,7 +138,11 @@ describe("validating a Flux or Kustomize tree", () => {
       const set = object("argoproj.io/v1alpha1", "ApplicationSet")("all", {});
       const local = route({ parentRefs: [{ name: "main" }], hostnames: ["<path:kv/data/dns#host>"] });
       expect(await codes({ "argo.yaml": set, ...app(local, { namespace: undefined }) })).to.eql([]);
-      const chart = { "argo.yaml": application({ path: "wiki" }), "wiki/Chart.yaml": "name: wiki" };
+      const chart = {
+        "argo.yaml": application({ path: "wiki" }),
+        "wiki/Chart.yaml": "name: wiki\ndependencies: [{ name: redis }]",
+      };
+      expect(await codes({ ...chart, "a.yaml": route(to("redis"), "app") })).to.eql([]);
       expect(await codes({ ...chart, "a.yaml": route(to("wiki-web"), "app") })).to.eql([]);
       expect(await codes({ ...chart, "a.yaml": route(to("shop"), "app") })).to.eql(["ReferenceNotFound"]);
     });
