@@ -1,11 +1,16 @@
 import { admissionOfUnrendered, idIn, type Verdict } from "../../schemas/admission/admit.js";
 import { AdmissionCode } from "../../schemas/admission/codes.js";
+import { AGENTGATEWAY_BACKEND } from "../../schemas/admission/release-advice.js";
 import type { Unrendered } from "../../schemas/admission/unrendered.js";
 import { isError, type Problem } from "../../schemas/diagnostic.js";
 import { qualifiedName, type Resource } from "../../schemas/resource.js";
-import { type CheckOptions, createChecker, partialScope } from "../../translators/check.js";
+import { type CheckOptions, checkScope, createChecker, partialScope } from "../../translators/check.js";
+import { routeOwner } from "../../translators/gateway-api/review/owners.js";
+import { routesNaming } from "../../translators/gateway-api/review/route-references.js";
 import { resolveOptions } from "../../translators/options.js";
+import type { Scope } from "../../translators/resolve/scope.js";
 import { Code } from "../../translators/sdk/codes.js";
+import { kindOf } from "../../translators/sdk/objects.js";
 import type { Maker } from "../manifests/rendering/makers.js";
 import { addAdvice } from "./advice.js";
 import { overlaysOf } from "./overlays.js";
@@ -56,10 +61,20 @@ export function checkBeyondAdmission(
     for (const { object, problems } of members) for (const problem of check(object)) problems.push(soften(problem));
   }
   addAdvice(readable, whole, options.plugins);
+  const wholeScope = checkScope(whole, options.plugins);
   for (const { object, problems, judged } of readable) {
+    if (judged.problems.includes(AGENTGATEWAY_BACKEND) && isLeftToOthers(object, wholeScope)) {
+      judged.problems = judged.problems.filter((problem) => problem !== AGENTGATEWAY_BACKEND);
+    }
     for (const problem of problems) if (!doubts?.explains(object, problem)) judged.problems.push(problem);
     judged.openReferences = doubts?.openReferences.get(object);
   }
+}
+
+/** A backend of another project needs no advice to become ours where only that project's routes use it. */
+function isLeftToOthers(backend: Resource, scope: Scope): boolean {
+  const routes = routesNaming({ ...kindOf(backend), ...backend.metadata }, scope);
+  return routes.length > 0 ? routes.every((route) => routeOwner(route, scope) === "other") : scope.doubts !== undefined;
 }
 
 /** The names of the objects that translation cannot read, which rendering may change as it does those of others. */

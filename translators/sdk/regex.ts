@@ -67,7 +67,8 @@ function faultOf(pattern: string): string | undefined {
     size = programSize(pattern);
   } catch (error) {
     const reason = error instanceof Error ? error.message.replace(/^error parsing regexp: /, "") : "";
-    return `this is not an RE2 regular expression (${reason}); correct it`;
+    // The parser often quotes the whole pattern, which may hold a token that a header must have.
+    return `this is not an RE2 regular expression (${reason.replace(`: \`${pattern}\``, "")}); correct it`;
   }
   const wide = [...pattern.matchAll(ESCAPE)].find(isBeyondBytes);
   if (wide) return `Envoy matches bytes, and cannot use ${wide[0]}; write the characters or their bytes instead`;

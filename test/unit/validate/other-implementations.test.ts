@@ -65,6 +65,13 @@ describe("another implementation's route", () => {
     expect(findings([route("r", rules)])).to.eql(Array(3).fill("warning ReferenceNotFound"));
   });
 
+  it("may name an AgentgatewayBackend, which draws advice only if it may be meant for us", () => {
+    const llm = object("agentgateway.dev/v1alpha1", "AgentgatewayBackend", "llm", { spec: {} });
+    expect(findings([ofClass("agentgateway"), llm, to(backendRef(llm))])).to.eql([]);
+    expect(findings([ours, llm, to(backendRef(llm))])).to.include("warning UnknownKind");
+    expect(findings([llm])).to.eql(["warning UnknownKind"]);
+  });
+
   it("may delegate to routes that have no parent", () => {
     const child = route("team/child", [{}], { parentRefs: [] });
     const parent = to({ group: API, kind: "HTTPRoute", name: "*", namespace: "team" });

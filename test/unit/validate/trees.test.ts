@@ -216,6 +216,13 @@ describe("validating a Flux or Kustomize tree", () => {
       expect((await check(files("${OUTER}"))).summary.unrendered).to.equal(1);
     });
 
+    it("is not repeated in the complaint about a pattern", () => {
+      const headers = [{ name: "token", type: "RegularExpression", value: "(${TOKEN}" }];
+      const objects = [route({ rules: [{ matches: [{ headers }] }] }), gateway()];
+      const [{ message }] = validate(objects, { variables: { TOKEN: "hunter2" } }).resources[0].diagnostics;
+      expect(message).to.contain("missing closing )").and.not.contain("hunter2");
+    });
+
     it("becomes a number as it does under Flux, with advice that helps there", () => {
       const { resources } = validate([route({ hostnames: ["${N}"] })], { variables: { N: "1" } });
       expect(resources[0].diagnostics[0].message).to.contain("Flux drops the quotes");
