@@ -4,7 +4,7 @@ import { inspect } from "../../translators/explain/inspection.js";
 import { drawGraph } from "../../translators/explain/mermaid-graph.js";
 import { readRequest } from "../../translators/explain/request.js";
 import type { TranslateOptions } from "../../translators/incremental/setup.js";
-import { isEncryptedSecret } from "../validate/encrypted.js";
+import { isEncryptedSecret } from "../manifests/rendering/encrypted.js";
 
 /**
  * Says where a request would go under these objects, or what the gateway would answer. It needs no Envoy and sends

@@ -2,8 +2,8 @@ import type { GroupKind } from "../../schemas/resource.js";
 import type { TranslateOptions } from "../../translators/incremental/setup.js";
 import type { AnyPlugin } from "../../translators/sdk/policy-plugin.js";
 import { UserError } from "../runtime/errors.js";
-import { isEncryptedSecret } from "../validate/encrypted.js";
 import { collect, type Manifests, type ParseOptions } from "./parse-manifests.js";
+import { isEncryptedSecret } from "./rendering/encrypted.js";
 import { readRendered } from "./rendering/read-rendered.js";
 import { type ManifestEntry, variablesFrom } from "./rendering/render.js";
 

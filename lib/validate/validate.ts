@@ -12,10 +12,10 @@ import { admissionUnder } from "../../translators/incremental/input-admission.js
 import { checkHooks } from "../../translators/resolve/check-hooks.js";
 import { ManifestCode } from "../manifests/codes.js";
 import { type ParseOptions, parseEntries } from "../manifests/parse-manifests.js";
+import { asDecrypted, isEncryptedSecret } from "../manifests/rendering/encrypted.js";
 import { chartInstalledBy, type Maker } from "../manifests/rendering/makers.js";
 import { type ManifestEntry, render, usesOfLoose, variablesFrom } from "../manifests/rendering/render.js";
 import { checkBeyondAdmission, type Judged } from "./beyond-admission.js";
-import { asDecrypted, isEncryptedSecret } from "./encrypted.js";
 import { EVERY_WARNING, markFailing, unknownCodeIn } from "./failing.js";
 import type { ResourceReport, ValidationReport } from "./report.js";
 

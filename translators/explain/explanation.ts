@@ -109,7 +109,7 @@ export interface MemberAttempt extends Partial<Pick<OwnAnswer, "status" | "reaso
   priority: number;
   /** What logs and metrics call the member. */
   name?: string;
-  /** Such as `openai`. */
+  /** The name of the member's block in the Backend, in lower case. */
   provider: string;
   /** The Host header that the provider gets. */
   host: string;

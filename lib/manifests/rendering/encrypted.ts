@@ -1,6 +1,6 @@
-import { textAt } from "../../schemas/admission/json.js";
-import { originOf, setOrigin } from "../../schemas/origin.js";
-import { type ManifestEntry, pathsOfTexts } from "../manifests/rendering/render.js";
+import { textAt } from "../../../schemas/admission/json.js";
+import { originOf, setOrigin } from "../../../schemas/origin.js";
+import { type ManifestEntry, pathsOfTexts } from "./render.js";
 
 /** Whether this is a Secret that SOPS has encrypted. It is decrypted on its way to the cluster. */
 export function isEncryptedSecret(object: unknown): boolean {
