@@ -26,7 +26,7 @@ const CHANGES = {
   "one TrafficPolicy changes": (version) =>
     trafficPolicy("changing", [ownRoute(plain)], { timeouts: { request: `${version + 1}s` } }),
   "one TrafficPolicy moves to another route": (version) =>
-    trafficPolicy("moving", [route(`route-${version * 10 + 5}`, [])], { timeouts: { request: "1s" } }),
+    trafficPolicy("moving", [route(`route-${version * 10 + 5}`, [])], { autoHostRewrite: true }),
   "one BackendConfigPolicy changes": (version) =>
     backendConfigPolicy("changing", [plain], { connectTimeout: `${version + 1}s` }),
   "one LLMPolicy changes": (version) =>

@@ -1,6 +1,6 @@
 import { serialize, translate } from "envoy-backends";
 import { COMMAND } from "../support/command.js";
-import { parseOnly, timeProcesses, timeRow, withMemory } from "./time-process.js";
+import { cpuSideBySide, parseOnly, timeProcesses, timeRow, withMemory } from "./time-process.js";
 import { fileOf, modelRoutes, policiesFor, routedBackends, wideAndNarrowRoutes } from "./workload.js";
 
 const command = (file, format = "json") => withMemory([COMMAND, "translate", file, "-o", format]);
@@ -20,16 +20,20 @@ function sizeRow() {
 export async function run() {
   const objects = routedBackends(10_000);
   const large = fileOf(objects);
-  const { json, policies, yaml, small, parsing, models, fewerModels } = timeProcesses(
+  const { json, yaml, small, parsing, models, fewerModels } = timeProcesses(
     {
       json: command(large),
-      policies: command(fileOf([...objects, ...policiesFor(objects)])),
       yaml: command(large, "yaml"),
       small: command(fileOf(routedBackends(1000))),
       parsing: withMemory(parseOnly(large)),
       models: command(fileOf(modelRoutes(4000))),
       fewerModels: command(fileOf(modelRoutes(1000))),
     },
+    5,
+  );
+  const guarded = fileOf([...objects, ...policiesFor(objects)]);
+  const [withPolicies, without] = await cpuSideBySide(
+    [guarded, large].map((file) => [COMMAND, "translate", file, "-o", "json"]),
     5,
   );
   return [
@@ -42,7 +46,7 @@ export async function run() {
       ratio: json.megabytes / parsing.megabytes,
     },
     timeRow("the same to YAML", yaml.ms, "to JSON", json.ms),
-    timeRow("the same to JSON, with 1,000 policies", policies.ms, "without policies", json.ms),
+    timeRow("its CPU time to JSON, with 1,000 policies", withPolicies, "without policies", without),
     timeRow("translate, 4,000 model routes on one hostname", models.ms, "1,000 model routes", fewerModels.ms),
     sizeRow(),
   ];
